@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# Builds userspace into $(O). The module is built by Kbuild: see "make module".
+# Sources are found by wildcard; a directory adds flags of its own in a flags.mk.
+
+VERSION := 0.1.0
+SONAME := libhrpinn.so.1
+
+O ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+PROTOC_C ?= protoc-c
+ONNX_PROTO ?= /usr/include/onnx/onnx.proto
+CCACHE ?= $(shell command -v ccache)
+WERROR ?= -Werror
+KDIR ?= /lib/modules/$(shell uname -r)/build
+export HRPINN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hrpinn
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+# Results are the same on every machine only with these flags, so a CFLAGS from the command line
+# adds to them instead of replacing them.
+USER_CFLAGS := $(CFLAGS)
+override undefine CFLAGS
+CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fdebug-prefix-map=$(CURDIR)=. \
+	$(USER_CFLAGS) -ffp-contract=off
+INCLUDES := -I. -Iuserspace -isystem $(O)/gen -D_GNU_SOURCE
+MACHINE := $(shell $(CC) -dumpmachine)
+
+TOOL_LIBS := -ljansson -lcsv -linih -lprotobuf-c -lbpf -lm -pthread
+TRAIN_LIBS := -fopenmp -llapacke -lopenblas
+
+ifeq ($(V),1)
+say =
+else
+say = @printf '  %-7s %s\n' $1 $@;
+endif
+ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+say = @
+endif
+
+find = $(sort $(foreach d,$(wildcard $(addsuffix /*,$1)),$(call find,$d,$2) $(filter $2,$d)))
+objects = $(patsubst %.c,$(O)/obj/%.o,$1)
+programs = $(patsubst $1/%.c,$(O)/$2/%,$(wildcard $1/*.c))
+
+USERSPACE_SRC := $(call find,userspace,%.c)
+BPF_SRC := $(filter %.bpf.c,$(USERSPACE_SRC))
+MAIN_SRC := $(wildcard userspace/hrpinnctl/main.c)
+LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib module/engine,%.c))
+TRAIN_SRC := $(filter userspace/train/%,$(USERSPACE_SRC))
+TRAIN_COMMAND_SRC := $(filter userspace/hrpinnctl/training/%,$(USERSPACE_SRC))
+COMMAND_SRC := $(filter-out $(MAIN_SRC) $(TRAIN_COMMAND_SRC), \
+	$(filter userspace/hrpinnctl/%,$(USERSPACE_SRC)))
+TOOL_SRC := $(filter-out $(BPF_SRC) \
+	$(addprefix userspace/,$(addsuffix /%,lib train hrpinnctl examples)),$(USERSPACE_SRC))
+
+SKELETONS := $(patsubst userspace/bpf/%.bpf.c,$(O)/gen/%.skel.h,$(BPF_SRC))
+GENERATED := $(SKELETONS) $(O)/gen/onnx.pb-c.h
+
+LIB_A := $(O)/lib/libhrpinn.a
+TOOL_A := $(O)/obj/libtools.a $(LIB_A)
+COMMAND_A := $(O)/obj/libcommands.a
+TRAIN_A := $(O)/obj/libtrain.a
+
+BINARIES := $(if $(MAIN_SRC),$(O)/bin/hrpinnctl \
+	$(if $(TRAIN_COMMAND_SRC),$(O)/bin/hrpinnctl-training))
+LIBRARIES := $(if $(wildcard userspace/lib/libhrpinn.map),$(O)/lib/libhrpinn.so) $(LIB_A)
+EXAMPLES := $(call programs,userspace/examples,examples)
+UNIT_TESTS := $(call programs,tests/unit,tests/unit)
+KSELFTESTS := $(call programs,tests/kselftest,tests/kselftest)
+FUZZERS := $(call programs,tests/fuzz,tests/fuzz)
+BENCHMARKS := $(call programs,scripts/bench,bench)
+FLAG_FILES := $(call find,userspace module/engine tests scripts/bench,%/flags.mk)
+
+.PHONY: all unit-tests kselftests fuzzers benchmarks generated module clean FORCE
+all: $(BINARIES) $(LIBRARIES) $(EXAMPLES)
+unit-tests: $(UNIT_TESTS)
+kselftests: $(KSELFTESTS)
+fuzzers: $(FUZZERS)
+benchmarks: $(BENCHMARKS)
+generated: $(GENERATED)
+
+module:
+	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+clean:
+	rm -rf $(O)
+
+# Each stamp changes only when its text does: other flags rebuild, and a deleted source relinks.
+stamp = @mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' >$@
+BUILD_FLAGS := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+
+$(O)/obj/flags: FORCE
+	$(call stamp,$(BUILD_FLAGS))
+
+$(O)/obj/sources: FORCE
+	$(call stamp,$(USERSPACE_SRC) $(LIB_SRC))
+
+$(O)/obj/probed: $(O)/obj/flags
+	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
+		ONNX_PROTO='$(ONNX_PROTO)' scripts/make/probe
+	@touch $@
+
+compile = $(call say,CC) mkdir -p $(@D) && \
+	$(CCACHE) $(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+link = $(call say,LD) mkdir -p $(@D) && $(CC) $(USER_CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ \
+	$(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
+
+$(O)/obj/%.o: %.c $(O)/obj/probed $(FLAG_FILES) | $(GENERATED)
+	$(compile)
+
+$(O)/obj/module/engine/%.o: CFLAGS += -fPIC -fno-semantic-interposition
+$(O)/obj/userspace/lib/%.o: CFLAGS += -fPIC -fno-semantic-interposition
+$(O)/obj/userspace/train/%.o: CFLAGS += -fopenmp
+$(O)/obj/userspace/hrpinnctl/training/%.o: CFLAGS += -fopenmp
+$(O)/obj/userspace/hrpinnctl/%.o: CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
+$(O)/obj/userspace/examples/%.o: CFLAGS += -Iuserspace/lib
+$(O)/obj/tests/kselftest/%.o: CFLAGS += -isystem $(HRPINN_CACHE)/kernel-files/kselftest
+
+$(O)/gen/onnx.pb-c.h: $(O)/obj/probed
+	$(call say,PROTOC) mkdir -p $(@D) && \
+		$(PROTOC_C) --c_out=$(@D) -I$(dir $(ONNX_PROTO)) $(ONNX_PROTO)
+
+$(O)/obj/onnx.pb-c.o: $(O)/gen/onnx.pb-c.h
+	$(call say,CC) $(CCACHE) $(CC) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(<:.h=.c)
+
+# BPF code is the same for every target, so it takes the build machine's headers.
+$(O)/obj/%.bpf.o: %.bpf.c $(O)/obj/probed
+	$(call say,BPF) mkdir -p $(@D) && $(CLANG) -target bpf -O2 -g -Wall $(WERROR) -I. -Iuserspace \
+		-idirafter /usr/include/$$(gcc -print-multiarch) -fdebug-prefix-map=$(CURDIR)=. \
+		-MD -MP -c -o $@ $<
+
+$(O)/gen/%.skel.h: $(O)/obj/userspace/bpf/%.bpf.o
+	$(call say,SKEL) mkdir -p $(@D) && $(BPFTOOL) gen skeleton $< >$@
+
+$(LIB_A): $(call objects,$(LIB_SRC))
+$(O)/obj/libtools.a: $(call objects,$(TOOL_SRC)) $(O)/obj/onnx.pb-c.o
+$(COMMAND_A): $(call objects,$(COMMAND_SRC))
+$(TRAIN_A): $(call objects,$(TRAIN_SRC))
+
+$(TOOL_A) $(COMMAND_A) $(TRAIN_A): $(O)/obj/sources
+	$(call say,AR) mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+$(O)/lib/$(SONAME): $(call objects,$(LIB_SRC)) userspace/lib/libhrpinn.map $(O)/obj/sources
+	$(link) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^),-z,defs -lm
+
+$(O)/lib/libhrpinn.so: $(O)/lib/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+# A command registers itself and nothing refers to it, so an archive would leave it out.
+$(O)/bin/hrpinnctl: $(call objects,$(MAIN_SRC) $(COMMAND_SRC)) $(TOOL_A)
+	$(link) $(TOOL_LIBS)
+
+$(O)/bin/hrpinnctl-training: $(call objects,$(MAIN_SRC) $(TRAIN_COMMAND_SRC)) \
+		$(COMMAND_A) $(TRAIN_A) $(TOOL_A)
+	$(link) $(TRAIN_LIBS) $(TOOL_LIBS)
+
+$(EXAMPLES): $(O)/examples/%: $(O)/obj/userspace/examples/%.o $(O)/lib/libhrpinn.so
+	$(link) -L$(O)/lib -lhrpinn -Wl,-rpath,'$$ORIGIN/../lib' -lm -pthread
+
+support = $(call objects,$(wildcard tests/$1/support/*.c))
+
+$(UNIT_TESTS): $(O)/%: $(O)/obj/%.o $(call support,unit) $(COMMAND_A) $(TRAIN_A) $(TOOL_A)
+	$(link) -lcmocka $(TRAIN_LIBS) $(TOOL_LIBS)
+
+$(KSELFTESTS): $(O)/%: $(O)/obj/%.o $(call support,kselftest) $(TOOL_A)
+	$(link) $(TOOL_LIBS)
+
+$(FUZZERS): $(O)/%: $(O)/obj/%.o $(call support,fuzz) $(COMMAND_A) $(TOOL_A)
+	$(link) -fsanitize=fuzzer $(TOOL_LIBS)
+
+$(BENCHMARKS): $(O)/bench/%: $(O)/obj/scripts/bench/%.o $(TOOL_A)
+	$(link) $(TOOL_LIBS)
+
+include $(FLAG_FILES) $(wildcard scripts/make/*.mk)
+-include $(call find,$(O)/obj,%.d)
