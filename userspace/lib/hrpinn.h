@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * libhrpinn: load and step compiled HRPINN programs, in the kernel or in-process.
+ *
+ * Functions that return int give 0 or a negative errno; those that return a
+ * pointer give NULL and set errno. hrpinn_error() then names the cause. A handle
+ * serves one thread at a time.
+ */
+#ifndef HRPINN_H
+#define HRPINN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HRPINN_NAME_MAX 63
+
+enum hrpinn_backend {
+	HRPINN_BACKEND_KERNEL,
+	HRPINN_BACKEND_USER,
+};
+
+/* The calling thread's last failure, valid until its next one. */
+const char *hrpinn_error(void);
+
+struct hrpinn;
+
+/* Each returns a handle to free with hrpinn_close(). The image is copied. */
+struct hrpinn *hrpinn_open_image(const void *image, size_t size, enum hrpinn_backend backend);
+/* A program file, as "hrpinnctl export --format program" writes it. */
+struct hrpinn *hrpinn_open_file(const char *path, enum hrpinn_backend backend);
+/* A program that the kernel keeps; the user backend runs a copy of it. */
+struct hrpinn *hrpinn_open_name(const char *name, enum hrpinn_backend backend);
+void hrpinn_close(struct hrpinn *program);
+
+/* Keeps a kernel-backend program under @name until it is unloaded or replaced. */
+int hrpinn_keep(struct hrpinn *program, const char *name, bool replace);
+int hrpinn_unload(const char *name);
+
+struct hrpinn_info {
+	char name[HRPINN_NAME_MAX + 1]; /* empty unless kept */
+	char summary[64];
+	uint32_t id; /* the kernel's, as perf and tracepoints show it; 0 in-process */
+	uint32_t owner; /* user id */
+	uint32_t states, inputs, outputs;
+	uint32_t parameters;
+	uint32_t ops;
+	uint32_t size; /* bytes */
+	uint32_t cost; /* worst-case U74 cycles for a step, estimated */
+	bool interpolates; /* a step needs the inputs at both of its ends */
+	bool feedthrough; /* an output depends directly on an input */
+	double step; /* seconds */
+	double error; /* the worst that the compiler measured */
+};
+
+/* The results belong to the handle. Signals count states, then inputs, then outputs. */
+const struct hrpinn_info *hrpinn_info(const struct hrpinn *program);
+const char *hrpinn_signal_name(const struct hrpinn *program, unsigned int signal);
+
+/* Lists the kept programs. The caller frees *@infos with free(). */
+int hrpinn_list(struct hrpinn_info **infos, size_t *count);
+
+/* Before the first step, write a row for the starting state. */
+#define HRPINN_FIRST_ROW (1 << 0)
+/* Report whether the network left its trained range. */
+#define HRPINN_CHECK_RANGE (1 << 1)
+/* Count the cycles and instructions spent in sections, where the hardware can. */
+#define HRPINN_COUNT_CYCLES (1 << 2)
+/* Mask interrupts during each section. Needs privilege. */
+#define HRPINN_MASK_IRQS (1 << 3)
+
+/* What a call did. It is filled in on failure too. */
+struct hrpinn_result {
+	uint64_t steps; /* completed */
+	uint64_t rows; /* written */
+	uint64_t sections; /* stretches without preemption; 0 in-process */
+	uint64_t start_ns, end_ns; /* CLOCK_MONOTONIC */
+	uint64_t busy_ns; /* spent stepping */
+	uint64_t max_section_ns;
+	uint64_t cycles, instructions; /* valid only if counted */
+	bool counted;
+	bool out_of_range;
+};
+
+/*
+ * Row k of @inputs holds the inputs at step k; the last one is held from there
+ * on. A row of @rows is the states and then the outputs, taken after every
+ * @every-th step. A bare network has no states: N points are N - 1 steps with
+ * HRPINN_FIRST_ROW.
+ */
+struct hrpinn_rollout {
+	double *state; /* in: the start; out: the last finite state */
+	uint64_t steps;
+	const float *inputs;
+	uint64_t input_rows; /* at least 1 if the program has inputs */
+	float *rows; /* room for steps / every rows, and the first row if asked */
+	uint64_t every; /* 0 for no rows */
+	uint32_t flags;
+};
+
+/*
+ * Fails with -ERANGE when step result->steps + 1 leaves the finite numbers,
+ * with -EDOM for a state or input that is not finite, and with -EINTR when a
+ * signal arrives. The state and the rows up to there are valid. @result may be NULL.
+ */
+int hrpinn_rollout(struct hrpinn *program, const struct hrpinn_rollout *rollout,
+		   struct hrpinn_result *result);
+
+/* One step under held @inputs. @outputs, for the new state, may be NULL. */
+int hrpinn_step(struct hrpinn *program, double *state, const float *inputs, float *outputs);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HRPINN_H */

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What an architecture calls to describe itself to the compiler.
+ *
+ * A value is an int that names a quantity of the program being built. Sums and
+ * scalings cost nothing where they can be folded into a neighbouring op. These
+ * calls do not fail; the compiler reports a program that grew too large. A net
+ * is lowered several times, and must make the same calls each time.
+ */
+#ifndef HRPINN_LOWER_H
+#define HRPINN_LOWER_H
+
+#include <stdbool.h>
+
+#include "model/plant/plant.h"
+
+struct lowering;
+
+int lower_constant(struct lowering *lowering, double value);
+/* offset + scale * x */
+int lower_affine(struct lowering *lowering, int x, double scale, double offset);
+/* Any operator of a plant description. @b is ignored by those with one operand. */
+int lower_operator(struct lowering *lowering, enum expr_kind kind, int a, int b);
+
+/*
+ * y = W x + bias, with @weight as [out][in] and @bias possibly NULL. Negative
+ * results are then multiplied by @slope: 1 for a linear layer, 0 for ReLU.
+ */
+void lower_dense(struct lowering *lowering, const int *x, int in, const double *weight,
+		 const double *bias, double slope, int *y, int out);
+
+#define CURVES_MAX_BREAKS 512
+
+/**
+ * struct curves - functions of one variable, which the compiler tabulates
+ * @evaluate: sets y[0..out) to the curves that leave input @i, at any finite @x.
+ *	At a jump they take the value on the right.
+ * @breaks: stores at most CURVES_MAX_BREAKS points, in any order and possibly
+ *	repeated, and returns their number, at least 1. They include every point
+ *	where a curve of input @i is not smooth, and lie close enough that no bump
+ *	hides between two. Beyond the outermost, the curves settle to straight
+ *	lines at least exponentially, over a scale of about 1.
+ * @context: passed to both
+ */
+struct curves {
+	void (*evaluate)(const void *context, int i, double x, double *y);
+	int (*breaks)(const void *context, int i, double *points);
+	const void *context;
+};
+
+/* y[j] = sum over i of curve_ij(x[i]) */
+void lower_edges(struct lowering *lowering, const int *x, int in, const struct curves *curves,
+		 int *y, int out);
+/* y[k] = curve(x[k]) for the one curve of input 0. @y may be @x. */
+void lower_map(struct lowering *lowering, const int *x, int count, const struct curves *curve,
+	       int *y);
+
+#endif /* HRPINN_LOWER_H */

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The reference evaluator: a model with a plant, stepped in double precision as written. */
+#ifndef HRPINN_REFERENCE_H
+#define HRPINN_REFERENCE_H
+
+#include "model/model.h"
+
+/* One thread's scratch space. It reads the model's present weights and parameters. */
+struct reference;
+
+struct reference *reference_create(const struct model *model);
+void reference_free(struct reference *reference);
+
+void reference_features(struct reference *reference, const double *state, const double *input,
+			double *feature);
+void reference_derivative(struct reference *reference, const double *state, const double *input,
+			  double *derivative);
+void reference_output(struct reference *reference, const double *state, const double *input,
+		      double *output);
+/* @next_input, the inputs at the step's end, is read only if the plant interpolates. */
+void reference_step(struct reference *reference, double *state, const double *input,
+		    const double *next_input);
+
+#endif /* HRPINN_REFERENCE_H */

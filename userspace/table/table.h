@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The one reader of tables of numbers, as people and instruments save them. */
+#ifndef HRPINN_TABLE_H
+#define HRPINN_TABLE_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* A whole table in memory. "-" names standard input. */
+struct table;
+
+struct table *table_load(const char *path);
+void table_free(struct table *table);
+
+size_t table_rows(const struct table *table);
+int table_columns(const struct table *table);
+/* The column's heading, or NULL if the file has no header. */
+const char *table_name(const struct table *table, int column);
+/* The line of the file on which @row stands, counted from 1. */
+size_t table_line(const struct table *table, size_t row);
+
+/*
+ * The column called @name, whatever its letter case, or a negative errno with a
+ * message that lists the headings: -ENOENT if there is none, -EINVAL if several.
+ */
+int table_find(const struct table *table, const char *name);
+
+/*
+ * The values of @column, which the table owns. Gives NULL, and a message with
+ * the line, if one of the @count rows from @first is empty or no finite number.
+ * The result points at row @first. Columns that nobody asks for may hold anything.
+ */
+const double *table_values(const struct table *table, int column, size_t first, size_t count);
+
+/* Writes one field of a CSV row, so that a reader and a spreadsheet take it as text. */
+void table_write_text(FILE *stream, const char *text);
+
+#endif /* HRPINN_TABLE_H */
