@@ -12,7 +12,7 @@ void hrpinn_error_prefix(const char *format, ...) __attribute__((format(printf, 
 #define fail(error, ...)                               \
 	({                                             \
 		int error_ = (error);                  \
-							\
+                                                       \
 		hrpinn_error_set(error_, __VA_ARGS__); \
 		error_ > 0 ? -error_ : -EIO;           \
 	})
