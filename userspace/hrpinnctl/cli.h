@@ -17,9 +17,15 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-#define COMMAND(function, name, summary)                                  \
-	static const struct command command_##function                    \
-		__attribute__((used, section("commands"), aligned(8))) = { name, summary, function }
+#define COMMAND(function, name, summary)                                                  \
+	static const struct command command_##function                                    \
+		__attribute__((used, section("commands"), aligned(8))) = { name, summary, \
+									   function }
+
+#define EXIT_USAGE 2
+
+/* The command that is running. */
+extern const struct command *cli_command;
 
 struct numbers {
 	double *value;
@@ -52,10 +58,12 @@ struct cli_option {
 	const char *const *choices;
 };
 
-#define OPTION_OF(kind, ctype, n, v, a, h, ...)                                                \
-	{                                                                                      \
-		.type = OPTION_TYPE_##kind, .name = n, .variable = _Generic(v, ctype * : (v)), \
-		.argument = a, .help = h, __VA_ARGS__                                          \
+#define OPTION_OF(kind, ctype, n, v, a, h, ...)        \
+	{                                              \
+		.type = OPTION_TYPE_##kind, .name = n, \
+		.variable = _Generic(v, ctype *        \
+				     : (v)),           \
+		.argument = a, .help = h, __VA_ARGS__  \
 	}
 #define OPT_FLAG(name, var, help) OPTION_OF(FLAG, bool, name, var, NULL, help)
 #define OPT_STRING(name, var, arg, help) OPTION_OF(STRING, const char *, name, var, arg, help)
