@@ -77,6 +77,7 @@ int hrpinn_list(struct hrpinn_info **infos, size_t *count);
 struct hrpinn_result {
 	uint64_t steps; /* completed */
 	uint64_t rows; /* written */
+	uint64_t faults; /* trajectories that ended early */
 	uint64_t sections; /* stretches without preemption; 0 in-process */
 	uint64_t start_ns, end_ns; /* CLOCK_MONOTONIC */
 	uint64_t busy_ns; /* spent stepping */
@@ -104,14 +105,44 @@ struct hrpinn_rollout {
 
 /*
  * Fails with -ERANGE when step result->steps + 1 leaves the finite numbers,
- * with -EDOM for a state or input that is not finite, and with -EINTR when a
- * signal arrives. The state and the rows up to there are valid. @result may be NULL.
+ * with -EDOM for a state or input that is not finite, and in the kernel, with
+ * -EINTR when a signal handler runs. The state and the rows up to there are valid.
+ * @result may be NULL.
  */
 int hrpinn_rollout(struct hrpinn *program, const struct hrpinn_rollout *rollout,
 		   struct hrpinn_result *result);
 
 /* One step under held @inputs. @outputs, for the new state, may be NULL. */
 int hrpinn_step(struct hrpinn *program, double *state, const float *inputs, float *outputs);
+
+/* How one trajectory of a batch ended. */
+struct hrpinn_outcome {
+	uint64_t steps; /* completed */
+	uint64_t rows; /* written; the rest of its rows are left as they were */
+	uint32_t error; /* 0, ERANGE or EDOM, as from hrpinn_rollout() */
+	uint32_t out_of_range; /* 0 or 1 */
+};
+
+/* @count rollouts from one state. Each has its own inputs and rows, after the last one's. */
+struct hrpinn_batch {
+	const double *state;
+	uint64_t count;
+	uint64_t steps; /* of each */
+	const float *inputs; /* [count][input_rows][inputs] */
+	uint64_t input_rows; /* of each */
+	float *rows; /* [count][steps / every, and the first row if asked][states + outputs] */
+	uint64_t every; /* 0 for no rows */
+	double *finals; /* [count][states]: the last finite states; may be NULL */
+	struct hrpinn_outcome *outcomes; /* [count]; may be NULL */
+	uint32_t flags;
+};
+
+/*
+ * A fault ends only its own trajectory and shows in its outcome. Without
+ * outcomes to show it in, the call finishes the others and fails with -ERANGE.
+ */
+int hrpinn_batch(struct hrpinn *program, const struct hrpinn_batch *batch,
+		 struct hrpinn_result *result);
 
 #ifdef __cplusplus
 }

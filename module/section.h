@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A section is the only place where the module may use floating point, which
+ * includes calling hrpinn_machine_run(). It needs a task with interrupts on.
+ * Nothing inside one may allocate, copy from or to userspace, sleep or print.
+ */
+#ifndef HRPINN_SECTION_H
+#define HRPINN_SECTION_H
+
+#include <linux/irqflags.h>
+#include <linux/timekeeping.h>
+
+#include "compat.h"
+#include "pmu.h"
+#include "trace.h"
+
+/* Lives on the stack. The stamps are CLOCK_MONOTONIC. */
+struct hrpinn_section {
+	u64 start_ns;
+	u64 end_ns;
+	bool mask_irqs;
+	struct hrpinn_fpu fpu;
+};
+
+/*
+ * The order is arm64's: its kernel_fpu_begin() leaves preemption on, and must
+ * not be called with interrupts masked.
+ */
+static __always_inline void hrpinn_section_begin(struct hrpinn_section *section, bool mask_irqs)
+{
+	hrpinn_fpu_begin(&section->fpu);
+	preempt_disable();
+	section->mask_irqs = mask_irqs;
+	if (mask_irqs)
+		local_irq_disable();
+	section->start_ns = ktime_get_ns();
+}
+
+/* Counts and traces the section and its @steps, on the CPU where it ran. */
+static __always_inline void hrpinn_section_end(struct hrpinn_section *section,
+					       const struct hrpinn_program *program, u32 steps)
+{
+	section->end_ns = ktime_get_ns();
+	if (section->mask_irqs)
+		local_irq_enable();
+	hrpinn_count(program, HRPINN_EVENT_STEPS, steps);
+	hrpinn_count(program, HRPINN_EVENT_SECTIONS, 1);
+	hrpinn_count(program, HRPINN_EVENT_BUSY_NS, section->end_ns - section->start_ns);
+	trace_hrpinn_section(program, steps, section->start_ns, section->end_ns);
+	preempt_enable();
+	hrpinn_fpu_end(&section->fpu);
+}
+
+/* Counts and traces a fault: @error is a positive errno, @steps those completed before it. */
+static inline void hrpinn_note_fault(const struct hrpinn_program *program, u32 error, u64 steps)
+{
+	hrpinn_count(program, HRPINN_EVENT_FAULTS, 1);
+	trace_hrpinn_fault(program, error, steps);
+}
+
+#endif /* HRPINN_SECTION_H */
