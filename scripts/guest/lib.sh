@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+# The guests, and how to compile for them. Source it.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+GUESTS=(stock debug 6.1 x86-rt arm64)
+
+# Sets what describes a guest: the FLAVOUR of a Debian kernel, or a SOURCE version and CONFIG.
+select_guest() {
+	GUEST=$1 DEBIAN_ARCH=riscv64 FLAVOUR='' SOURCE='' CONFIG=''
+	case $GUEST in
+	stock) FLAVOUR=riscv64 ;;
+	debug) SOURCE=6.12 CONFIG=debug ;;
+	6.1) SOURCE=6.1 CONFIG=old ;;
+	x86-rt) DEBIAN_ARCH=amd64 FLAVOUR=rt-amd64 ;;
+	arm64) DEBIAN_ARCH=arm64 FLAVOUR=arm64 ;;
+	*) usage_error "no guest is called '$GUEST': expected one of ${GUESTS[*]}" ;;
+	esac
+	TRIPLET=$(triplet "$DEBIAN_ARCH")
+	SYSROOT=$CACHE/roots/$DEBIAN_ARCH
+	GUEST_DIR=$CACHE/guests/$GUEST
+	USER_BUILD=$BUILD/guest/$DEBIAN_ARCH
+	MODULE_BUILD=$BUILD/guest/module-$GUEST
+	KBUILD_FLAGS=("ARCH=$(sed 's/riscv64/riscv/; s/amd64/x86/' <<<"$DEBIAN_ARCH")"
+		"CROSS_COMPILE=$TRIPLET-" "CC=$TRIPLET-gcc-12")
+}
+
+# kbuild DIR [ARGUMENT...]: builds the modules in DIR for the selected guest.
+kbuild() {
+	local dir=$1
+
+	shift
+	# Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
+	make -s -j"$JOBS" -C "$GUEST_DIR/build" M="$dir" "${KBUILD_FLAGS[@]}" \
+		CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats \
+		MODULE_PAHOLE_FLAGS= "$@" modules
+}
+
+# cross_make [ARGUMENT...]: runs the project's Makefile against the selected guest's libraries.
+cross_make() {
+	local cc=$TRIPLET-gcc-12 libs=$SYSROOT/usr/lib/$TRIPLET include=$SYSROOT/usr/include own
+
+	own=$($cc -print-file-name=include)
+	env -u CFLAGS make -s -j"$JOBS" -C "$TOP" O="${USER_BUILD#"$TOP"/}" CC="$cc" AR="$TRIPLET-ar" \
+		CPPFLAGS="-nostdinc -isystem $own -isystem $include/$TRIPLET -isystem $include" \
+		LDFLAGS="--sysroot=$SYSROOT -B$libs -L$libs -Wl,-rpath-link,$libs" "$@"
+}
