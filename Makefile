@@ -71,17 +71,18 @@ LIBRARIES := $(if $(wildcard userspace/lib/libhrpinn.map),$(O)/lib/libhrpinn.so)
 EXAMPLES := $(call programs,userspace/examples,examples)
 UNIT_TESTS := $(call programs,tests/unit,tests/unit)
 KSELFTESTS := $(call programs,tests/kselftest,tests/kselftest)
+STRESS_PROGRAMS := $(call programs,tests/stress,tests/stress)
 FUZZERS := $(call programs,tests/fuzz,tests/fuzz)
 BENCHMARKS := $(call programs,scripts/bench,bench)
 FLAG_FILES := $(call find,userspace module/engine tests scripts/bench,%/flags.mk)
 
-.PHONY: all unit-tests kselftests fuzzers benchmarks generated module clean FORCE
+.PHONY: all unit-tests kselftests stress-programs fuzzers benchmarks module clean FORCE
 all: $(BINARIES) $(LIBRARIES) $(EXAMPLES)
 unit-tests: $(UNIT_TESTS)
 kselftests: $(KSELFTESTS)
+stress-programs: $(STRESS_PROGRAMS)
 fuzzers: $(FUZZERS)
 benchmarks: $(BENCHMARKS)
-generated: $(GENERATED)
 
 module:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
@@ -118,7 +119,7 @@ $(O)/obj/userspace/train/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/hrpinnctl/training/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/hrpinnctl/%.o: CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
 $(O)/obj/userspace/examples/%.o: CFLAGS += -Iuserspace/lib
-$(O)/obj/tests/kselftest/%.o: CFLAGS += -isystem $(HRPINN_CACHE)/kernel-files/kselftest
+$(O)/obj/tests/%.o: CFLAGS += -isystem $(HRPINN_CACHE)/kernel-files/kselftest
 
 $(O)/gen/onnx.pb-c.h: $(O)/obj/probed
 	$(call say,PROTOC) mkdir -p $(@D) && \
@@ -166,7 +167,7 @@ support = $(call objects,$(wildcard tests/$1/support/*.c))
 $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o $(call support,unit) $(COMMAND_A) $(TRAIN_A) $(TOOL_A)
 	$(link) -lcmocka $(TRAIN_LIBS) $(TOOL_LIBS)
 
-$(KSELFTESTS): $(O)/%: $(O)/obj/%.o $(call support,kselftest) $(TOOL_A)
+$(KSELFTESTS) $(STRESS_PROGRAMS): $(O)/%: $(O)/obj/%.o $(call support,kselftest) $(TOOL_A)
 	$(link) $(TOOL_LIBS)
 
 $(FUZZERS): $(O)/%: $(O)/obj/%.o $(call support,fuzz) $(COMMAND_A) $(TOOL_A)

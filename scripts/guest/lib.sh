@@ -6,6 +6,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 GUESTS=(stock debug 6.1 x86-rt arm64)
+DRIVER=userspace/examples/driver
 
 # Sets what describes a guest: the FLAVOUR of a Debian kernel, or a SOURCE version and CONFIG.
 select_guest() {
@@ -46,4 +47,24 @@ cross_make() {
 	env -u CFLAGS make -s -j"$JOBS" -C "$TOP" O="${USER_BUILD#"$TOP"/}" CC="$cc" AR="$TRIPLET-ar" \
 		CPPFLAGS="-nostdinc -isystem $own -isystem $include/$TRIPLET -isystem $include" \
 		LDFLAGS="--sysroot=$SYSROOT -B$libs -L$libs -Wl,-rpath-link,$libs" "$@"
+}
+
+module_sources() {
+	(cd "$TOP" && find Kbuild module uapi "$DRIVER" -type f ! -name '*.mod.c' \
+		\( -name '*.[chS]' -o -name Kbuild -o -name '*.mk' \) 2>/dev/null | sort) || true
+}
+
+# build_modules [ARGUMENT...]: kbuild writes beside its sources, so it gets a tree of links to them.
+build_modules() {
+	local file
+
+	mkdir -p "$MODULE_BUILD"
+	find "$MODULE_BUILD" -type l -delete
+	for file in $(module_sources); do
+		mkdir -p "$MODULE_BUILD/$(dirname "$file")"
+		ln -s "$TOP/$file" "$MODULE_BUILD/$file"
+	done
+	kbuild "$MODULE_BUILD" KCFLAGS=-Werror "$@" || return
+	[ ! -f "$TOP/$DRIVER/Kbuild" ] || kbuild "$MODULE_BUILD/$DRIVER" KCFLAGS=-Werror \
+		KBUILD_EXTRA_SYMBOLS="$MODULE_BUILD/Module.symvers" "$@"
 }
