@@ -42,6 +42,9 @@ void plot_free(struct plot *plot);
 /* Starts a panel; the calls below draw in the latest one. */
 void plot_panel(struct plot *plot, const struct plot_panel *panel);
 
+/* Replaces the numbers on the x axis: name k stands at x = k. */
+void plot_ticks(struct plot *plot, const char *const *names, size_t count);
+
 /*
  * Series take the next colour, and those with a @label are in the legend. A NULL @x counts
  * from 0. A long line is thinned to its extremes, so millions of points are welcome.

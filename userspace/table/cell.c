@@ -84,8 +84,11 @@ static enum spelling ungroup(const char *p, const char *end, char *out)
 	length = thousands_mark_length(p, end);
 	if (!length || p == start || p - start > 3 || *start == '0')
 		return SPELLING_NONE;
-	for (; end - p >= length + 3 && !memcmp(p, mark, length); p += length + 3)
+	for (; end - p >= length + 3 && !memcmp(p, mark, length); p += length + 3) {
+		if (!is_digit(p[length]) || !is_digit(p[length + 1]) || !is_digit(p[length + 2]))
+			return SPELLING_NONE;
 		out = mempcpy(out, p + length, 3);
+	}
 	if (p == mark || (p < end && (*p == *mark || !is_among(*p, ".,"))))
 		return SPELLING_NONE;
 	*(char *)mempcpy(out, p, end - p) = '\0';

@@ -92,11 +92,11 @@ static void choose_separator(struct sample *sample)
 
 		if (!memchr(sample->text, *separator, sample->end - sample->text))
 			continue;
-		/* Between tabs, spaces belong to the fields: think of a date and a time. */
-		if (*separator == ' ' && best == '\t' && best_score > 1)
-			break;
 		survey(sample, *separator);
 		score = separator_score(sample);
+		/* Between tabs, spaces are more likely to belong to the fields. */
+		if (*separator == ' ' && best == '\t')
+			score /= 2;
 		if (score > best_score) {
 			best = *separator;
 			best_score = score;
@@ -140,7 +140,8 @@ static int find_words(const struct sample *sample, int below, const struct shape
 		if (fits(row, body) || (row->units && row->fields == body->fields))
 			return i;
 		/* A header of the wrong width is a fault to report, not a title to skip. */
-		if (!comment && row->words > 1 && row->next_line == row[1].line)
+		if (!comment && row->words > 1 &&
+		    (sample->splitter->separator != ' ' || row->next == row[1].start))
 			return i;
 	}
 	return -1;

@@ -149,6 +149,10 @@ static bool starts_comment(const struct splitter *splitter, const char *p)
 		return false;
 	while (!splitter->stops[(unsigned char)p[first.length]])
 		first.length++;
+	/* A spreadsheet fills a cell with these marks when its number does not fit. */
+	if (first.length > 2 && strspn(p, "#") == (size_t)first.length &&
+	    p[first.length] == splitter->separator && splitter->separator != ' ')
+		return false;
 	return !cell_is_missing(first);
 }
 
