@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cblas.h>
+#include <math.h>
+#include <string.h>
+
+#include "train/matrix.h"
+#include "train/normal.h"
+
+/* The Jacobian is held a block at a time: this many doubles, but no fewer rows or items. */
+#define BLOCK_DOUBLES (128 << 10)
+#define BLOCK_ROWS 512
+#define BLOCK_ITEMS 16
+#define MAX_BLOCK_DOUBLES (32 << 20)
+#define SKETCH_STREAM 0x5ce7c4
+
+struct normal {
+	const struct problem *problem;
+	size_t n, order; /* weights; the side of the matrix that is factorised */
+	size_t block_items;
+	bool dual, sketched;
+	double *block, *r;
+	double *g, *c;
+	double *gram; /* J'J / N, or in the dual form K K' */
+	double *k; /* dual: J / sqrt(N) or its sketch, with column i times scale[i] */
+	double *scale;
+	bool uniform; /* dual: c is constant, so that one K K' serves for any damping */
+	double *factor, *work;
+	double curvature;
+	struct rng rng;
+};
+
+struct normal *normal_create(const struct problem *problem, size_t sketch)
+{
+	size_t n = problem->weights, residuals = problem->items * problem->rows;
+	size_t limit = sketch ? MIN(sketch, NORMAL_MAX_ORDER) : NORMAL_MAX_ORDER;
+	size_t items = MAX(MAX(BLOCK_DOUBLES / n, BLOCK_ROWS) / problem->rows, BLOCK_ITEMS);
+	struct normal *normal = NEW(struct normal, 1);
+
+	items = MIN(items, MAX(1, MAX_BLOCK_DOUBLES / (problem->rows * n)));
+	normal->problem = problem;
+	normal->n = n;
+	normal->order = MIN(MIN(n, residuals), limit);
+	normal->dual = normal->order < n;
+	normal->sketched = normal->dual && normal->order < residuals;
+	normal->block_items = MIN(items, problem->items);
+	normal->block = NEW(double, normal->block_items * problem->rows * n);
+	normal->r = NEW(double, normal->block_items * problem->rows);
+	normal->g = NEW(double, n);
+	normal->c = NEW(double, n);
+	normal->scale = NEW(double, n);
+	normal->work = NEW(double, n);
+	normal->gram = NEW(double, normal->order * normal->order);
+	normal->factor = NEW(double, normal->order * normal->order);
+	normal->k = normal->dual ? NEW(double, normal->order * n) : NULL;
+	normal->rng = rng_seed(0, SKETCH_STREAM);
+	return normal;
+}
+
+void normal_free(struct normal *normal)
+{
+	if (!normal)
+		return;
+	free(normal->block);
+	free(normal->r);
+	free(normal->g);
+	free(normal->c);
+	free(normal->scale);
+	free(normal->work);
+	free(normal->gram);
+	free(normal->factor);
+	free(normal->k);
+	free(normal);
+}
+
+static void fill_block(struct normal *normal, size_t first, size_t count)
+{
+	const struct problem *problem = normal->problem;
+	size_t size = problem->rows * normal->n;
+
+#pragma omp parallel if (count * size > 20000)
+	{
+		double *scratch __autofree = NEW(double, problem->scratch + 1);
+
+#pragma omp for schedule(guided)
+		for (size_t k = 0; k < count; k++) {
+			memset(normal->block + k * size, 0, size * sizeof(double));
+			problem->residuals(problem->context, first + k,
+					   normal->r + k * problem->rows, normal->block + k * size,
+					   scratch);
+		}
+	}
+}
+
+static bool is_zero(const double *x, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		if (x[i] != 0)
+			return false;
+	return true;
+}
+
+/* Adds the block's @rows to g and to K or J'J. @taken counts the rows that K has received. */
+static void absorb_block(struct normal *normal, size_t rows, double share, size_t *taken)
+{
+	size_t n = normal->n, kept = 0;
+
+	for (size_t row = 0; row < rows; row++) {
+		double *j = normal->block + row * n, factor = sqrt(share);
+
+		if (is_zero(j, n))
+			continue;
+		cblas_daxpy((int)n, share * normal->r[row], j, 1, normal->g, 1);
+		normal->curvature += share * cblas_ddot((int)n, j, 1, j, 1) / (double)n;
+		if (normal->dual) {
+			if (normal->sketched && rng_next(&normal->rng) >> 63)
+				factor = -factor;
+			cblas_daxpy((int)n, factor, j, 1, normal->k + *taken % normal->order * n, 1);
+			++*taken;
+		} else if (kept++ != row) {
+			memcpy(normal->block + (kept - 1) * n, j, n * sizeof(double));
+		}
+	}
+	if (kept)
+		matrix_add_gram(normal->gram, n, normal->block, kept, false, share);
+}
+
+double normal_build(struct normal *normal)
+{
+	const struct problem *problem = normal->problem;
+	double share = 1 / (double)(problem->items * problem->rows), squares = 0, loss;
+	size_t n = normal->n, taken = 0;
+
+	memset(normal->g, 0, n * sizeof(double));
+	memset(normal->c, 0, n * sizeof(double));
+	memset(normal->gram, 0, normal->order * normal->order * sizeof(double));
+	if (normal->dual)
+		memset(normal->k, 0, normal->order * n * sizeof(double));
+	normal->curvature = 0;
+	for (size_t first = 0; first < problem->items; first += normal->block_items) {
+		size_t count = MIN(normal->block_items, problem->items - first);
+
+		fill_block(normal, first, count);
+		for (size_t row = 0; row < count * problem->rows; row++)
+			squares += normal->r[row] * normal->r[row];
+		absorb_block(normal, count * problem->rows, share, &taken);
+	}
+	loss = share * squares + problem_penalty(problem, normal->g, normal->c);
+
+	normal->uniform = true;
+	for (size_t i = 0; i < n; i++) {
+		normal->scale[i] = 1;
+		normal->uniform &= normal->c[i] == normal->c[0];
+	}
+	if (normal->dual && normal->uniform)
+		matrix_add_gram(normal->gram, normal->order, normal->k, n, true, 1);
+	return loss;
+}
+
+double normal_curvature(const struct normal *normal)
+{
+	return normal->curvature;
+}
+
+static void rescale_dual(struct normal *normal, double damping)
+{
+	size_t n = normal->n, m = normal->order;
+
+	for (size_t i = 0; i < n; i++) {
+		double scale = 1 / sqrt(normal->c[i] + damping);
+
+		normal->work[i] = scale / normal->scale[i];
+		normal->scale[i] = scale;
+	}
+	for (size_t row = 0; row < m; row++)
+		for (size_t i = 0; i < n; i++)
+			normal->k[row * n + i] *= normal->work[i];
+	memset(normal->gram, 0, m * m * sizeof(double));
+	matrix_add_gram(normal->gram, m, normal->k, n, true, 1);
+}
+
+/* What is added to element @i of the Gram matrix's diagonal. */
+static double shift(const struct normal *normal, size_t i, double damping)
+{
+	return normal->dual && !normal->uniform ? 1 : normal->c[i] + damping;
+}
+
+static bool factorise(struct normal *normal, double damping)
+{
+	size_t m = normal->order;
+
+	if (normal->dual && !normal->uniform)
+		rescale_dual(normal, damping);
+	memcpy(normal->factor, normal->gram, m * m * sizeof(double));
+	for (size_t i = 0; i < m; i++)
+		normal->factor[i * m + i] += shift(normal, i, damping);
+	return matrix_cholesky(normal->factor, m);
+}
+
+double normal_solve(struct normal *normal, double damping, double *step)
+{
+	int n = (int)normal->n, m = (int)normal->order;
+	double gain = 0;
+
+	if (!factorise(normal, damping))
+		return NAN;
+	for (int i = 0; i < n; i++)
+		step[i] = -normal->g[i] * normal->scale[i];
+	if (normal->dual) {
+		/* Woodbury: (s + K'K)^-1 = (1 - K'(s + K K')^-1 K) / s */
+		cblas_dgemv(CblasRowMajor, CblasNoTrans, m, n, 1, normal->k, n, step, 1, 0,
+			    normal->work, 1);
+		matrix_solve(normal->factor, m, normal->work);
+		cblas_dgemv(CblasRowMajor, CblasTrans, m, n, -1, normal->k, n, normal->work, 1, 1,
+			    step, 1);
+		for (int i = 0; i < n; i++)
+			step[i] *= normal->scale[i] / shift(normal, i, damping);
+	} else {
+		matrix_solve(normal->factor, n, step);
+	}
+	for (int i = 0; i < n; i++)
+		gain += step[i] * (damping * step[i] - normal->g[i]);
+	return gain;
+}
+
+double normal_freedom(struct normal *normal, double damping, double *log_det)
+{
+	size_t m = normal->order;
+	double freedom = (double)m, sum = 0;
+
+	if (!factorise(normal, damping))
+		return NAN;
+	for (size_t i = 0; i < m; i++)
+		sum += 2 * log(normal->factor[i * m + i]) - log(shift(normal, i, damping));
+	if (log_det)
+		*log_det = sum;
+	matrix_inverse_diagonal(normal->factor, m, normal->work);
+	for (size_t i = 0; i < m; i++)
+		freedom -= shift(normal, i, damping) * normal->work[i];
+	return freedom;
+}

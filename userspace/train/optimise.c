@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "train/search.h"
+
+const char *const optimiser_names[] = { "lm", "adam", NULL };
+
+void search_changed(const struct search *search)
+{
+	if (search->problem->changed)
+		search->problem->changed(search->problem->context);
+}
+
+bool search_stopped(struct search *search)
+{
+	const struct monitor *monitor = &search->options->monitor;
+
+	if (monitor->stop && monitor->stop(monitor->context))
+		search->progress.stopped = true;
+	return search->progress.stopped;
+}
+
+bool search_next(struct search *search)
+{
+	struct progress *progress = &search->progress;
+	int patience = search->options->patience;
+
+	if (progress->iteration == progress->iterations || search_stopped(search) ||
+	    (patience && progress->iteration - search->last_gain >= patience))
+		return false;
+	if (search->problem->begin)
+		search->problem->begin(search->problem->context, progress->iteration);
+	progress->iteration++;
+	return true;
+}
+
+static bool is_best(struct search *search)
+{
+	const struct problem *problem = search->problem;
+	struct progress *progress = &search->progress;
+
+	if (!problem->validate)
+		return true;
+	progress->validation = problem->validate(problem->context);
+	/* Until some weights validate, the latest are the best guess. */
+	if (!isfinite(progress->best_validation) ||
+	    progress->validation < progress->best_validation - search->options->min_gain)
+		search->last_gain = progress->iteration;
+	else if (!(progress->validation < progress->best_validation))
+		return false;
+	progress->best_validation = progress->validation;
+	return true;
+}
+
+void search_record(struct search *search, double loss)
+{
+	const struct monitor *monitor = &search->options->monitor;
+	const struct problem *problem = search->problem;
+
+	search->progress.loss = loss;
+	if (isfinite(loss) && is_best(search)) {
+		memcpy(search->best, problem->weight, problem->weights * sizeof(double));
+		search->progress.best_iteration = search->progress.iteration;
+		search->found = true;
+		if (problem->keep)
+			problem->keep(problem->context);
+	}
+	if (monitor->progress)
+		monitor->progress(monitor->context, &search->progress);
+}
+
+int optimise(const struct problem *problem, const struct optimise_options *options,
+	     struct progress *result)
+{
+	double *best __autofree = NEW(double, problem->weights);
+	struct search search = {
+		.problem = problem,
+		.options = options,
+		.best = best,
+		.progress = { .iterations = options->iterations ?: 100,
+			      .validation = NAN,
+			      .best_validation = NAN },
+	};
+
+	if (!problem->items || !problem->rows || !problem->weights)
+		return fail(EINVAL, "there is nothing to fit");
+	search_changed(&search);
+	search_record(&search, problem_error(problem) + problem_penalty(problem, NULL, NULL));
+	if (options->optimiser == OPTIMISER_ADAM)
+		adam_run(&search);
+	else
+		lm_run(&search);
+	if (result)
+		*result = search.progress;
+	if (!search.found)
+		return fail(ERANGE, "the fit failed: its error is not finite");
+	memcpy(problem->weight, best, problem->weights * sizeof(double));
+	search_changed(&search);
+	return 0;
+}
