@@ -64,6 +64,7 @@ void lm_run(struct search *search)
 			lm.damping = (options->damping ?: 1) * normal_curvature(lm.normal);
 		lm.damping = fmax(lm.damping, 1e-15 * normal_curvature(lm.normal));
 		after = descend(search, &lm, before);
+		search->progress.damping = lm.damping / normal_curvature(lm.normal);
 		search_record(search, after);
 
 		gain[iteration % STALL_STEPS] = 1 - after / before;

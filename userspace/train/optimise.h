@@ -55,6 +55,7 @@ struct progress {
 	double loss;
 	double validation, best_validation; /* NaN without validate() */
 	int best_iteration; /* 0 for the starting weights */
+	double damping; /* give it as optimise_options.damping to go on where this left off */
 	bool stopped; /* by monitor.stop() */
 };
 

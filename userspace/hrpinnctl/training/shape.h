@@ -22,9 +22,9 @@ struct shape_options {
 			    "widths of the hidden layers, or of all layers (default " hidden ")"), \
 		OPT_CHOICE("activation", &(o)->activation, activation_names,                      \
 			   "of an MLP's hidden layers"),                                          \
-		OPT_INTEGER("grid", &(o)->grid, "N", 1, 64,                                       \
+		OPT_INTEGER("grid", &(o)->grid, "N", 1, NET_MAX_GRID,                                     \
 			    "spline intervals, Gaussian centres or Chebyshev degree"),            \
-		OPT_INTEGER("order", &(o)->order, "K", 1, 8, "of a KAN's B-splines (default 3)")
+		OPT_INTEGER("order", &(o)->order, "K", 1, NET_MAX_ORDER, "of a KAN's B-splines (default 3)")
 
 /*
  * The shape for @in inputs and @out outputs. Three or more widths that begin with @in and end with
