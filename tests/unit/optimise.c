@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include <cmocka.h>
+#undef fail
 
 #include "train/normal.h"
 
