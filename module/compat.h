@@ -12,6 +12,10 @@
 #error "hrpinn needs a 64-bit little-endian kernel"
 #endif
 
+#ifndef CONFIG_PERF_EVENTS
+#error "hrpinn needs a kernel with CONFIG_PERF_EVENTS"
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
 static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 {
@@ -51,7 +55,8 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 
 #include <linux/fpu.h>
 
-struct hrpinn_fpu {};
+struct hrpinn_fpu {
+};
 
 #define hrpinn_fpu_present() kernel_fpu_available()
 #define hrpinn_fpu_take(fpu) kernel_fpu_begin()
@@ -71,9 +76,9 @@ struct hrpinn_fpu {
 
 #define hrpinn_fpu_present() (IS_ENABLED(CONFIG_FPU) && riscv_isa_extension_available(NULL, d))
 
-#define HRPINN_EACH_FPR(instruction)                                                      \
-	".option push\n.option arch, +d\n"                                                \
-	".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,"  \
+#define HRPINN_EACH_FPR(instruction)                                                     \
+	".option push\n.option arch, +d\n"                                               \
+	".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26," \
 	"27,28,29,30,31\n" instruction " f\\n, 8 * \\n(%0)\n.endr\n.option pop"
 
 static inline void hrpinn_fpu_take(struct hrpinn_fpu *fpu)
@@ -117,7 +122,8 @@ static inline void hrpinn_fpu_begin(struct hrpinn_fpu *fpu)
 
 #define HRPINN_FPU_NEEDS "FP and Advanced SIMD"
 
-struct hrpinn_fpu {};
+struct hrpinn_fpu {
+};
 
 #define hrpinn_fpu_present() cpu_have_named_feature(ASIMD)
 #define hrpinn_fpu_usable() may_use_simd()
@@ -139,7 +145,8 @@ static inline void hrpinn_fpu_begin(struct hrpinn_fpu *fpu)
 
 #define HRPINN_FPU_NEEDS "AVX2 and FMA"
 
-struct hrpinn_fpu {};
+struct hrpinn_fpu {
+};
 
 static inline bool hrpinn_fpu_present(void)
 {

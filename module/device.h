@@ -6,7 +6,6 @@
 
 #include "program.h"
 
-struct hrpinn_loop;
 struct hrpinn_workspace;
 
 /**
@@ -15,13 +14,11 @@ struct hrpinn_workspace;
  *	memory under it, so mmap() must not take it.
  * @program: set once, with @workspace; read it through hrpinn_file_program()
  * @workspace: what steps, rollouts and batches work in; under @lock
- * @loop: the periodic loop, if any
  */
 struct hrpinn_file {
 	struct mutex lock;
 	struct hrpinn_program *program;
 	struct hrpinn_workspace *workspace;
-	struct hrpinn_loop *loop;
 };
 
 /* NULL until the descriptor is bound, which callers report as -EBADFD. Borrowed from @file. */

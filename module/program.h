@@ -39,6 +39,9 @@ static inline struct hrpinn_program *hrpinn_program_get(struct hrpinn_program *p
 /* May sleep. */
 void hrpinn_program_put(struct hrpinn_program *program);
 
+/* For the module's exit, once every program is gone. */
+void hrpinn_programs_exit(void);
+
 /* A program and a machine to run it on, for one thread at a time. */
 struct hrpinn_runner {
 	struct hrpinn_program *program;

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* /dev/hrpinn: binds descriptors to programs and dispatches their ioctls. */
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "device.h"
+#include "memory.h"
+#include "registry.h"
+#include "workspace.h"
+
+static_assert(sizeof(struct hrpinn_ioc_version) == 8);
+static_assert(sizeof(struct hrpinn_ioc_load) == 152);
+static_assert(sizeof(struct hrpinn_ioc_name) == 72);
+static_assert(sizeof(struct hrpinn_ioc_info) == 88 + sizeof(struct hrpinn_header));
+static_assert(sizeof(struct hrpinn_ioc_read) == 16);
+static_assert(sizeof(struct hrpinn_ioc_step) == 40);
+static_assert(sizeof(struct hrpinn_ioc_rollout) == 152);
+static_assert(sizeof(struct hrpinn_ioc_outcome) == 24);
+static_assert(sizeof(struct hrpinn_ioc_batch) == 176);
+
+static void workspace_destroy(struct hrpinn_workspace *space)
+{
+	if (!space)
+		return;
+	hrpinn_cycles_release(&space->pace.cycles);
+	hrpinn_runner_destroy(space->runner);
+	hrpinn_free(space);
+}
+
+static struct hrpinn_workspace *workspace_create(struct hrpinn_program *program)
+{
+	struct hrpinn_runner *runner = hrpinn_runner_create(program);
+	struct hrpinn_workspace *space;
+
+	if (IS_ERR(runner))
+		return ERR_CAST(runner);
+	space = hrpinn_alloc(sizeof(*space));
+	if (IS_ERR(space))
+		hrpinn_runner_destroy(runner);
+	else
+		space->runner = runner;
+	return space;
+}
+
+/* Consumes a reference to @program, or passes on its error. */
+static int bind(struct hrpinn_file *file, struct hrpinn_program *program)
+{
+	struct hrpinn_workspace *space;
+
+	lockdep_assert_held(&file->lock);
+	if (IS_ERR(program))
+		return PTR_ERR(program);
+	space = workspace_create(program);
+	hrpinn_program_put(program);
+	if (IS_ERR(space))
+		return PTR_ERR(space);
+
+	file->workspace = space;
+	/* Pairs with hrpinn_file_program(), whose callers need no lock. */
+	smp_store_release(&file->program, program);
+	return 0;
+}
+
+static int get_name(struct hrpinn_ioc_name *name, const void __user *user, u32 allowed_flags)
+{
+	if (copy_from_user(name, user, sizeof(*name)))
+		return -EFAULT;
+	return name->flags & ~allowed_flags || name->padding ? -EINVAL : 0;
+}
+
+static int ioctl_version(void __user *user)
+{
+	struct hrpinn_ioc_version version = { HRPINN_ABI_VERSION, HRPINN_PROGRAM_VERSION };
+
+	return copy_to_user(user, &version, sizeof(version)) ? -EFAULT : 0;
+}
+
+static int ioctl_load(struct hrpinn_file *file, void __user *user)
+{
+	struct hrpinn_verdict verdict;
+	struct hrpinn_ioc_load load;
+	int ret;
+
+	if (copy_from_user(&load, user, sizeof(load)))
+		return -EFAULT;
+	if (load.padding)
+		return -EINVAL;
+
+	ret = bind(file, hrpinn_program_load(u64_to_user_ptr(load.image), load.size, &verdict));
+	if (!ret || !verdict.cause)
+		return ret;
+	load.op = verdict.op;
+	strscpy_pad(load.cause, verdict.cause, sizeof(load.cause));
+	return copy_to_user(user, &load, sizeof(load)) ? -EFAULT : ret;
+}
+
+static int ioctl_open(struct hrpinn_file *file, void __user *user)
+{
+	struct hrpinn_ioc_name name;
+
+	return get_name(&name, user, 0) ?: bind(file, hrpinn_registry_find(name.name));
+}
+
+static int ioctl_keep(struct hrpinn_program *program, void __user *user)
+{
+	struct hrpinn_ioc_name name;
+	int ret = get_name(&name, user, HRPINN_NAME_REPLACE);
+
+	return ret ?: hrpinn_registry_keep(program, name.name, name.flags & HRPINN_NAME_REPLACE);
+}
+
+static int ioctl_unload(void __user *user)
+{
+	struct hrpinn_ioc_name name;
+
+	return get_name(&name, user, 0) ?: hrpinn_registry_unload(name.name);
+}
+
+static int ioctl_info(struct hrpinn_program *program, void __user *user)
+{
+	struct hrpinn_ioc_info info;
+
+	hrpinn_registry_describe(program, &info);
+	return copy_to_user(user, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
+static int ioctl_next(struct hrpinn_ioc_info __user *user)
+{
+	struct hrpinn_ioc_info info;
+	int ret;
+
+	if (copy_from_user(&info.id, &user->id, sizeof(info.id)))
+		return -EFAULT;
+	ret = hrpinn_registry_next(info.id, &info);
+	if (ret)
+		return ret;
+	return copy_to_user(user, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
+static int ioctl_read(struct hrpinn_program *program, void __user *user)
+{
+	struct hrpinn_ioc_read read;
+
+	if (copy_from_user(&read, user, sizeof(read)))
+		return -EFAULT;
+	if (read.size > program->header->size)
+		return -EINVAL;
+	return copy_to_user(u64_to_user_ptr(read.image), program->header, read.size) ? -EFAULT : 0;
+}
+
+static int ioctl_locked(struct hrpinn_file *file, unsigned int command, void __user *user)
+{
+	struct hrpinn_workspace *space = file->workspace;
+
+	switch (command) {
+	case HRPINN_IOC_STEP:
+		return space ? hrpinn_ioctl_step(space, user) : -EBADFD;
+	case HRPINN_IOC_ROLLOUT:
+		return space ? hrpinn_ioctl_rollout(space, user) : -EBADFD;
+	case HRPINN_IOC_BATCH:
+		return space ? hrpinn_ioctl_batch(space, user) : -EBADFD;
+	case HRPINN_IOC_LOAD:
+		return space ? -EBUSY : ioctl_load(file, user);
+	default:
+		return space ? -EBUSY : ioctl_open(file, user);
+	}
+}
+
+static long device_ioctl(struct file *filp, unsigned int command, unsigned long argument)
+{
+	struct hrpinn_file *file = filp->private_data;
+	struct hrpinn_program *program = hrpinn_file_program(file);
+	void __user *user = (void __user *)argument;
+	int ret;
+
+	switch (command) {
+	case HRPINN_IOC_STEP:
+	case HRPINN_IOC_ROLLOUT:
+	case HRPINN_IOC_BATCH:
+	case HRPINN_IOC_LOAD:
+	case HRPINN_IOC_OPEN:
+		if (mutex_lock_interruptible(&file->lock))
+			return -ERESTARTNOHAND;
+		ret = ioctl_locked(file, command, user);
+		mutex_unlock(&file->lock);
+		return ret;
+	case HRPINN_IOC_VERSION:
+		return ioctl_version(user);
+	case HRPINN_IOC_UNLOAD:
+		return ioctl_unload(user);
+	case HRPINN_IOC_NEXT:
+		return ioctl_next(user);
+	case HRPINN_IOC_KEEP:
+		return program ? ioctl_keep(program, user) : -EBADFD;
+	case HRPINN_IOC_INFO:
+		return program ? ioctl_info(program, user) : -EBADFD;
+	case HRPINN_IOC_READ:
+		return program ? ioctl_read(program, user) : -EBADFD;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static int device_open(struct inode *inode, struct file *filp)
+{
+	struct hrpinn_file *file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
+
+	if (!file)
+		return -ENOMEM;
+	mutex_init(&file->lock);
+	filp->private_data = file;
+	return nonseekable_open(inode, filp);
+}
+
+static int device_release(struct inode *inode, struct file *filp)
+{
+	struct hrpinn_file *file = filp->private_data;
+
+	workspace_destroy(file->workspace);
+	mutex_destroy(&file->lock);
+	kfree(file);
+	return 0;
+}
+
+static const struct file_operations operations = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "hrpinn",
+	.fops = &operations,
+	.mode = 0600,
+};
+
+struct hrpinn_program *hrpinn_program_of_fd(int fd)
+{
+	struct hrpinn_program *program = ERR_PTR(-EBADF);
+	struct file *filp = fget(fd);
+
+	if (!filp)
+		return program;
+	if (filp->f_op == &operations) {
+		program = hrpinn_file_program(filp->private_data);
+		program = program ? hrpinn_program_get(program) : ERR_PTR(-EBADFD);
+	}
+	fput(filp);
+	return program;
+}
+
+int hrpinn_device_register(void)
+{
+	return misc_register(&device);
+}
+
+void hrpinn_device_unregister(void)
+{
+	misc_deregister(&device);
+}

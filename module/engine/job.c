@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "job.h"
+
+#define PLAN_FLAGS                                                                    \
+	(HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE | HRPINN_PLAN_COUNT_CYCLES | \
+	 HRPINN_PLAN_MASK_IRQS)
+
+/* Estimated U74 cycles that the verifier's costs leave out. */
+#define LOOP_COST 16
+#define VALUE_COST 4
+#define TRAJECTORY_COST 200
+
+/* The bits of the least double that rounds to an infinite float. */
+#define FLOAT_OVERFLOW 0x47effffff0000000ULL
+
+const char *hrpinn_plan_check(const struct hrpinn_header *program,
+			      const struct hrpinn_ioc_plan *plan, __u64 count)
+{
+	if (plan->flags & ~PLAN_FLAGS || plan->padding)
+		return "unknown flags";
+	if (!count || count > HRPINN_MAX_TRAJECTORIES)
+		return "a batch holds from 1 to 2^24 trajectories";
+	if (plan->steps > HRPINN_MAX_STEPS / count)
+		return "a call takes at most 2^48 steps";
+	if (plan->input_rows > HRPINN_MAX_STEPS / count + 1)
+		return "a call reads at most 2^48 rows of inputs";
+	if (program->states && !plan->state)
+		return "the program has states, but no state was given";
+	if (program->inputs && (!plan->inputs || !plan->input_rows))
+		return "the program has inputs, but no row of them was given";
+	if (!plan->rows && hrpinn_plan_rows(plan->steps, plan->every, plan->flags))
+		return "rows were asked for, but no room for them was given";
+	return NULL;
+}
+
+__u32 hrpinn_run_error(const struct hrpinn_header *program, const struct hrpinn_run *run)
+{
+	__u32 i;
+
+	if (run->fault == HRPINN_FAULT_INPUT)
+		return EDOM;
+
+	/* A run keeps its last finite state, so any other is the one it was given. */
+	for (i = 0; i < program->states; i++) {
+		__u64 bits;
+
+		__builtin_memcpy(&bits, &run->state[i], sizeof(bits));
+		if (bits << 1 >= FLOAT_OVERFLOW << 1)
+			return EDOM;
+	}
+	return ERANGE;
+}
+
+static __u32 step_cost(const struct hrpinn_job *job)
+{
+	__u32 cost = LOOP_COST + job->cost[HRPINN_ENTRY_STEP] +
+		     VALUE_COST * (job->program->states + job->program->inputs);
+
+	return job->flags & HRPINN_PLAN_CHECK_RANGE ? cost + job->cost[HRPINN_ENTRY_RANGE] : cost;
+}
+
+static __u32 row_cost(const struct hrpinn_job *job)
+{
+	return job->cost[HRPINN_ENTRY_OUTPUT] + VALUE_COST * hrpinn_row_width(job->program);
+}
+
+static __u32 first_row_cost(const struct hrpinn_job *job)
+{
+	return row_cost(job) + step_cost(job) - job->cost[HRPINN_ENTRY_STEP];
+}
+
+__u32 hrpinn_job_stride(const struct hrpinn_job *job)
+{
+	return step_cost(job) + row_cost(job);
+}
+
+/*
+ * The most steps that fit in @budget with their rows. An average would not do:
+ * the outputs may cost a thousand times what a step does.
+ */
+static __u64 affordable_steps(const struct hrpinn_job *job, __u64 budget)
+{
+	__u64 step = step_cost(job), row = row_cost(job);
+	__u64 steps = budget / step, to_row = job->every - job->run.phase;
+
+	if (!job->every || to_row > steps)
+		return steps;
+	if (to_row * step + row > budget)
+		return to_row - 1;
+	if (job->every > steps)
+		return to_row;
+	budget -= to_row * step + row;
+	return to_row + budget / (job->every * step + row) * job->every;
+}
+
+static void copy_state(const struct hrpinn_job *job, double *to, const double *from)
+{
+	__u32 i;
+
+	for (i = 0; i < job->program->states; i++)
+		__builtin_memcpy(&to[i], &from[i], sizeof(*to));
+}
+
+static void begin_trajectory(struct hrpinn_job *job)
+{
+	const struct hrpinn_header *program = job->program;
+	__u64 rows = hrpinn_plan_rows(job->steps, job->every, job->flags);
+
+	copy_state(job, job->state, job->start);
+	job->taken = 0;
+	job->run = (struct hrpinn_run){
+		.state = job->state,
+		.input_rows = 1,
+		.every = job->every,
+		.phase = job->phase,
+	};
+	if (program->inputs) {
+		job->run.inputs = job->inputs + job->ended * job->input_rows * program->inputs;
+		job->run.input_rows = job->input_rows;
+	}
+	if (job->rows)
+		job->run.rows = job->rows + job->ended * rows * hrpinn_row_width(program);
+	if (job->flags & HRPINN_PLAN_FIRST_ROW)
+		job->run.flags |= HRPINN_RUN_FIRST_ROW;
+	if (job->flags & HRPINN_PLAN_CHECK_RANGE)
+		job->run.flags |= HRPINN_RUN_CHECK_RANGE;
+}
+
+void hrpinn_job_start(struct hrpinn_job *job)
+{
+	job->ended = 0;
+	job->faults = 0;
+	job->steps_taken = 0;
+	job->rows_written = 0;
+	job->out_of_range = false;
+	begin_trajectory(job);
+}
+
+void hrpinn_job_cut(struct hrpinn_job *job)
+{
+	struct hrpinn_ioc_outcome outcome = {
+		.steps = job->taken,
+		.error = job->run.fault ? hrpinn_run_error(job->program, &job->run) : 0,
+		.out_of_range = job->run.out_of_range,
+	};
+
+	if (!(job->run.flags & HRPINN_RUN_FIRST_ROW))
+		outcome.rows = hrpinn_plan_rows(job->phase + job->taken, job->every, job->flags);
+	if (job->finals)
+		copy_state(job, job->finals + job->ended * job->program->states, job->state);
+	if (job->outcomes)
+		job->outcomes[job->ended] = outcome;
+
+	job->faults += !!outcome.error;
+	job->rows_written += outcome.rows;
+	job->out_of_range |= job->run.out_of_range;
+	if (++job->ended < job->count)
+		begin_trajectory(job);
+}
+
+/* Takes the present trajectory as far as @budget allows, or a stride if @forced. */
+static __u64 advance_trajectory(struct hrpinn_job *job, __u64 budget, bool forced)
+{
+	__u64 spent = job->run.flags & HRPINN_RUN_FIRST_ROW ? first_row_cost(job) : 0;
+	__u64 phase = job->run.phase, steps = 0;
+
+	if (spent > budget && !forced)
+		return 0;
+	if (spent < budget)
+		steps = affordable_steps(job, budget - spent);
+	if (!steps && !spent) {
+		if (!forced)
+			return 0;
+		steps = 1;
+	}
+	if (steps > job->steps - job->taken)
+		steps = job->steps - job->taken;
+
+	steps = hrpinn_machine_run(job->machine, &job->run, steps);
+	job->taken += steps;
+	job->steps_taken += steps;
+	spent += steps * step_cost(job);
+	spent += hrpinn_plan_rows(phase + steps, job->every, 0) * row_cost(job);
+
+	if (job->run.fault) {
+		hrpinn_job_cut(job);
+		return spent + hrpinn_job_stride(job) + TRAJECTORY_COST;
+	}
+	if (job->taken == job->steps) {
+		hrpinn_job_cut(job);
+		return spent + TRAJECTORY_COST;
+	}
+	return spent;
+}
+
+/* The one loop over trajectories. */
+__u64 hrpinn_job_advance(struct hrpinn_job *job, __u32 budget)
+{
+	__u64 spent = 0, more;
+
+	do {
+		more = advance_trajectory(job, budget - spent, !spent);
+		spent += more;
+	} while (more && spent < budget && !hrpinn_job_done(job));
+	return spent;
+}
