@@ -62,7 +62,8 @@ void adam_run(struct search *search)
 		order[k] = k;
 	while (search_next(search)) {
 		double done = (search->progress.iteration - 1.0) / search->progress.iterations;
-		double rate = (options->rate ?: 0.01) * (1 + cos(M_PI * done)) / 2, sum = 0;
+		double fall = (options->rate ?: 0.01) - options->final_rate;
+		double rate = options->final_rate + fall * (1 + cos(M_PI * done)) / 2, sum = 0;
 		size_t seen = 0;
 
 		rng_shuffle(&rng, order, items);

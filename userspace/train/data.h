@@ -36,5 +36,7 @@ const struct plant_signal *plant_signal(const struct plant *plant, int signal);
 int plant_signal_state(const struct plant *plant, int signal);
 /* @value - @measured, the short way round if the signal wraps. */
 double plant_signal_error(const struct plant *plant, int signal, double value, double measured);
+/* Moves @state inside its bounds. */
+void plant_confine(const struct plant *plant, double *state);
 
 #endif /* HRPINN_TRAIN_DATA_H */

@@ -73,3 +73,15 @@ void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal)
 	for (size_t i = 0; i < n; i++)
 		diagonal[i] = cblas_ddot((int)(n - i), factor + i * n + i, 1, factor + i * n + i, 1);
 }
+
+void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_t columns,
+			  double *form)
+{
+	double *y __autofree = xmemdup(x, n * columns * sizeof(double));
+	int stride = (int)columns;
+
+	cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, stride, (int)n,
+		    1, factor, (int)n, y, stride);
+	for (size_t i = 0; i < columns; i++)
+		form[i] = cblas_ddot((int)n, y + i, stride, y + i, stride);
+}

@@ -17,5 +17,8 @@ bool matrix_cholesky(double *a, size_t n);
 void matrix_solve(const double *factor, size_t n, double *b);
 /* The diagonal of A^-1. Destroys @factor. */
 void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal);
+/* Sets @form[i] to x' A^-1 x for each column x of @x[n][columns]. */
+void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_t columns,
+			  double *form);
 
 #endif /* HRPINN_TRAIN_MATRIX_H */

@@ -222,10 +222,10 @@ double normal_solve(struct normal *normal, double damping, double *step)
 	return gain;
 }
 
-double normal_freedom(struct normal *normal, double damping, double *log_det)
+double normal_shares(struct normal *normal, double damping, double *share, double *log_det)
 {
-	size_t m = normal->order;
-	double freedom = (double)m, sum = 0;
+	size_t m = normal->order, n = normal->n;
+	double freedom = 0, sum = 0;
 
 	if (!factorise(normal, damping))
 		return NAN;
@@ -233,8 +233,19 @@ double normal_freedom(struct normal *normal, double damping, double *log_det)
 		sum += 2 * log(normal->factor[i * m + i]) - log(shift(normal, i, damping));
 	if (log_det)
 		*log_det = sum;
-	matrix_inverse_diagonal(normal->factor, m, normal->work);
-	for (size_t i = 0; i < m; i++)
-		freedom -= shift(normal, i, damping) * normal->work[i];
+	if (normal->dual)
+		matrix_inverse_forms(normal->factor, m, normal->k, n, share);
+	else
+		matrix_inverse_diagonal(normal->factor, n, share);
+	for (size_t i = 0; i < n; i++) {
+		if (!normal->dual)
+			share[i] = 1 - shift(normal, i, damping) * share[i];
+		freedom += share[i];
+	}
 	return freedom;
+}
+
+double normal_freedom(struct normal *normal, double damping, double *log_det)
+{
+	return normal_shares(normal, damping, normal->work, log_det);
 }

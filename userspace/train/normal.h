@@ -32,5 +32,7 @@ double normal_solve(struct normal *normal, double damping, double *step);
  * Sets *@log_det, unless NULL, to log det(I + (C + damping)^-1 J'J / N), as the evidence needs.
  */
 double normal_freedom(struct normal *normal, double damping, double *log_det);
+/* The same, and sets @share to each weight's part of it: that matrix's diagonal. */
+double normal_shares(struct normal *normal, double damping, double *share, double *log_det);
 
 #endif /* HRPINN_TRAIN_NORMAL_H */

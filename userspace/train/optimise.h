@@ -75,8 +75,8 @@ struct optimise_options {
 	uint64_t seed;
 	struct monitor monitor;
 
-	/* Adam. The rate falls to zero along a cosine, epoch by epoch. */
-	double rate; /* [0.01] */
+	/* Adam. The rate falls along a cosine, epoch by epoch. */
+	double rate, final_rate; /* [0.01, 0] */
 	size_t batch; /* items [32] */
 	double clip; /* the gradient's largest norm [none] */
 

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "train/data.h"
+
+struct trajectory *dataset_add(struct dataset *data, size_t samples)
+{
+	struct trajectory *trajectory = APPEND(data->trajectory, data->trajectories);
+
+	trajectory->samples = samples;
+	trajectory->input = NEW(double, samples * data->inputs + 1);
+	trajectory->measured = NEW(double, samples * data->channels + 1);
+	return trajectory;
+}
+
+static void drop_from(struct dataset *data, size_t first)
+{
+	for (size_t k = first; k < data->trajectories; k++) {
+		free(data->trajectory[k].input);
+		free(data->trajectory[k].measured);
+	}
+	data->trajectories = first;
+}
+
+void dataset_release(struct dataset *data)
+{
+	drop_from(data, 0);
+	free(data->trajectory);
+	data->trajectory = NULL;
+}
+
+size_t dataset_samples(const struct dataset *data)
+{
+	size_t samples = 0;
+
+	for (size_t k = 0; k < data->trajectories; k++)
+		samples += data->trajectory[k].samples;
+	return samples;
+}
+
+void dataset_split(struct dataset *data, double share, struct dataset *tail)
+{
+	size_t left = (size_t)((1 - share) * (double)dataset_samples(data)), kept = 0;
+
+	*tail = *data;
+	tail->trajectories = 0;
+	tail->trajectory = NULL;
+	for (size_t k = 0; k < data->trajectories; k++) {
+		struct trajectory *from = &data->trajectory[k];
+		size_t stay = MIN(left, from->samples), go = from->samples - stay;
+
+		/* One sample alone holds no step. */
+		if (go > 1) {
+			struct trajectory *to = dataset_add(tail, go);
+
+			memcpy(to->input, from->input + stay * data->inputs,
+			       go * data->inputs * sizeof(double));
+			memcpy(to->measured, from->measured + stay * data->channels,
+			       go * data->channels * sizeof(double));
+		}
+		left -= stay;
+		from->samples = stay;
+		kept += stay > 1;
+	}
+	drop_from(data, kept);
+}
+
+double dataset_deviation(const struct dataset *data, int channel)
+{
+	double mean = 0, squares = 0, count = 0;
+
+	for (size_t k = 0; k < data->trajectories; k++) {
+		for (size_t t = 0; t < data->trajectory[k].samples; t++) {
+			double value = data->trajectory[k].measured[t * data->channels + channel];
+			double change = value - mean;
+
+			mean += change / ++count;
+			squares += change * (value - mean);
+		}
+	}
+	return sqrt(squares / count);
+}
+
+const struct plant_signal *plant_signal(const struct plant *plant, int signal)
+{
+	return signal < plant->states ? &plant->state[signal] :
+					&plant->output[signal - plant->states];
+}
+
+int plant_signal_state(const struct plant *plant, int signal)
+{
+	const struct expr *node = &plant->node[plant_signal(plant, signal)->node];
+
+	if (signal < plant->states)
+		return signal;
+	return node->kind == EXPR_STATE ? node->a : -1;
+}
+
+double plant_signal_error(const struct plant *plant, int signal, double value, double measured)
+{
+	int i = plant_signal_state(plant, signal);
+
+	if (i < 0 || plant->state[i].limit != LIMIT_WRAP)
+		return value - measured;
+	return remainder(value - measured, plant->state[i].high - plant->state[i].low);
+}
+
+void plant_confine(const struct plant *plant, double *state)
+{
+	for (int i = 0; i < plant->states; i++)
+		if (plant->state[i].limit == LIMIT_BOUNDS)
+			state[i] = fmin(fmax(state[i], plant->state[i].low), plant->state[i].high);
+}
