@@ -7,6 +7,8 @@
 
 GUESTS=(stock debug 6.1 x86-rt arm64)
 DRIVER=userspace/examples/driver
+# Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
+OLDER_TOOLS=(CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats MODULE_PAHOLE_FLAGS=)
 
 # Sets what describes a guest: the FLAVOUR of a Debian kernel, or a SOURCE version and CONFIG.
 select_guest() {
@@ -33,10 +35,12 @@ kbuild() {
 	local dir=$1
 
 	shift
-	# Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
 	make -s -j"$JOBS" -C "$GUEST_DIR/build" M="$dir" "${KBUILD_FLAGS[@]}" \
-		CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats \
-		MODULE_PAHOLE_FLAGS= "$@" modules
+		"${OLDER_TOOLS[@]}" "$@" modules
+}
+
+guest_release() {
+	cut -d'"' -f2 "$GUEST_DIR/build/include/generated/utsrelease.h"
 }
 
 # cross_make [ARGUMENT...]: runs the project's Makefile against the selected guest's libraries.
