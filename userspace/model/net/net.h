@@ -17,6 +17,7 @@
 #define NET_MAX_ORDER 10
 #define NET_MAX_BASES 64 /* Gaussian centres or Chebyshev degree */
 #define NET_MAX_TERMS (NET_MAX_GRID + NET_MAX_ORDER + 1)
+#define NET_USUAL_SLOPE 0.01 /* of a leaky ReLU, as in PyTorch */
 
 enum architecture { ARCH_MLP, ARCH_KAN, ARCH_ERKAN, ARCH_CHEBYKAN, ARCH_FASTKAN };
 enum activation { ACT_NONE, ACT_RELU, ACT_LEAKY_RELU, ACT_TANH, ACT_SIGMOID, ACT_SILU };
@@ -24,9 +25,12 @@ enum activation { ACT_NONE, ACT_RELU, ACT_LEAKY_RELU, ACT_TANH, ACT_SIGMOID, ACT
 /* "mlp", "kan", "erkan", "chebykan", "fastkan"; "none", "relu", ... Each ends in NULL. */
 extern const char *const architecture_names[];
 extern const char *const activation_names[];
+/* Of enum layer_kind and enum base_path, likewise. */
+extern const char *const layer_kind_names[];
+extern const char *const base_path_names[];
 
 /*
- * Every layer but a product computes
+ * Every layer but a product or a norm computes
  *
  *	y[j] = activation(bias[j] + sum over inputs i and terms t of w[i][t][j] term_t(x[i]))
  *
@@ -40,6 +44,7 @@ enum layer_kind {
 	LAYER_CHEBYSHEV, /* T_0 to T_grid of tanh(x) */
 	LAYER_FASTKAN, /* grid Gaussians of fixed width; extras: LayerNorm's gain[in], shift[in] */
 	LAYER_PRODUCT, /* y[j] = bias[j] + extra[j] * product of the next factors[j] inputs */
+	LAYER_NORM, /* LayerNorm: y[j] = bias[j] + extra[j] * (x[j] - mean) / deviation */
 };
 
 enum base_path { BASE_NONE, BASE_SILU, BASE_LINEAR };
@@ -65,7 +70,8 @@ struct layer {
 	size_t first, count; /* its share: w[in][terms][out], then biases, then extras */
 	size_t bias, extra, extras; /* where biases and extras start; how many extras */
 	size_t knots; /* length of @knot */
-	size_t tape; /* where its record starts */
+	int live; /* terms that can be other than zero at once */
+	size_t tape, record; /* where its inputs stand on a tape; how much follows them */
 	double *cache; /* derived from @knot */
 };
 
@@ -101,10 +107,14 @@ struct net_shape {
 
 /* A network ready for training on inputs in [-1, 1]; NULL and a message for a bad shape. */
 struct net *net_create(const struct net_shape *shape, struct rng *rng);
+/* Checks what net_assemble() is told, but for the contents of @knot, and works out the sizes. */
+int layer_lay_out(struct layer *layer);
 /* A network of copies of @layers, with all weights zero; NULL and a message if they are wrong. */
 struct net *net_assemble(const struct layer *layers, int count);
 struct net *net_copy(const struct net *net);
 void net_free(struct net *net);
+/* Rounds weights and knots to floats. */
+void net_round(struct net *net);
 enum architecture net_architecture(const struct net *net);
 /* Such as "kan 2-8-1 (grid 5, order 3)". */
 void net_describe(const struct net *net, char *text, size_t size);
@@ -123,7 +133,7 @@ void net_backward(const struct net *net, double *tape, const double *dy, double 
 const double *net_layer_input(const struct net *net, const double *tape, int l);
 
 /*
- * Edges, for plots and penalties; a product layer has none. A LayerNorm is left out: bases and
+ * Edges, for plots and penalties; a layer without terms has none. A LayerNorm is left out: bases and
  * base path both see @x.
  */
 /* Sets y[0..out) to the edges that leave input @i of layer @l, without bias or activation. */

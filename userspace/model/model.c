@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "model/model.h"
+
+static struct port *create_ports(int count, const struct plant_signal *signal, const char *stem)
+{
+	struct port *port = NEW(struct port, count);
+
+	for (int i = 0; i < count; i++) {
+		port[i] = (struct port){ .scale = 1, .low = -INFINITY, .high = INFINITY };
+		if (signal)
+			snprintf(port[i].name, sizeof(port[i].name), "%s", signal[i].name);
+		else
+			snprintf(port[i].name, sizeof(port[i].name), "%s%d", stem, i);
+	}
+	return port;
+}
+
+static int check_fit(const struct plant *plant, const struct net *net)
+{
+	if (!plant && !net)
+		return fail(EINVAL, "the model has neither a plant nor a network");
+	if (!plant)
+		return 0;
+	if (!net && plant->residuals)
+		return fail(EINVAL,
+			    "the plant has a residual but no network; 'hrpinnctl train' or 'hrpinnctl import' gives it one");
+	if (net && !plant->residuals)
+		return fail(EINVAL, "the plant has no residual for the network to fill");
+	if (net && (net->in != plant->features || net->out != plant->residuals))
+		return fail(EINVAL,
+			    "the network has %d inputs and %d outputs; the plant's residual needs %d and %d",
+			    net->in, net->out, plant->features, plant->residuals);
+	return 0;
+}
+
+struct model *model_create(struct plant *plant, struct net *net)
+{
+	struct model *model = NEW(struct model, 1);
+
+	model->plant = plant;
+	model->net = net;
+	if (check_fit(plant, net)) {
+		model_free(model);
+		return NULL;
+	}
+	if (net) {
+		model->in = create_ports(net->in, plant ? plant->feature : NULL, "in");
+		model->out = create_ports(net->out, plant ? plant->residual : NULL, "out");
+	}
+	return model;
+}
+
+struct model *model_copy(const struct model *model)
+{
+	struct model *copy = NEW(struct model, 1);
+
+	if (model->plant)
+		copy->plant = plant_copy(model->plant);
+	if (model->net) {
+		copy->net = net_copy(model->net);
+		copy->in = xmemdup(model->in, model->net->in * sizeof(*model->in));
+		copy->out = xmemdup(model->out, model->net->out * sizeof(*model->out));
+	}
+	return copy;
+}
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	plant_free(model->plant);
+	net_free(model->net);
+	free(model->in);
+	free(model->out);
+	free(model);
+}
+
+void model_round(struct model *model)
+{
+	if (model->net)
+		net_round(model->net);
+}
+
+void model_network(const struct model *model, const double *x, double *y, double *tape)
+{
+	double normalized[NET_MAX_WIDTH];
+
+	for (int i = 0; i < model->net->in; i++)
+		normalized[i] = (x[i] - model->in[i].offset) / model->in[i].scale;
+	net_forward(model->net, normalized, y, tape);
+	for (int j = 0; j < model->net->out; j++)
+		y[j] = model->out[j].offset + model->out[j].scale * y[j];
+}
