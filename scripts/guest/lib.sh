@@ -6,7 +6,8 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 GUESTS=(stock debug 6.1 x86-rt arm64)
-DRIVER=userspace/examples/driver
+# Modules that call into hrpinn.ko.
+DRIVERS=(userspace/examples/driver tests/driver)
 # Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
 OLDER_TOOLS=(CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats MODULE_PAHOLE_FLAGS=)
 
@@ -54,13 +55,13 @@ cross_make() {
 }
 
 module_sources() {
-	(cd "$TOP" && find Kbuild module uapi "$DRIVER" -type f ! -name '*.mod.c' \
+	(cd "$TOP" && find Kbuild module uapi "${DRIVERS[@]}" -type f ! -name '*.mod.c' \
 		\( -name '*.[chS]' -o -name Kbuild -o -name '*.mk' \) 2>/dev/null | sort) || true
 }
 
 # build_modules [ARGUMENT...]: kbuild writes beside its sources, so it gets a tree of links to them.
 build_modules() {
-	local file
+	local file driver
 
 	mkdir -p "$MODULE_BUILD"
 	find "$MODULE_BUILD" -type l -delete
@@ -69,6 +70,8 @@ build_modules() {
 		ln -s "$TOP/$file" "$MODULE_BUILD/$file"
 	done
 	kbuild "$MODULE_BUILD" KCFLAGS=-Werror "$@" || return
-	[ ! -f "$TOP/$DRIVER/Kbuild" ] || kbuild "$MODULE_BUILD/$DRIVER" KCFLAGS=-Werror \
-		KBUILD_EXTRA_SYMBOLS="$MODULE_BUILD/Module.symvers" "$@"
+	for driver in "${DRIVERS[@]}"; do
+		[ ! -f "$TOP/$driver/Kbuild" ] || kbuild "$MODULE_BUILD/$driver" KCFLAGS=-Werror \
+			KBUILD_EXTRA_SYMBOLS="$MODULE_BUILD/Module.symvers" "$@" || return
+	done
 }
