@@ -112,5 +112,7 @@ void report_print(FILE *stream, json_t *report, bool as_json);
 json_t *report_number(double value);
 /* As json_string(), but text that is not UTF-8 keeps its ASCII. */
 json_t *report_text(const char *text);
+/* Under an emulator, adds to @report that its times are not a board's. */
+void report_emulation(json_t *report);
 
 #endif /* HRPINN_CLI_H */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "host/host.h"
 #include "hrpinnctl/cli.h"
 
 json_t *report_number(double value)
@@ -23,6 +24,15 @@ json_t *report_text(const char *text)
 			*at = '?';
 	}
 	return json_string(ascii);
+}
+
+void report_emulation(json_t *report)
+{
+	const char *emulator = host_emulator();
+
+	if (emulator)
+		json_object_set_new(report, "emulated",
+				    json_sprintf("by %s: these times are not a board's", emulator));
 }
 
 static bool is_table(const json_t *value)
