@@ -47,8 +47,11 @@ static int event_init(struct perf_event *event)
 	if (is_sampling_event(event) || has_branch_stack(event))
 		return -EOPNOTSUPP;
 
-	static_branch_inc(&hrpinn_pmu_in_use);
-	event->destroy = event_destroy;
+	/* A child's event pins its parent, and is made under locks that CPU hotplug also takes. */
+	if (!event->parent) {
+		static_branch_inc(&hrpinn_pmu_in_use);
+		event->destroy = event_destroy;
+	}
 	return 0;
 }
 
