@@ -18,6 +18,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
 /* memory.c: these end the process when memory runs out, so bound sizes first. */
+void *must_have(void *memory);
 void *xcalloc(size_t count, size_t size);
 void *xreallocarray(void *old, size_t count, size_t size);
 void *xmemdup(const void *data, size_t size);
@@ -53,6 +54,8 @@ bool parse_number(const char *text, double *value);
 
 /* text.c: the candidate nearest to @word in spelling, or NULL if there are none. */
 const char *nearest_name(const char *word, const char *const *candidates, size_t count);
+/* The place of @name among @names, which end in NULL, or -1. */
+int name_index(const char *name, const char *const *names);
 /* Writes @text with control characters escaped, so that it cannot drive a terminal. */
 void print_plain(FILE *stream, const char *text);
 

@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-static void *must(void *memory)
+void *must_have(void *memory)
 {
 	if (!memory) {
 		fputs("hrpinnctl: out of memory\n", stderr);
@@ -15,24 +15,24 @@ static void *must(void *memory)
 
 void *xcalloc(size_t count, size_t size)
 {
-	return must(calloc(count ?: 1, size ?: 1));
+	return must_have(calloc(count ?: 1, size ?: 1));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return must(reallocarray(old, count ?: 1, size ?: 1));
+	return must_have(reallocarray(old, count ?: 1, size ?: 1));
 }
 
 void *xmemdup(const void *data, size_t size)
 {
-	void *copy = must(malloc(size ?: 1));
+	void *copy = must_have(malloc(size ?: 1));
 
 	return size ? memcpy(copy, data, size) : copy;
 }
 
 char *xstrdup(const char *text)
 {
-	return must(strdup(text));
+	return must_have(strdup(text));
 }
 
 char *xasprintf(const char *format, ...)
@@ -44,7 +44,7 @@ char *xasprintf(const char *format, ...)
 	va_start(args, format);
 	length = vasprintf(&text, format, args);
 	va_end(args);
-	return must(length < 0 ? NULL : text);
+	return must_have(length < 0 ? NULL : text);
 }
 
 /* The capacity is implied: it doubles whenever the count reaches a power of two. */

@@ -46,6 +46,15 @@ const char *nearest_name(const char *word, const char *const *candidates, size_t
 	return nearest;
 }
 
+int name_index(const char *name, const char *const *names)
+{
+	for (int i = 0; names[i]; i++) {
+		if (!strcmp(name, names[i]))
+			return i;
+	}
+	return -1;
+}
+
 void print_plain(FILE *stream, const char *text)
 {
 	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/host.h"
+#include "base/encode.h"
 #include "hrpinnctl/cli.h"
 
 json_t *report_number(double value)
@@ -13,17 +14,7 @@ json_t *report_number(double value)
 
 json_t *report_text(const char *text)
 {
-	json_t *string = json_string(text);
-	char *ascii __autofree = NULL;
-
-	if (string || !text)
-		return string ?: json_null();
-	ascii = xstrdup(text);
-	for (char *at = ascii; *at; at++) {
-		if (*at & 0x80)
-			*at = '?';
-	}
-	return json_string(ascii);
+	return text ? json_text(text) : json_null();
 }
 
 void report_emulation(json_t *report)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
-#include "model/model.h"
+#include "model/quant/calibration.h"
+#include "model/quant/packing.h"
 
 static struct port *create_ports(int count, const struct plant_signal *signal, const char *stem)
 {
@@ -25,14 +27,16 @@ static int check_fit(const struct plant *plant, const struct net *net)
 	if (!plant)
 		return 0;
 	if (!net && plant->residuals)
-		return fail(EINVAL,
-			    "the plant has a residual but no network; 'hrpinnctl train' or 'hrpinnctl import' gives it one");
+		return fail(
+			EINVAL,
+			"the plant has a residual but no network; 'hrpinnctl train' or 'hrpinnctl import' gives it one");
 	if (net && !plant->residuals)
 		return fail(EINVAL, "the plant has no residual for the network to fill");
 	if (net && (net->in != plant->features || net->out != plant->residuals))
-		return fail(EINVAL,
-			    "the network has %d inputs and %d outputs; the plant's residual needs %d and %d",
-			    net->in, net->out, plant->features, plant->residuals);
+		return fail(
+			EINVAL,
+			"the network has %d inputs and %d outputs; the plant's residual needs %d and %d",
+			net->in, net->out, plant->features, plant->residuals);
 	return 0;
 }
 
@@ -64,6 +68,10 @@ struct model *model_copy(const struct model *model)
 		copy->in = xmemdup(model->in, model->net->in * sizeof(*model->in));
 		copy->out = xmemdup(model->out, model->net->out * sizeof(*model->out));
 	}
+	if (model->calibration)
+		copy->calibration = xmemdup(model->calibration, sizeof(*model->calibration));
+	if (model->packing)
+		copy->packing = xmemdup(model->packing, packing_size(model->net));
 	return copy;
 }
 
@@ -75,7 +83,34 @@ void model_free(struct model *model)
 	net_free(model->net);
 	free(model->in);
 	free(model->out);
+	free(model->calibration);
+	free(model->packing);
 	free(model);
+}
+
+static int check_ports(const struct port *port, int count, const char *side)
+{
+	for (int i = 0; i < count; i++, port++) {
+		if (!(fabs(port->offset) <= FLT_MAX && fabs(port->scale) <= FLT_MAX &&
+		      fabs(port->scale) >= FLT_MIN))
+			return fail(
+				EINVAL,
+				"%s %s has offset %g and scale %g; expected finite floats and a scale other than zero",
+				side, port->name, port->offset, port->scale);
+		if (!(port->low <= port->high))
+			return fail(EINVAL,
+				    "%s %s has the range %g to %g; expected the lower end first",
+				    side, port->name, port->low, port->high);
+	}
+	return 0;
+}
+
+int model_check_ports(const struct model *model)
+{
+	if (!model->net)
+		return 0;
+	return check_ports(model->in, model->net->in, "input") ?:
+		       check_ports(model->out, model->net->out, "output");
 }
 
 void model_round(struct model *model)

@@ -13,10 +13,16 @@ struct port {
 	double low, high; /* inputs: the physical range trained on; infinite if unknown */
 };
 
+struct calibration;
+struct packing;
+
 struct model {
 	struct plant *plant; /* NULL for a bare network */
 	struct net *net; /* NULL for physics alone */
 	struct port *in, *out; /* net->in and net->out of them */
+	/* These may be NULL. Both are disregarded once the weights have changed. */
+	struct calibration *calibration; /* the ranges that came in a .khrp file */
+	struct packing *packing; /* of quantised weights */
 };
 
 /*
@@ -27,12 +33,22 @@ struct model *model_create(struct plant *plant, struct net *net);
 struct model *model_copy(const struct model *model);
 void model_free(struct model *model);
 
-/* Reads a native model, a .khrp file, or a plant description that has no residual. */
+#define MODEL_MAX_FILE_SIZE (256 << 20)
+
+/* Reads a native model, a .khrp file, or a plant description, whose residual is then dropped. */
 struct model *model_read(const char *path);
-/* Weights are stored as floats; model_round() gives in memory what will be read back. */
+/* The same for a file's contents, which a NUL follows. @origin names them in messages. */
+struct model *model_parse(const void *data, size_t size, const char *origin);
+/*
+ * Writes a native model, unless @path ends in ".khrp". Weights are stored as floats;
+ * model_round() gives in memory what will be read back.
+ */
 int model_write(const struct model *model, const char *path);
 void model_round(struct model *model);
 int model_write_khrp(const struct model *model, const char *path);
+
+/* Fails unless a port's numbers are finite floats, its scale is not zero and its range is one. */
+int model_check_ports(const struct model *model);
 
 /* The network in physical units, with a tape of net_tape_size(). */
 void model_network(const struct model *model, const double *x, double *y, double *tape);

@@ -50,8 +50,10 @@ static double *even_knots(const struct layer *layer, double span)
 
 	for (size_t k = 0; k < layer->knots; k++) {
 		if (layer->kind == LAYER_SPLINE)
-			knot[k] = spaced_evenly(span, (int)(k % (layer->knots / layer->in)) - layer->order,
-						layer->grid);
+			knot[k] =
+				spaced_evenly(span,
+					      (int)(k % (layer->knots / layer->in)) - layer->order,
+					      layer->grid);
 		else
 			knot[k] = spaced_evenly(span, (int)k, layer->grid - 1);
 	}

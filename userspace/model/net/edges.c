@@ -36,7 +36,8 @@ void edges_initialize(const struct layer *layer, double *weight, double deviatio
 static void expand_base_path(const struct layer *layer, const double *x, int count, int planes,
 			     double *value)
 {
-	activation_expand(layer->base == BASE_SILU ? ACT_SILU : ACT_NONE, 0, x, count, planes, value);
+	activation_expand(layer->base == BASE_SILU ? ACT_SILU : ACT_NONE, 0, x, count, planes,
+			  value);
 }
 
 void edges_expand(const struct layer *layer, const double *weight, const struct expansion *at,
@@ -138,7 +139,8 @@ void edges_evaluate(const struct layer *layer, const double *weight, enum edge_p
 		    double x, double *y)
 {
 	int bases = layer->live - (layer->base != BASE_NONE);
-	int first = part & EDGE_BASES ? 0 : bases, end = part & EDGE_BASE_PATH ? layer->live : bases;
+	int first = part & EDGE_BASES ? 0 : bases,
+	    end = part & EDGE_BASE_PATH ? layer->live : bases;
 	double term[MAX_LIVE];
 	row_index row[MAX_LIVE];
 

@@ -129,7 +129,8 @@ double edge_gaussian(const struct layer *layer, const double *weight, int i, int
 {
 	const double *centre = weight + layer->extra + layer_weight(layer, i, t, j) - layer->first;
 
-	return portable_exp(gaussian_exponent((x - *centre) * portable_exp(-centre[gaussians(layer)])));
+	return portable_exp(
+		gaussian_exponent((x - *centre) * portable_exp(-centre[gaussians(layer)])));
 }
 
 VECTORIZED static void unshared_forward(const struct layer *layer, const struct pass *pass,
@@ -164,8 +165,8 @@ static void unshared_backward(const struct layer *layer, const struct pass *pass
 		for (int g = 0; g < layer->grid; g++) {
 			for (int j = 0; j < layer->out; j++, k++) {
 				double offset = pass->x[i] - centre[k], dw = pass->dy[j] * value[k];
-				double dcentre =
-					dw * w[k] * offset * inverse_sigma[k] * inverse_sigma[k];
+				double dcentre = dw * w[k] * offset * inverse_sigma[k] *
+						 inverse_sigma[k];
 
 				dx -= dcentre;
 				if (!pass->dweight)

@@ -87,7 +87,7 @@ static void refit_input(struct net *net, const struct net *old, int l, int i, co
 {
 	const struct layer *layer = &net->layer[l];
 	size_t bases = layer_bases(layer), knots = layer->knots / layer->in;
-	double *gram __autofree = NEW(double, bases * bases);
+	double *gram __autofree = NEW(double, bases *bases);
 	const struct refit fit = {
 		old, net, l, i, (int)bases, gram, net->weight + layer_weight(layer, i, 0, 0)
 	};
@@ -123,8 +123,8 @@ static void update_layer(struct net *net, const struct net *old, int l, const do
 	}
 	for (int i = 0; i < layer->in; i++) {
 		sort_doubles(samples + i * count, count);
-		place_knots(layer, layer->knot + i * (layer->knots / layer->in), samples + i * count,
-			    count, even);
+		place_knots(layer, layer->knot + i * (layer->knots / layer->in),
+			    samples + i * count, count, even);
 	}
 	layer->type->prepare(layer);
 	for (int i = 0; i < layer->in; i++)

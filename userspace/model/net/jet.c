@@ -54,7 +54,9 @@ static struct stage stage_at(const struct layer *layer, size_t rows, double *tap
 
 static struct expansion expansion_of(const struct stage *stage)
 {
-	return (struct expansion){ 0, (int)stage->count, JET_PLANES, stage->x, stage->f, stage->row };
+	return (struct expansion){
+		0, (int)stage->count, JET_PLANES, stage->x, stage->f, stage->row
+	};
 }
 
 #define INLINE static inline __attribute__((always_inline))
@@ -148,12 +150,14 @@ static void map_forward(const struct net *net, const struct layer *layer, const 
 	memset(y, 0, rows * layer->out * sizeof(*y));
 	layer_start_sums(layer, net->weight, y);
 	for (size_t r = 0; r < rows; r++)
-		rows_combine(map, net->weight + layer->first, f + r * map->count, y + r * layer->out);
+		rows_combine(map, net->weight + layer->first, f + r * map->count,
+			     y + r * layer->out);
 }
 
 /* @df may be NULL. */
 static void map_backward(const struct net *net, const struct layer *layer, const struct rows *map,
-			 size_t rows, const double *f, const double *dy, double *df, double *dweight)
+			 size_t rows, const double *f, const double *dy, double *df,
+			 double *dweight)
 {
 	layer_bias_gradient(layer, dy, dweight);
 	for (size_t r = 0; r < rows; r++, dy += layer->out) {

@@ -65,11 +65,6 @@ struct layer_type {
 extern const struct layer_type dense_type, spline_type, gaussian_type, edge_gaussian_type,
 	chebyshev_type, fastkan_type, product_type, norm_type;
 
-static inline int layer_bases(const struct layer *layer)
-{
-	return layer->terms - (layer->base != BASE_NONE);
-}
-
 /* Point @n of those that cut [-span, span] into @intervals, as the float that a file will hold. */
 static inline double spaced_evenly(double span, int n, int intervals)
 {
@@ -105,7 +100,11 @@ void edges_forward_split(const struct layer *layer, const struct pass *pass, con
 void edges_backward_split(const struct layer *layer, const struct pass *pass, const double *u,
 			  double *du);
 
-enum edge_part { EDGE_BASES = 1, EDGE_BASE_PATH = 2, EDGE_WHOLE = 3 };
+enum edge_part {
+	EDGE_BASES = 1,
+	EDGE_BASE_PATH = 2,
+	EDGE_WHOLE = 3
+};
 
 /* Sets y[0..out) to @part of the edges that leave input @i. */
 void edges_evaluate(const struct layer *layer, const double *weight, enum edge_part part, int i,
@@ -128,7 +127,8 @@ void gaussians_expand(const struct layer *layer, const double *inverse_sigma,
 int gaussians_breaks(const double *centre, const double *sigma, size_t count, double *points);
 
 /* erkan.c: the value of base @t of edge (@i, @j) in a layer of per-edge Gaussians. */
-double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j, double x);
+double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j,
+		     double x);
 
 /* norm.c: LayerNorm of @count values. Its record is NORM_RECORD(count) doubles. */
 #define NORM_RECORD(count) ((size_t)(count) + 1)

@@ -87,8 +87,9 @@ static void lower(const struct layer *layer, const double *weight, struct loweri
 	for (int i = 0; i < layer->in; i++)
 		for (int j = 0; j < layer->out; j++)
 			by_output[j * layer->in + i] = weight[layer_weight(layer, i, 0, j)];
-	lower_dense(lowering, x, layer->in, by_output, layer->has_bias ? weight + layer->bias : NULL,
-		    ramp ? layer->slope : 1, y, layer->out);
+	lower_dense(lowering, x, layer->in, by_output,
+		    layer->has_bias ? weight + layer->bias : NULL, ramp ? layer->slope : 1, y,
+		    layer->out);
 	if (!ramp && layer->activation != ACT_NONE)
 		lower_map(lowering, y, layer->out, &curve, y);
 }

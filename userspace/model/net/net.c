@@ -11,8 +11,9 @@
 
 const char *const architecture_names[] = { "mlp", "kan", "erkan", "chebykan", "fastkan", NULL };
 const char *const base_path_names[] = { "none", "silu", "linear", NULL };
-const char *const layer_kind_names[] = { "dense",   "spline",  "gaussian", "edge_gaussian", "chebyshev",
-					 "fastkan", "product", "norm",	   NULL };
+const char *const layer_kind_names[] = { "dense",	  "spline",    "gaussian",
+					 "edge_gaussian", "chebyshev", "fastkan",
+					 "product",	  "norm",      NULL };
 
 static const struct layer_type *const types[] = {
 	[LAYER_DENSE] = &dense_type,	     [LAYER_SPLINE] = &spline_type,
@@ -79,8 +80,10 @@ static int append(struct net *net, const struct layer *given, size_t *knots)
 	net->weights += layer.count;
 	*knots += layer.knots;
 	if (net->weights > NET_MAX_WEIGHTS || *knots > MAX_KNOTS)
-		return fail(EFBIG, "it brings the network to %zu weights and %zu knots; the limits are %d and %d",
-			    net->weights, *knots, NET_MAX_WEIGHTS, MAX_KNOTS);
+		return fail(
+			EFBIG,
+			"it brings the network to %zu weights and %zu knots; the limits are %d and %d",
+			net->weights, *knots, NET_MAX_WEIGHTS, MAX_KNOTS);
 	layer.knot = xmemdup(given->knot, layer.knots * sizeof(*layer.knot));
 	layer.factors = layer.kind == LAYER_PRODUCT ?
 				xmemdup(given->factors, layer.out * sizeof(*layer.factors)) :
@@ -121,15 +124,20 @@ struct net *net_copy(const struct net *net)
 	return copy;
 }
 
+void layers_release(struct layer *layers, int count)
+{
+	for (int l = 0; l < count; l++) {
+		free(layers[l].knot);
+		free(layers[l].factors);
+		free(layers[l].cache);
+	}
+}
+
 void net_free(struct net *net)
 {
 	if (!net)
 		return;
-	for (int l = 0; l < net->layers; l++) {
-		free(net->layer[l].knot);
-		free(net->layer[l].factors);
-		free(net->layer[l].cache);
-	}
+	layers_release(net->layer, net->layers);
 	free(net->layer);
 	free(net->weight);
 	free(net);
@@ -144,6 +152,31 @@ void net_round(struct net *net)
 			layer->knot[k] = (float)layer->knot[k];
 		prepare(layer);
 	}
+}
+
+int net_check_weights(const struct net *net)
+{
+	for (int l = 0; l < net->layers; l++) {
+		const double *weight = net->weight + net->layer[l].first;
+
+		for (size_t k = 0; k < net->layer[l].count; k++)
+			if (!(fabs(weight[k]) <= FLT_MAX))
+				return fail(EINVAL,
+					    "layer %d: a weight is %g; expected a finite float", l,
+					    weight[k]);
+	}
+	return 0;
+}
+
+uint64_t net_digest(const struct net *net)
+{
+	uint64_t digest = 0, bits;
+
+	for (size_t k = 0; k < net->weights; k++) {
+		memcpy(&bits, &net->weight[k], sizeof(bits));
+		digest = rng_next(&(struct rng){ digest ^ bits });
+	}
+	return digest;
 }
 
 /* The first layer that an MLP would not have, if there is one. */
@@ -167,7 +200,8 @@ void net_describe(const struct net *net, char *text, size_t size)
 
 	end += sprintf(end, "%s %d", architecture_names[net_architecture(net)], net->in);
 	for (int l = 0; l < net->layers; l++) {
-		bool feeds_products = l + 1 < net->layers && net->layer[l + 1].kind == LAYER_PRODUCT;
+		bool feeds_products = l + 1 < net->layers &&
+				      net->layer[l + 1].kind == LAYER_PRODUCT;
 
 		if (net->layer[l].kind != LAYER_NORM && !feeds_products)
 			end += sprintf(end, "-%d", net->layer[l].out);
@@ -213,7 +247,9 @@ void net_forward(const struct net *net, const double *x, double *y, double *tape
 {
 	memcpy(tape, x, net->in * sizeof(*x));
 	for (const struct layer *layer = net->layer; layer < net->layer + net->layers; layer++) {
-		const struct pass pass = { .weight = net->weight, .x = tape, .record = tape + layer->in };
+		const struct pass pass = { .weight = net->weight,
+					   .x = tape,
+					   .record = tape + layer->in };
 
 		tape = pass.record + layer->record;
 		layer->type->forward(layer, &pass, tape);

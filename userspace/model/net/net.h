@@ -19,8 +19,21 @@
 #define NET_MAX_TERMS (NET_MAX_GRID + NET_MAX_ORDER + 1)
 #define NET_USUAL_SLOPE 0.01 /* of a leaky ReLU, as in PyTorch */
 
-enum architecture { ARCH_MLP, ARCH_KAN, ARCH_ERKAN, ARCH_CHEBYKAN, ARCH_FASTKAN };
-enum activation { ACT_NONE, ACT_RELU, ACT_LEAKY_RELU, ACT_TANH, ACT_SIGMOID, ACT_SILU };
+enum architecture {
+	ARCH_MLP,
+	ARCH_KAN,
+	ARCH_ERKAN,
+	ARCH_CHEBYKAN,
+	ARCH_FASTKAN
+};
+enum activation {
+	ACT_NONE,
+	ACT_RELU,
+	ACT_LEAKY_RELU,
+	ACT_TANH,
+	ACT_SIGMOID,
+	ACT_SILU
+};
 
 /* "mlp", "kan", "erkan", "chebykan", "fastkan"; "none", "relu", ... Each ends in NULL. */
 extern const char *const architecture_names[];
@@ -47,7 +60,11 @@ enum layer_kind {
 	LAYER_NORM, /* LayerNorm: y[j] = bias[j] + extra[j] * (x[j] - mean) / deviation */
 };
 
-enum base_path { BASE_NONE, BASE_SILU, BASE_LINEAR };
+enum base_path {
+	BASE_NONE,
+	BASE_SILU,
+	BASE_LINEAR
+};
 
 struct layer_type;
 
@@ -89,6 +106,12 @@ static inline size_t layer_weight(const struct layer *layer, int i, int t, int j
 	return layer->first + ((size_t)i * layer->terms + t) * layer->out + j;
 }
 
+/* The terms but for the base path. */
+static inline int layer_bases(const struct layer *layer)
+{
+	return layer->terms - (layer->base != BASE_NONE);
+}
+
 /* Zero in a field but the first three selects the architecture's usual value. */
 struct net_shape {
 	enum architecture architecture;
@@ -111,10 +134,16 @@ struct net *net_create(const struct net_shape *shape, struct rng *rng);
 int layer_lay_out(struct layer *layer);
 /* A network of copies of @layers, with all weights zero; NULL and a message if they are wrong. */
 struct net *net_assemble(const struct layer *layers, int count);
+/* Frees the knots and factors of @layers. */
+void layers_release(struct layer *layers, int count);
 struct net *net_copy(const struct net *net);
 void net_free(struct net *net);
 /* Rounds weights and knots to floats. */
 void net_round(struct net *net);
+/* Fails if a weight is no finite float. */
+int net_check_weights(const struct net *net);
+/* Tells one set of weights from another. */
+uint64_t net_digest(const struct net *net);
 enum architecture net_architecture(const struct net *net);
 /* Such as "kan 2-8-1 (grid 5, order 3)". */
 void net_describe(const struct net *net, char *text, size_t size);

@@ -67,8 +67,8 @@ void norm_lower(const struct norm *norm, const double *weight, struct lowering *
 		y[i] = lower_operator(lowering, EXPR_SUB, x[i], mean);
 		square[i] = lower_operator(lowering, EXPR_MUL, y[i], y[i]);
 	}
-	root = lower_operator(lowering, EXPR_SQRT, lower_mean(lowering, square, norm->count, EPSILON),
-			      0);
+	root = lower_operator(lowering, EXPR_SQRT,
+			      lower_mean(lowering, square, norm->count, EPSILON), 0);
 	scale = lower_operator(lowering, EXPR_DIV, lower_constant(lowering, 1), root);
 	for (int i = 0; i < norm->count; i++)
 		y[i] = lower_affine(lowering, lower_operator(lowering, EXPR_MUL, y[i], scale),

@@ -19,7 +19,8 @@ static int lay_out(struct layer *layer)
 		total += layer->factors[j];
 	}
 	if (total != layer->in)
-		return fail(EINVAL, "the products have %d factors; expected one for each of %d inputs",
+		return fail(EINVAL,
+			    "the products have %d factors; expected one for each of %d inputs",
 			    total, layer->in);
 	layer->extras = layer->out;
 	return 0;
@@ -55,8 +56,8 @@ static void backward(const struct layer *layer, const struct pass *pass)
 			pass->dweight[layer->extra + j] += pass->dy[j] * product(x, count, -1);
 		}
 		for (int k = 0; pass->dx && k < count; k++)
-			pass->dx[i + k] =
-				pass->dy[j] * pass->weight[layer->extra + j] * product(x, count, k);
+			pass->dx[i + k] = pass->dy[j] * pass->weight[layer->extra + j] *
+					  product(x, count, k);
 	}
 }
 

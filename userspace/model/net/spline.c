@@ -58,7 +58,8 @@ static void add_ramped(double *sum, const double *polynomial, int degree, double
 
 static void build_piece(const struct layer *layer, const double *t, int m, double *piece)
 {
-	int order = layer->order, knots = knots_per_input(layer), stride = roundup(order + 1, LANES);
+	int order = layer->order, knots = knots_per_input(layer),
+	    stride = roundup(order + 1, LANES);
 	double base[MAX_LIVE_BASES + 1][MAX_LIVE_BASES] = {}; /* base[r] is B(m - order + r, k) */
 	double h = t[m + 1] - t[m];
 
@@ -90,17 +91,19 @@ static int prepare(struct layer *layer)
 	size_t knots = knots_per_input(layer), size = piece_size(layer->order);
 
 	free(layer->cache);
-	layer->cache = NEW(double, layer->knots * size);
+	layer->cache = NEW(double, layer->knots *size);
 	for (int i = 0; i < layer->in; i++) {
 		const double *t = layer->knot + i * knots;
 
 		for (size_t m = 0; m + 1 < knots; m++) {
 			if (t[m + 1] < t[m])
-				return fail(EINVAL,
-					    "knot %zu of input %d is %.9g, after %.9g; knots must not decrease",
-					    m + 1, i, t[m + 1], t[m]);
+				return fail(
+					EINVAL,
+					"knot %zu of input %d is %.9g, after %.9g; knots must not decrease",
+					m + 1, i, t[m + 1], t[m]);
 			if (t[m + 1] > t[m])
-				build_piece(layer, t, (int)m, layer->cache + (i * knots + m) * size);
+				build_piece(layer, t, (int)m,
+					    layer->cache + (i * knots + m) * size);
 		}
 	}
 	return 0;
@@ -124,8 +127,9 @@ static inline int find_interval(const double *t, int knots, double x)
 }
 
 /* Horner's rule, carried on to the Taylor coefficients at s. */
-static inline __attribute__((always_inline)) void
-expand_piece(const double *piece, int order, double s, int planes, double *term, size_t plane)
+static inline __attribute__((always_inline)) void expand_piece(const double *piece, int order,
+							       double s, int planes, double *term,
+							       size_t plane)
 {
 	int stride = roundup(order + 1, LANES);
 
@@ -136,7 +140,8 @@ expand_piece(const double *piece, int order, double s, int planes, double *term,
 		for (int p = order; p >= 0; p--) {
 			for (int d = planes - 1; d > 0; d--)
 				taylor[d] = taylor[d] * s + taylor[d - 1];
-			taylor[0] = taylor[0] * s + *(const lanes *)(piece + 1 + p * stride + first);
+			taylor[0] = taylor[0] * s +
+				    *(const lanes *)(piece + 1 + p * stride + first);
 		}
 		for (int d = 0; d < planes; d++) {
 			lanes derivative = taylor[d] * factor;
@@ -148,8 +153,9 @@ expand_piece(const double *piece, int order, double s, int planes, double *term,
 	}
 }
 
-static inline __attribute__((always_inline)) void
-expand_inputs(const struct layer *layer, const struct expansion *at, int order, int planes)
+static inline __attribute__((always_inline)) void expand_inputs(const struct layer *layer,
+								const struct expansion *at,
+								int order, int planes)
 {
 	size_t knots = knots_per_input(layer), plane = (size_t)at->count * layer->live;
 	const int live = layer->live, terms = layer->terms;

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The formats that hold a model. Messages from here leave the file's name to the caller. */
+#ifndef HRPINN_FORMAT_H
+#define HRPINN_FORMAT_H
+
+#include "model/format/safetensors.h"
+#include "model/model.h"
+
+enum file_kind {
+	FILE_TEXT,
+	FILE_SAFETENSORS,
+	FILE_KHRP,
+	FILE_ONNX,
+	FILE_PICKLE,
+	FILE_PROGRAM,
+	FILE_UNKNOWN,
+};
+
+/* From the contents alone. */
+enum file_kind file_kind_of(const uint8_t *data, size_t size);
+
+/* native_read.c, native_write.c */
+#define NATIVE_VERSION "1"
+#define NATIVE_VERSION_KEY "hrpinn_format"
+#define NATIVE_STEM "layers.%d."
+#define NATIVE_STEM_SIZE 24
+
+struct model *native_read(const struct safetensors *file);
+int native_write(const struct model *model, FILE *stream);
+
+static inline struct shape native_knot_shape(const struct layer *layer)
+{
+	return layer->kind == LAYER_SPLINE ? SHAPE(layer->in, layer->knots / layer->in) :
+					     SHAPE(layer->knots);
+}
+
+/* khrp_read.c, khrp_write.c */
+#define KHRP_MAGIC "KHRP"
+#define KHRP_VERSION 1
+
+/* Built-in plants, by their numbers in the header. Ends in NULL. */
+extern const char *const khrp_systems[];
+
+struct model *khrp_read(const uint8_t *data, size_t size);
+int khrp_write(const struct model *model, FILE *stream);
+
+#endif /* HRPINN_FORMAT_H */
