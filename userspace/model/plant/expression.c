@@ -155,6 +155,8 @@ static int parse_factor(struct parser *parser)
 	const char *place = parser->token.start;
 	int node = 0;
 
+	if (parser->error)
+		return 0;
 	if (++parser->nesting > PLANT_MAX_NESTING) {
 		parser_fail(parser, place, "expressions nest at most %d deep", PLANT_MAX_NESTING);
 	} else if (parser_accept(parser, '-')) {
