@@ -4,9 +4,9 @@
 
 #include "train/data.h"
 
-struct trajectory *dataset_add(struct dataset *data, size_t samples)
+struct take *dataset_add(struct dataset *data, size_t samples)
 {
-	struct trajectory *trajectory = APPEND(data->trajectory, data->trajectories);
+	struct take *trajectory = APPEND(data->trajectory, data->trajectories);
 
 	trajectory->samples = samples;
 	trajectory->input = NEW(double, samples * data->inputs + 1);
@@ -47,12 +47,12 @@ void dataset_split(struct dataset *data, double share, struct dataset *tail)
 	tail->trajectories = 0;
 	tail->trajectory = NULL;
 	for (size_t k = 0; k < data->trajectories; k++) {
-		struct trajectory *from = &data->trajectory[k];
+		struct take *from = &data->trajectory[k];
 		size_t stay = MIN(left, from->samples), go = from->samples - stay;
 
 		/* One sample alone holds no step. */
 		if (go > 1) {
-			struct trajectory *to = dataset_add(tail, go);
+			struct take *to = dataset_add(tail, go);
 
 			memcpy(to->input, from->input + stay * data->inputs,
 			       go * data->inputs * sizeof(double));
@@ -80,6 +80,36 @@ double dataset_deviation(const struct dataset *data, int channel)
 		}
 	}
 	return sqrt(squares / count);
+}
+
+/* A smooth signal has next to no fourth difference; white noise has 70 times its variance there. */
+double dataset_roughness(const struct dataset *data, int channel)
+{
+	double *fourth __autofree = NEW(double, dataset_samples(data) + 1), changes = 0;
+	size_t count = 0, n = data->channels;
+
+	for (size_t k = 0; k < data->trajectories; k++) {
+		for (size_t t = 0; t + 4 < data->trajectory[k].samples; t++) {
+			const double *y = data->trajectory[k].measured + t * n + channel;
+
+			fourth[count++] = fabs(y[0] - 4 * y[n] + 6 * y[2 * n] - 4 * y[3 * n] + y[4 * n]);
+			changes += (y[n] - y[0]) * (y[n] - y[0]);
+		}
+	}
+	if (!changes)
+		return 0;
+	sort_doubles(fourth, count);
+	/* Three in four normal values lie within 1.15 deviations. */
+	return sorted_quantile(fourth, count, 0.75) / 1.15 / sqrt(70 * changes / (double)count);
+}
+
+size_t dataset_steps(const struct dataset *data)
+{
+	size_t steps = 0;
+
+	for (size_t k = 0; k < data->trajectories; k++)
+		steps = MAX(steps, data->trajectory[k].samples - 1);
+	return steps;
 }
 
 const struct plant_signal *plant_signal(const struct plant *plant, int signal)

@@ -8,7 +8,8 @@
 #define DATA_MAX_CHANNELS (HRPINN_MAX_STATES + PLANT_MAX_OUTPUTS)
 #define DATA_MAX_SAMPLES 10000000
 
-struct trajectory {
+/* One trajectory, as it was recorded. */
+struct take {
 	size_t samples;
 	double *input; /* [samples][inputs] */
 	double *measured; /* [samples][channels] */
@@ -19,17 +20,21 @@ struct dataset {
 	int inputs, channels;
 	int signal[DATA_MAX_CHANNELS];
 	size_t trajectories;
-	struct trajectory *trajectory;
+	struct take *trajectory;
 };
 
 /* Adds a trajectory of zeros. The result is valid until the next one is added. */
-struct trajectory *dataset_add(struct dataset *data, size_t samples);
+struct take *dataset_add(struct dataset *data, size_t samples);
 void dataset_release(struct dataset *data);
 size_t dataset_samples(const struct dataset *data);
 /* Moves the last @share of the samples, counted across trajectories, to @tail. */
 void dataset_split(struct dataset *data, double share, struct dataset *tail);
 /* The standard deviation of a channel. */
 double dataset_deviation(const struct dataset *data, int channel);
+/* White noise in a channel over its change from one sample to the next, robustly estimated. */
+double dataset_roughness(const struct dataset *data, int channel);
+/* The steps of the longest trajectory. */
+size_t dataset_steps(const struct dataset *data);
 
 const struct plant_signal *plant_signal(const struct plant *plant, int signal);
 /* The state that @signal is or merely renames, or -1. */

@@ -67,6 +67,19 @@ void matrix_solve(const double *factor, size_t n, double *b)
 		    1);
 }
 
+static void divide_columns(const double *factor, size_t n, enum CBLAS_TRANSPOSE how, double *b,
+			   size_t columns)
+{
+	cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, how, CblasNonUnit, (int)columns, (int)n,
+		    1, factor, (int)n, b, (int)columns);
+}
+
+void matrix_solve_columns(const double *factor, size_t n, double *b, size_t columns)
+{
+	divide_columns(factor, n, CblasTrans, b, columns);
+	divide_columns(factor, n, CblasNoTrans, b, columns);
+}
+
 void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal)
 {
 	LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'L', 'N', (int)n, factor, (int)n);
@@ -80,8 +93,7 @@ void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_
 	double *y __autofree = xmemdup(x, n * columns * sizeof(double));
 	int stride = (int)columns;
 
-	cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, stride, (int)n,
-		    1, factor, (int)n, y, stride);
+	divide_columns(factor, n, CblasTrans, y, columns);
 	for (size_t i = 0; i < columns; i++)
 		form[i] = cblas_ddot((int)n, y + i, stride, y + i, stride);
 }

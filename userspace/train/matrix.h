@@ -15,6 +15,8 @@ void matrix_add_gram(double *a, size_t n, const double *x, size_t depth, bool by
 bool matrix_cholesky(double *a, size_t n);
 /* Replaces @b by A^-1 b. */
 void matrix_solve(const double *factor, size_t n, double *b);
+/* The same for each column of @b[n][columns]. */
+void matrix_solve_columns(const double *factor, size_t n, double *b, size_t columns);
 /* The diagonal of A^-1. Destroys @factor. */
 void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal);
 /* Sets @form[i] to x' A^-1 x for each column x of @x[n][columns]. */

@@ -156,6 +156,16 @@ double normal_build(struct normal *normal)
 	return loss;
 }
 
+const double *normal_gradient(const struct normal *normal)
+{
+	return normal->g;
+}
+
+const double *normal_gram(const struct normal *normal)
+{
+	return normal->dual ? NULL : normal->gram;
+}
+
 double normal_curvature(const struct normal *normal)
 {
 	return normal->curvature;

@@ -23,6 +23,9 @@ void normal_free(struct normal *normal);
 
 /* Takes the model at the present weights, and gives the loss there. */
 double normal_build(struct normal *normal);
+/* g, and J'J / N as in matrix.h. The second is NULL unless it is the matrix that is factorised. */
+const double *normal_gradient(const struct normal *normal);
+const double *normal_gram(const struct normal *normal);
 /* The mean of the diagonal of J'J / N. */
 double normal_curvature(const struct normal *normal);
 /* Sets @step to the damped model's minimum and gives the gain that it predicts, or NaN. */

@@ -41,7 +41,7 @@ static void make_inputs(const struct simulation *simulation, int inputs, struct 
 	}
 }
 
-static int run(const struct model *model, double *state, struct trajectory *trajectory)
+static int run(const struct model *model, double *state, struct take *trajectory)
 {
 	const struct plant *plant = model->plant;
 	struct reference *reference = reference_create(model);
@@ -76,7 +76,7 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 		data->signal[c] = c;
 	twister_seed(&twister, simulation->seed);
 	for (size_t k = 0; k < simulation->trajectories; k++) {
-		struct trajectory *trajectory = dataset_add(data, simulation->samples);
+		struct take *trajectory = dataset_add(data, simulation->samples);
 		double state[HRPINN_MAX_STATES];
 		int ret;
 

@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "model/reference.h"
+#include "train/fit/robust.h"
+#include "train/normal.h"
+#include "train/sparsity.h"
+#include "train/stage.h"
+
+#define ANCHOR_PULL 1.0 /* of all anchors together, relative to the data's */
+#define WEIGHT_VARIANCE 1.0
+#define MIN_ANCHOR_ERROR 1e-3
+#define START_STEPS 2
+#define VISITS 2000
+#define WEIGH_EVERY 3 /* iterations between updates of the guide's prior */
+#define WEIGH_UNTIL 10
+#define EVEN_KNOTS 0.02 /* as in the HRPINN paper */
+
+struct stage {
+	struct stage_plan plan;
+	struct simulator simulator, checker;
+	struct shooting training, validation;
+	struct problem problem;
+	struct net *net; /* NULL while a guide stands in for it */
+	struct net *best; /* for its knots, if they move */
+	size_t weights;
+	double *unit; /* of each unknown */
+	double *base, *moved; /* the unknowns at the last Jacobian; their change, times the unit */
+	double *decay, *entropy;
+	double *seen; /* normalised features, for grid updates and entropies */
+	size_t visits;
+	double anchor_gain[PLANT_MAX_RESIDUALS];
+	double error; /* mean square, after the last iteration */
+	int iteration;
+};
+
+static double *weights_of(const struct stage *stage)
+{
+	return stage->net ? stage->net->weight : stage->plan.guide->weight;
+}
+
+static struct plant_parameter *parameter_of(const struct stage *stage, size_t unknown)
+{
+	const struct cell *cell = &stage->simulator.cell;
+	int i = 0;
+
+	while (cell->parameter[i] != cell->states + (int)(unknown - stage->weights))
+		i++;
+	return &stage->plan.model->plant->parameter[i];
+}
+
+static void changed(void *context)
+{
+	struct stage *stage = context;
+	const double *x = stage->problem.weight;
+
+	memcpy(weights_of(stage), x, stage->weights * sizeof(*x));
+	for (size_t i = stage->weights; i < stage->problem.weights; i++)
+		parameter_of(stage, i)->value = x[i] * stage->unit[i];
+	for (size_t i = 0; i < stage->problem.weights; i++)
+		stage->moved[i] = (x[i] - stage->base[i]) * stage->unit[i];
+}
+
+static void settle(struct stage *stage)
+{
+	size_t size = stage->problem.weights * sizeof(double);
+
+	if (stage->plan.data && stage->plan.optimise.optimiser == OPTIMISER_LM)
+		shooting_settle(&stage->training, stage->moved);
+	memcpy(stage->base, stage->problem.weight, size);
+	memset(stage->moved, 0, size);
+}
+
+static uint64_t noise_seed(const struct stage *stage, size_t item)
+{
+	return stage->plan.optimise.seed + ((uint64_t)stage->iteration << 40) + (item << 8);
+}
+
+/* The items after the windows each hold as many anchors as a window has residuals. */
+static void anchor_residuals(const struct stage *stage, size_t item, double *r, double *jacobian,
+			     double *scratch)
+{
+	const struct anchors *anchors = stage->plan.anchors;
+	size_t rows = stage->problem.rows, k = (item - stage->training.windows) * rows;
+
+	memset(r, 0, rows * sizeof(*r));
+	for (size_t row = 0; row < rows && k < anchors->count; row++, k++)
+		r[row] = anchors_residual(anchors, stage->net, k,
+					  stage->anchor_gain[k % stage->net->out],
+					  jacobian ? jacobian + row * stage->problem.weights : NULL,
+					  scratch);
+}
+
+static void residuals(void *context, size_t item, double *r, double *jacobian, double *scratch)
+{
+	struct stage *stage = context;
+	size_t n = stage->problem.weights;
+
+	if (item >= stage->training.windows) {
+		anchor_residuals(stage, item, r, jacobian, scratch);
+	} else if (!jacobian) {
+		shooting_residuals(&stage->training, item, stage->moved, noise_seed(stage, item), r,
+				   scratch);
+	} else {
+		shooting_jacobian(&stage->training, item, noise_seed(stage, item), r, jacobian,
+				  scratch);
+		for (size_t row = 0; row < stage->problem.rows; row++)
+			for (size_t i = stage->weights; i < n; i++)
+				jacobian[row * n + i] *= stage->unit[i];
+	}
+}
+
+static double anchor_gradient(const struct stage *stage, size_t item, double *sum, double *scratch)
+{
+	const struct anchors *anchors = stage->plan.anchors;
+	size_t first = (item - stage->training.windows) * stage->problem.rows;
+	double squares = 0;
+
+	for (size_t k = first; k < MIN(first + stage->problem.rows, anchors->count); k++) {
+		double gain = stage->anchor_gain[k % stage->net->out];
+		double r = anchors_residual(anchors, stage->net, k, gain, NULL, scratch);
+
+		anchors_residual(anchors, stage->net, k, gain * r, sum, scratch);
+		squares += r * r;
+	}
+	return squares;
+}
+
+static double gradient(void *context, size_t item, double *sum, double *scratch)
+{
+	const struct stage *stage = context;
+	const struct shooting *training = &stage->training;
+	double squares;
+
+	if (item >= training->windows)
+		return anchor_gradient(stage, item, sum, scratch);
+	for (size_t i = stage->weights; i < stage->problem.weights; i++)
+		sum[i] /= stage->unit[i];
+	squares = window_gradient(&stage->simulator, &training->window[item],
+				  training->start + item * stage->simulator.cell.states,
+				  noise_seed(stage, item), sum, scratch);
+	for (size_t i = stage->weights; i < stage->problem.weights; i++)
+		sum[i] *= stage->unit[i];
+	return squares;
+}
+
+static double penalty(void *context, double *half_gradient, double *curvature)
+{
+	const struct stage *stage = context;
+	const struct train_options *options = stage->plan.options;
+	const struct net *net = stage->net;
+
+	for (size_t k = 0; curvature && k < net->weights; k++)
+		curvature[k] += entropy_stiffness(stage->entropy[k], options->entropy, net->weight[k]);
+	return 2 * entropy_penalty(net, stage->entropy, options->entropy / 2, half_gradient) +
+	       sparsity_penalty(net, options->l1, options->edge_entropy, half_gradient, curvature);
+}
+
+static double independent_rows(const struct stage *stage)
+{
+	return (double)(stage->problem.items * stage->problem.rows) /
+	       (stage->training.redundancy ?: 1);
+}
+
+static void weigh_guide(struct stage *stage)
+{
+	struct problem plain = stage->problem;
+	struct guide_evidence evidence = { .unknowns = plain.weights };
+	struct normal *normal;
+
+	shooting_error(&stage->training, 0);
+	plain.decay = NULL;
+	normal = normal_create(&plain, 0);
+	evidence.loss = normal_build(normal);
+	evidence.gram = normal_gram(normal);
+	evidence.gradient = normal_gradient(normal);
+	evidence.samples = independent_rows(stage);
+	if (evidence.gram && isfinite(evidence.loss))
+		guide_weigh(stage->plan.guide, &evidence, stage->decay);
+	normal_free(normal);
+}
+
+/* A Gaussian prior weighs as much against the data as what is left unexplained counts as noise. */
+static void prepare_net(struct stage *stage)
+{
+	const struct train_options *options = stage->plan.options;
+	double error = stage->plan.data ? stage->error : fmax(stage->error, pow(MIN_ANCHOR_ERROR, 2));
+	double decay = fmax(options->stiffness ?: 1, 0) * error / independent_rows(stage);
+
+	for (size_t i = 0; i < stage->weights; i++)
+		stage->decay[i] = decay / WEIGHT_VARIANCE;
+	if (!stage->plan.data)
+		return;
+	if (stage->best && stage->iteration && stage->iteration % options->grid_updates == 0) {
+		net_update_grids(stage->net, stage->seen, stage->visits, EVEN_KNOTS);
+		memcpy(stage->problem.weight, stage->net->weight, stage->weights * sizeof(double));
+		memcpy(stage->base, stage->net->weight, stage->weights * sizeof(double));
+	}
+	if (options->entropy)
+		entropy_measure(stage->net, stage->seen, stage->visits, stage->entropy);
+	stage->simulator.cell.noise = curriculum_sigma(
+		options->curriculum, (double)stage->iteration / stage->plan.optimise.iterations);
+}
+
+static void begin(void *context, int iteration)
+{
+	struct stage *stage = context;
+
+	stage->iteration = iteration;
+	settle(stage);
+	if (stage->training.estimate && stage->plan.optimise.optimiser == OPTIMISER_ADAM)
+		shooting_error(&stage->training, 1);
+	if (stage->net)
+		prepare_net(stage);
+	else if (stage->weights && iteration < WEIGH_UNTIL && iteration % WEIGH_EVERY == 0)
+		weigh_guide(stage);
+}
+
+static double validate(void *context)
+{
+	return shooting_error(&((struct stage *)context)->validation, START_STEPS);
+}
+
+static void keep(void *context)
+{
+	struct stage *stage = context;
+
+	net_free(stage->best);
+	stage->best = net_copy(stage->net);
+}
+
+double *stage_features(const struct stage *stage, size_t *count)
+{
+	const struct plant *plant = stage->plan.model->plant;
+	struct reference *reference = reference_create(stage->plan.model);
+	double *visit __autofree = shooting_visits(&stage->training, VISITS, count);
+	double *feature = NEW(double, *count * plant->features + 1);
+
+	for (size_t k = 0; k < *count; k++) {
+		const double *state = visit + k * (plant->states + plant->inputs);
+
+		reference_features(reference, state, state + plant->states,
+				   feature + k * plant->features);
+	}
+	reference_free(reference);
+	return feature;
+}
+
+static void set_up_windows(struct stage *stage)
+{
+	const struct stage_plan *plan = &stage->plan;
+	struct shooting_plan apart = plan->windows;
+	struct problem *problem = &stage->problem;
+
+	simulator_init(&stage->simulator, plan->model, plan->guide, plan->data);
+	stage->checker = stage->simulator;
+	shooting_init(&stage->training, &stage->simulator, plan->data, &plan->windows);
+	apart.overlap = false;
+	if (plan->validation)
+		shooting_init(&stage->validation, &stage->checker, plan->validation, &apart);
+	problem->weights = stage->simulator.unknowns;
+	problem->items = stage->training.windows;
+	problem->rows = stage->training.rows;
+	problem->scratch = stage->training.space;
+	if (plan->optimise.optimiser == OPTIMISER_ADAM)
+		problem->scratch += window_space(&stage->simulator, stage->training.samples, true);
+	/* A guide's prior is what keeps it from fitting noise. */
+	if (plan->validation && stage->net)
+		problem->validate = validate;
+}
+
+static void set_up_anchors(struct stage *stage)
+{
+	const struct anchors *anchors = stage->plan.anchors;
+	struct problem *problem = &stage->problem;
+	double each = ANCHOR_PULL * (double)(problem->items * problem->rows * stage->net->out) /
+		      (double)anchors->count;
+
+	for (int j = 0; j < stage->net->out; j++)
+		stage->anchor_gain[j] = stage->plan.data ? sqrt(each * anchors->sensitivity[j]) : 1;
+	problem->items += howmany(anchors->count, problem->rows);
+	problem->scratch = MAX(problem->scratch, net_tape_size(stage->net));
+}
+
+static void set_up_aids(struct stage *stage)
+{
+	const struct train_options *options = stage->plan.options;
+	const struct model *model = stage->plan.model;
+
+	if (options->l1 || options->edge_entropy || options->entropy)
+		stage->problem.penalty = penalty;
+	if (options->grid_updates) {
+		stage->best = net_copy(stage->net);
+		stage->problem.keep = keep;
+	}
+	if (!options->grid_updates && !options->entropy)
+		return;
+	stage->seen = stage_features(stage, &stage->visits);
+	for (size_t k = 0; k < stage->visits * stage->net->in; k++) {
+		const struct port *port = &model->in[k % stage->net->in];
+
+		stage->seen[k] = (stage->seen[k] - port->offset) / port->scale;
+	}
+}
+
+
+static void set_up_unknowns(struct stage *stage)
+{
+	struct problem *problem = &stage->problem;
+	size_t n = problem->weights;
+
+	problem->weight = NEW(double, 6 * n + 1);
+	stage->unit = problem->weight + n;
+	stage->base = stage->unit + n;
+	stage->moved = stage->base + n;
+	stage->decay = stage->moved + n;
+	stage->entropy = stage->decay + n;
+	problem->decay = stage->decay;
+	for (size_t i = 0; i < n; i++) {
+		double value = i < stage->weights ? weights_of(stage)[i] : parameter_of(stage, i)->value;
+
+		stage->unit[i] = i < stage->weights ? 1 : stage->plan.unit[i - stage->weights];
+		problem->weight[i] = value / stage->unit[i];
+		stage->base[i] = problem->weight[i];
+	}
+}
+
+struct stage *stage_create(const struct stage_plan *plan)
+{
+	struct stage *stage = NEW(struct stage, 1);
+
+	stage->plan = *plan;
+	stage->net = plan->guide ? NULL : plan->model->net;
+	stage->weights = stage->net ? stage->net->weights :
+				      (size_t)plan->guide->terms * plan->guide->out;
+	stage->problem = (struct problem){ .context = stage,
+					   .weights = stage->weights,
+					   .rows = 1,
+					   .residuals = residuals,
+					   .begin = begin,
+					   .changed = changed };
+	if (plan->optimise.optimiser == OPTIMISER_ADAM)
+		stage->problem.gradient = gradient;
+	if (plan->data)
+		set_up_windows(stage);
+	if (plan->anchors)
+		set_up_anchors(stage);
+	if (plan->data && stage->net)
+		set_up_aids(stage);
+	set_up_unknowns(stage);
+	return stage;
+}
+
+void stage_free(struct stage *stage)
+{
+	shooting_release(&stage->training);
+	shooting_release(&stage->validation);
+	net_free(stage->best);
+	free(stage->problem.weight);
+	free(stage->seen);
+	free(stage);
+}
+
+const struct problem *stage_problem(const struct stage *stage)
+{
+	return &stage->problem;
+}
+
+double *stage_reach(struct stage *stage)
+{
+	size_t n = stage->problem.weights;
+	struct normal *normal = normal_create(&stage->problem, 0);
+	double *reach = NEW(double, n), loss;
+
+	settle(stage);
+	loss = fmin(normal_build(normal), 1);
+	for (size_t i = 0; i < n; i++) {
+		const double *gram = normal_gram(normal);
+
+		reach[i] = gram ? stage->unit[i] * sqrt(loss / gram[i * (n + 1)]) : 0;
+		reach[i] = isnormal(reach[i]) ? reach[i] : 1;
+	}
+	normal_free(normal);
+	return reach;
+}
+
+double stage_error(struct stage *stage)
+{
+	if (!stage->plan.data)
+		return sqrt(problem_error(&stage->problem));
+	return shooting_error(stage->plan.validation ? &stage->validation : &stage->training,
+			      2 * START_STEPS);
+}
+
+static void note_progress(void *context, const struct progress *progress)
+{
+	struct stage *stage = context;
+	const struct monitor *monitor = &stage->plan.optimise.monitor;
+	double error = progress->loss - problem_penalty(&stage->problem, NULL, NULL);
+
+	if (error >= 0)
+		stage->error = fmin(error, 1);
+	if (monitor->progress)
+		monitor->progress(monitor->context, progress);
+}
+
+static bool should_stop(void *context)
+{
+	const struct monitor *monitor = &((struct stage *)context)->plan.optimise.monitor;
+
+	return monitor->stop && monitor->stop(monitor->context);
+}
+
+int stage_run(struct stage *stage, struct stage_result *result)
+{
+	struct optimise_options options = stage->plan.optimise;
+	struct progress progress = {};
+	int ret = 0;
+
+	result->before = stage_error(stage);
+	if (stage->plan.data)
+		shooting_error(&stage->training, 0);
+	options.monitor = (struct monitor){ note_progress, should_stop, stage };
+	options.min_gain *= result->before;
+	if (stage->problem.weights)
+		ret = optimise(&stage->problem, &options, &progress);
+	if (stage->best) {
+		struct net last = *stage->net;
+
+		*stage->net = *stage->best;
+		*stage->best = last;
+	}
+	settle(stage);
+	stage->simulator.cell.noise = 0;
+	result->after = stage_error(stage);
+	result->training = stage->plan.data ? shooting_error(&stage->training, START_STEPS) : NAN;
+	result->iterations = progress.iteration;
+	result->stopped = progress.stopped;
+	return ret;
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cblas.h>
+#include <math.h>
+#include <string.h>
+
+#include "train/matrix.h"
+#include "train/start.h"
+
+#define RIDGE 1e-9 /* keeps states that the measurements cannot tell apart solvable */
+#define HALVINGS 4
+#define MIN_GAIN 1e-3
+#define ESTIMATE_STEPS 8
+
+size_t starter_space(const struct simulator *simulator, size_t samples)
+{
+	return samples * simulator->channels * (2 + simulator->cell.states) +
+	       window_space(simulator, samples, false);
+}
+
+static size_t count_rows(const struct starter *starter)
+{
+	return (starter->window->samples - starter->window->skip) * starter->simulator->channels;
+}
+
+struct starter starter_attach(const struct simulator *simulator, const struct window *window,
+			      uint64_t seed, double *space)
+{
+	size_t rows = window->samples * simulator->channels;
+
+	return (struct starter){ .simulator = simulator,
+				 .window = window,
+				 .seed = seed,
+				 .r = space,
+				 .trial = space + rows,
+				 .by_start = space + 2 * rows,
+				 .scratch = space + (2 + simulator->cell.states) * rows };
+}
+
+void start_guess(const struct plant *plant, const double *guess, double *start)
+{
+	for (int i = 0; i < plant->states; i++) {
+		const struct plant_signal *state = &plant->state[i];
+		double middle = (state->low + state->high) / 2;
+
+		if (guess)
+			start[i] = guess[i];
+		else if (state->limit != LIMIT_BOUNDS)
+			start[i] = 0;
+		else if (isfinite(middle))
+			start[i] = middle;
+		else /* Off the one bound, where a state has no slope to follow. */
+			start[i] = fmin(fmax(0, state->low + 1), state->high - 1);
+	}
+}
+
+void start_measure(const struct simulator *simulator, const struct window *window, double *start)
+{
+	for (int c = simulator->channels - 1; c >= 0; c--)
+		if (simulator->state[c] >= 0)
+			start[simulator->state[c]] = window->measured[c];
+	plant_confine(simulator->cell.model->plant, start);
+}
+
+bool start_factorise(const struct starter *starter, double *factor)
+{
+	int n = starter->simulator->cell.states, rows = (int)count_rows(starter);
+
+	for (int i = 0; i < n; i++) {
+		for (int j = i; j < n; j++)
+			factor[i * n + j] =
+				cblas_ddot(rows, starter->by_start + i, n, starter->by_start + j, n);
+		factor[i * n + i] = factor[i * n + i] * (1 + RIDGE) ?: 1;
+	}
+	return matrix_cholesky(factor, n);
+}
+
+double start_step(const struct starter *starter, const double *factor, double squares,
+		  double *start)
+{
+	int n = starter->simulator->cell.states, rows = (int)count_rows(starter);
+	double slope[HRPINN_MAX_STATES], step[HRPINN_MAX_STATES], moved[HRPINN_MAX_STATES];
+
+	for (int i = 0; i < n; i++)
+		slope[i] = cblas_ddot(rows, starter->by_start + i, n, starter->r, 1);
+	memcpy(step, slope, n * sizeof(double));
+	matrix_solve(factor, n, step);
+	if (!(cblas_ddot(n, slope, 1, step, 1) > MIN_GAIN * MIN_GAIN * squares))
+		return squares;
+	for (int k = 0; k < HALVINGS; k++) {
+		double trial;
+
+		for (int i = 0; i < n; i++)
+			moved[i] = start[i] - ldexp(step[i], -2 * k);
+		plant_confine(starter->simulator->cell.model->plant, moved);
+		trial = window_run(starter->simulator, starter->window, moved, starter->seed,
+				   &(struct window_result){ .r = starter->trial }, starter->scratch);
+		if (trial < squares) {
+			memcpy(start, moved, n * sizeof(double));
+			memcpy(starter->r, starter->trial, rows * sizeof(double));
+			return trial;
+		}
+	}
+	return squares;
+}
+
+double start_refine(const struct starter *starter, int steps, double *start)
+{
+	struct window_result result = { .r = starter->r, .by_start = starter->by_start };
+	double factor[HRPINN_MAX_STATES * HRPINN_MAX_STATES], before, after;
+
+	do {
+		before = window_run(starter->simulator, starter->window, start, starter->seed,
+				    &result, starter->scratch);
+		if (!start_factorise(starter, factor))
+			return before;
+		after = start_step(starter, factor, before, start);
+	} while (--steps && after < (1 - 10 * MIN_GAIN) * before);
+	return after;
+}
+
+double start_estimate(const struct starter *starter, double *start)
+{
+	size_t n = starter->simulator->cell.states;
+	struct window part = *starter->window;
+	double near[HRPINN_MAX_STATES], squares[2];
+	struct starter shorter = *starter;
+
+	shorter.window = &part;
+	memcpy(near, start, n * sizeof(double));
+	for (part.samples = 8 * n; 2 * part.samples <= starter->window->samples; part.samples *= 8)
+		start_refine(&shorter, ESTIMATE_STEPS, near);
+
+	/* Noise can mislead a short part about a state that shows slowly. */
+	if (memcmp(near, start, n * sizeof(double))) {
+		for (int k = 0; k < 2; k++)
+			squares[k] = window_run(starter->simulator, starter->window, k ? near : start,
+						starter->seed, &(struct window_result){},
+						starter->scratch);
+		if (squares[1] < squares[0])
+			memcpy(start, near, n * sizeof(double));
+	}
+	return start_refine(starter, ESTIMATE_STEPS, start);
+}

@@ -1,0 +1,488 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The recipe. The physics is fitted alone, then with the guide as its residual. The network learns
+ * the guide at the anchors, then the data beside them, then the data alone; the last is kept only
+ * if it validates clearly better. Fits to data begin on short windows, where the loss has few
+ * false minima, and go on to longer ones.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "train/normal.h"
+#include "train/stage.h"
+
+#define CLEAN 0.005 /* the dataset_roughness() below which one-step errors are not noise */
+#define FIRST_WINDOW 8 /* steps for each state */
+#define LENGTHEN 4
+#define UNPREDICTABLE 0.6 /* an error at which longer windows would teach nothing */
+#define FAILED 0.9
+#define LENGTHEN_GAIN 0.99
+#define LENGTHEN_GROWTH 1.1
+#define CLEARLY 0.95
+#define BUDGET 16384 /* samples, for all but the last stage */
+#define LAST_BUDGET 262144
+#define GUIDE_WEIGHTS 120
+#define REACH 1.3 /* of a KAN's bases, where the data's range is 1 */
+#define QUIET_OUTPUT 0.01
+#define SKETCH 400
+#define NET_STREAM 0x4e7
+#define ITERATIONS 60
+#define PATIENCE 6
+#define DISTIL_ITERATIONS 150
+#define DISTIL_WORK 1e5 /* weights times iterations */
+#define STARTS 4
+
+struct training {
+	struct model *model;
+	const struct dataset *data, *validation;
+	const struct train_options *options;
+	struct train_report report;
+	struct shooting_plan windows;
+	size_t first_window, last_window;
+	double unit[PLANT_MAX_PARAMETERS];
+	struct guide *nothing; /* a guide without terms, which leaves the physics alone */
+};
+
+static struct stage_plan plan_for(const struct training *t, struct guide *guide)
+{
+	struct stage_plan plan = {
+		.model = t->model,
+		.guide = t->model->net ? guide : t->nothing,
+		.data = t->data,
+		.validation = t->validation,
+		.windows = t->windows,
+		.unit = t->unit,
+		.options = t->options,
+		.optimise = t->options->optimise,
+	};
+	struct optimise_options *optimise = &plan.optimise;
+
+	if (guide && t->model->net) {
+		optimise->optimiser = OPTIMISER_LM;
+		optimise->iterations = 0;
+	}
+	if (optimise->optimiser == OPTIMISER_ADAM) {
+		optimise->iterations = optimise->iterations ?: 100;
+		optimise->clip = optimise->clip ?: 1;
+		plan.windows.overlap = !plan.windows.estimate;
+		return plan;
+	}
+	optimise->iterations = optimise->iterations ?: ITERATIONS;
+	optimise->patience = plan.guide ? 0 : optimise->patience ?: PATIENCE;
+	optimise->min_gain = 2e-3;
+	optimise->tolerance = 1e-3;
+	optimise->damping = 1e-3;
+	optimise->sketch = plan.guide ? 0 : SKETCH;
+	return plan;
+}
+
+static int run(struct training *t, struct stage *stage, const char *what, size_t window,
+	       struct stage_result *result)
+{
+	int ret;
+
+	if (t->options->stage)
+		t->options->stage(t->options->optimise.monitor.context, what, window);
+	ret = stage_run(stage, result);
+	t->report.iterations += result->iterations;
+	t->report.stopped |= result->stopped;
+	return ret;
+}
+
+static int fit(struct training *t, const struct stage_plan *plan, const char *what,
+	       struct stage_result *result)
+{
+	struct stage *stage = stage_create(plan);
+	int ret = run(t, stage, what, plan->data ? plan->windows.steps : 0, result);
+
+	stage_free(stage);
+	return ret;
+}
+
+static double error_of(const struct training *t, struct model *model, struct guide *guide)
+{
+	struct stage_plan plan = plan_for(t, guide);
+	struct stage *stage;
+	double error;
+
+	plan.model = model;
+	plan.data = t->data;
+	stage = stage_create(&plan);
+	error = stage_error(stage);
+	stage_free(stage);
+	return error;
+}
+
+/* Fits ever longer windows, from t->windows.steps on, and leaves the last length there. */
+static int climb(struct training *t, struct guide *guide, const char *what)
+{
+	struct stage_plan plan = plan_for(t, guide);
+	struct stage_result result;
+	int ret = fit(t, &plan, what, &result);
+
+	while (!ret && !t->report.stopped && plan.windows.steps < t->last_window) {
+		double shorter = result.after;
+		struct stage *stage;
+		bool predictable;
+
+		plan.windows.steps = MIN(LENGTHEN * plan.windows.steps, t->last_window);
+		stage = stage_create(&plan);
+		predictable = t->options->window || stage_error(stage) < UNPREDICTABLE;
+		if (predictable)
+			ret = run(t, stage, what, plan.windows.steps, &result);
+		stage_free(stage);
+		if (!predictable)
+			break;
+		t->windows.steps = plan.windows.steps;
+		/* The plant has forgotten its start within the shorter window. */
+		if (!t->options->window && result.after > LENGTHEN_GAIN * result.before &&
+		    result.after < LENGTHEN_GROWTH * shorter)
+			break;
+	}
+	return ret;
+}
+
+/* The change of each parameter, and the constant residual, that would each cause all the error. */
+static void probe(struct training *t, double *parameter, double *residual)
+{
+	const struct plant *plant = t->model->plant;
+	struct guide *constant = guide_create(plant->features, plant->residuals, plant->residuals);
+	struct stage_plan plan = plan_for(t, constant);
+	struct stage *stage;
+	size_t n;
+
+	plan.validation = NULL;
+	plan.windows.steps = t->first_window;
+	stage = stage_create(&plan);
+	n = stage_problem(stage)->weights;
+	if (n) {
+		double *reach __autofree = stage_reach(stage);
+
+		memcpy(residual, reach, plant->residuals * sizeof(*reach));
+		memcpy(parameter, reach + plant->residuals, (n - plant->residuals) * sizeof(*reach));
+	}
+	stage_free(stage);
+	guide_free(constant);
+}
+
+static int choose_units(struct training *t)
+{
+	double reach[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
+	const struct plant *plant = t->model->plant;
+	int count = 0;
+
+	for (int i = 0; i < plant->parameters; i++)
+		t->unit[i] = 1;
+	probe(t, reach, residual);
+	for (int i = 0; i < plant->parameters; i++) {
+		if (!plant->parameter[i].trainable)
+			continue;
+		t->unit[count] = fabs(plant->parameter[i].value) ?: 10 * reach[count];
+		count++;
+	}
+	return count;
+}
+
+/* Maps the range of each feature to [-1, 1]. Gives the features at some samples. */
+static double *scale_inputs(struct training *t, struct model *model, struct guide *guide,
+			    size_t *count)
+{
+	struct stage_plan plan = plan_for(t, guide);
+	struct stage *stage;
+	double *seen;
+	int in = model->net->in;
+
+	plan.validation = NULL;
+	stage = stage_create(&plan);
+	seen = stage_features(stage, count);
+	stage_free(stage);
+	for (int i = 0; i < in; i++) {
+		struct port *port = &model->in[i];
+
+		port->low = INFINITY;
+		port->high = -INFINITY;
+		for (size_t k = 0; k < *count; k++) {
+			port->low = fmin(port->low, seen[k * in + i]);
+			port->high = fmax(port->high, seen[k * in + i]);
+		}
+		port->offset = (port->low + port->high) / 2;
+		port->scale = (port->high - port->low) / 2 ?: fabs(port->offset) ?: 1;
+	}
+	return seen;
+}
+
+static void replace_model(struct training *t, struct model *model)
+{
+	model_free(t->model);
+	t->model = model;
+}
+
+/* Several random networks take some steps towards the anchors, and the nearest goes on. */
+static int distil(struct training *t, const struct net_shape *shape, const struct anchors *anchors)
+{
+	struct stage_plan plan = plan_for(t, NULL);
+	size_t weights = t->model->net->weights;
+	int iterations = (int)fmin(fmax(DISTIL_WORK / (double)weights, 40), DISTIL_ITERATIONS);
+	int starts = weights < SKETCH && !t->report.stopped ? STARTS : 1, ret = 0;
+	struct rng rng = rng_seed(plan.optimise.seed, NET_STREAM + 1);
+	struct stage_result result;
+	struct net *best = NULL;
+	double least = INFINITY;
+
+	plan.data = NULL;
+	plan.anchors = anchors;
+	plan.optimise = (struct optimise_options){ .iterations = 20,
+						   .monitor = plan.optimise.monitor,
+						   .tolerance = 1e-2,
+						   .sketch = SKETCH };
+	/* After Ctrl-C the network still has to take over what the guide has learned. */
+	plan.optimise.monitor.stop = NULL;
+	for (int k = 0; k < starts && !ret; k++) {
+		net_free(t->model->net);
+		t->model->net = net_create(shape, &rng);
+		ret = fit(t, &plan, "anchors", &result);
+		if (!ret && !(result.after >= least)) {
+			least = result.after;
+			net_free(best);
+			best = net_copy(t->model->net);
+		}
+	}
+	if (best) {
+		net_free(t->model->net);
+		t->model->net = best;
+	}
+	if (ret || t->report.stopped)
+		return ret;
+	plan.optimise.iterations = iterations;
+	plan.optimise.damping = 1e-3;
+	plan.optimise.monitor = t->options->optimise.monitor;
+	return fit(t, &plan, "anchors", &result);
+}
+
+static int fit_anchored(struct training *t, const struct net_shape *shape, struct guide *guide)
+{
+	struct model *model = model_copy(t->model);
+	struct stage_result result;
+	struct anchors anchors;
+	struct stage_plan plan;
+	size_t count;
+	double *seen __autofree = scale_inputs(t, model, guide, &count);
+	int ret;
+
+	anchors_init(&anchors, model, t->model, guide, seen, count, t->options->optimise.seed);
+	replace_model(t, model);
+	ret = distil(t, shape, &anchors);
+	plan = plan_for(t, NULL);
+	plan.anchors = &anchors;
+	plan.windows.budget = LAST_BUDGET;
+	plan.optimise.rate = plan.optimise.rate ?: 1e-3;
+	if (!ret && !t->report.stopped)
+		ret = fit(t, &plan, "anchored", &result);
+	anchors_release(&anchors);
+	return ret;
+}
+
+/* The network and the parameters, on the data alone. */
+static int fit_free(struct training *t)
+{
+	struct stage_result result;
+	struct stage_plan plan;
+	int ret = climb(t, NULL, t->model->net ? "network" : "physics");
+
+	if (ret || t->report.stopped || dataset_samples(t->data) <= BUDGET)
+		return ret;
+	plan = plan_for(t, NULL);
+	plan.windows.budget = LAST_BUDGET;
+	return fit(t, &plan, "all data", &result);
+}
+
+/* Fits freely from @start, which it takes over, and keeps that if it beats the model clearly. */
+static int challenge(struct training *t, struct model *start, double guide_error)
+{
+	struct model *anchored = t->model;
+	size_t window = t->windows.steps;
+	double error;
+	int ret;
+
+	t->model = start;
+	t->windows.steps = t->first_window;
+	ret = fit_free(t);
+	t->windows.steps = MAX(window, t->windows.steps);
+	error = error_of(t, anchored, NULL);
+	if (t->windows.steps == window)
+		error = fmin(error, guide_error);
+	if (!ret && error_of(t, t->model, NULL) < CLEARLY * error)
+		model_free(anchored);
+	else
+		replace_model(t, anchored);
+	return 0;
+}
+
+static int fit_guided(struct training *t, const struct net_shape *shape)
+{
+	const struct plant *plant = t->model->plant;
+	size_t rows = dataset_samples(t->data) * t->data->channels;
+	struct guide *guide =
+		guide_create(plant->features, plant->residuals, MIN(GUIDE_WEIGHTS, rows / 8));
+	struct model *physics = model_copy(t->model);
+	int ret = climb(t, guide, "guide");
+	double error = ret ? NAN : error_of(t, t->model, guide);
+
+	if (guide->precision && error < error_of(t, physics, t->nothing)) {
+		ret = fit_anchored(t, shape, guide);
+		if (!ret && !t->report.stopped)
+			ret = challenge(t, model_copy(t->model), error);
+		model_free(physics);
+	} else {
+		replace_model(t, physics);
+		t->windows.steps = t->first_window;
+		ret = t->report.stopped ? 0 : fit_free(t);
+	}
+	guide_free(guide);
+	return ret;
+}
+
+static int fit_residual(struct training *t, const struct net_shape *shape)
+{
+	double parameter[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
+	struct model *model = t->model;
+	const struct layer *last = &model->net->layer[model->net->layers - 1];
+	size_t count;
+
+	t->windows.steps = t->first_window;
+	free(scale_inputs(t, model, t->nothing, &count));
+	probe(t, parameter, residual);
+	for (int j = 0; j < model->net->out; j++)
+		model->out[j].scale = residual[j];
+	for (size_t k = last->first; k < last->extra; k++)
+		model->net->weight[k] *= t->report.stopped ? 0 : QUIET_OUTPUT;
+	if (t->report.stopped)
+		return 0;
+	return t->options->no_guide ? fit_free(t) : fit_guided(t, shape);
+}
+
+static int plan_windows(struct training *t)
+{
+	const struct train_options *options = t->options;
+	size_t steps = dataset_steps(t->data), states = t->model->plant->states;
+	struct simulator simulator;
+	bool clean = true;
+
+	simulator_init(&simulator, t->model, t->nothing, t->data);
+	for (int c = 0; c < t->data->channels; c++)
+		clean &= dataset_roughness(t->data, c) < CLEAN;
+	if (!simulator.all_measured && (options->start == START_MEASURED || options->window == 1))
+		return fail(EINVAL, "%s needs a measurement of every state",
+			    options->window == 1 ? "teacher forcing" : "a measured start");
+	t->windows = (struct shooting_plan){ .budget = BUDGET, .guess = options->state };
+	t->windows.estimate = options->start == START_ESTIMATED;
+	if (options->start == START_AUTO && options->window != 1)
+		t->windows.estimate = !simulator.all_measured || !clean;
+	t->last_window = options->window ?: t->windows.estimate || !clean ? TRAIN_MAX_WINDOW : 1;
+	t->last_window = MIN(t->last_window, steps);
+	t->first_window = MIN(FIRST_WINDOW * states, t->last_window);
+	if (options->window && options->window <= LENGTHEN * t->first_window)
+		t->first_window = t->last_window;
+	t->windows.steps = t->first_window;
+	if (t->windows.estimate && (t->last_window + 1) * t->data->channels < 2 * states)
+		return fail(EINVAL,
+			    "windows of %zu samples are too short to estimate %zu states; expected at least %zu",
+			    t->last_window + 1, states, howmany(2 * states, t->data->channels));
+	return 0;
+}
+
+static int judge(struct training *t, struct model *physics)
+{
+	const struct dataset *validation = t->validation;
+	struct train_report *report = &t->report;
+
+	model_round(t->model);
+	report->window = t->windows.steps;
+	report->validation = validation ? error_of(t, t->model, NULL) : NAN;
+	report->physics = physics ? error_of(t, physics, t->nothing) : NAN;
+	t->validation = NULL;
+	report->training = error_of(t, t->model, NULL);
+	if (!(report->training < FAILED) && !report->stopped)
+		return fail(ERANGE,
+			    "the fit failed: over windows of %zu steps %s; check the columns, their units and the plant's starting values",
+			    report->window,
+			    report->training < 10 ? "it is no better than the measurements' mean" :
+						    "the simulation runs away");
+	return 0;
+}
+
+static int fit_all(struct training *t, const struct net_shape *shape, struct model **physics)
+{
+	int parameters = choose_units(t), ret = 0;
+
+	if (!parameters && !t->model->net)
+		return fail(EINVAL,
+			    "there is nothing to train: the plant has no residual and no trainable parameter");
+	if (!shape)
+		return fit_free(t);
+	if (parameters)
+		ret = climb(t, t->nothing, "physics");
+	*physics = model_copy(t->model);
+	return ret ?: fit_residual(t, shape);
+}
+
+/* Takes over @model. Its network is new, and of @shape, unless that is NULL. */
+static struct model *train(struct model *model, const struct net_shape *shape,
+			   const struct dataset *data, const struct dataset *validation,
+			   const struct train_options *options, struct train_report *report)
+{
+	struct training t = {
+		.model = model,
+		.data = data,
+		.validation = validation && validation->trajectories ? validation : NULL,
+		.options = options,
+		.nothing = guide_create(model->plant->features, model->plant->residuals, 0),
+	};
+	struct model *physics = NULL;
+	int ret = data->trajectories && data->channels ?
+			  plan_windows(&t) :
+			  fail(EINVAL, "there are no measurements to train on");
+
+	ret = ret ?: fit_all(&t, shape, &physics) ?: judge(&t, physics);
+	if (report)
+		*report = t.report;
+	guide_free(t.nothing);
+	model_free(physics);
+	if (ret) {
+		replace_model(&t, NULL);
+		errno = -ret;
+	}
+	return t.model;
+}
+
+struct model *train_model(const struct plant *plant, const struct net_shape *shape,
+			  const struct dataset *data, const struct dataset *validation,
+			  const struct train_options *options, struct train_report *report)
+{
+	struct rng rng = rng_seed(options->optimise.seed, NET_STREAM);
+	struct net_shape wider = shape ? *shape : (struct net_shape){};
+	struct net *net = NULL;
+	struct plant *copy;
+	struct model *model;
+
+	wider.span = wider.span ?: wider.architecture == ARCH_FASTKAN ? 2 : REACH;
+	if (wider.architecture == ARCH_ERKAN && !wider.sigma)
+		wider.sigma = 2 * wider.span / ((wider.grid ?: 8) - 1 ?: 1);
+	if (shape) {
+		net = net_create(&wider, &rng);
+		if (!net)
+			return NULL;
+	}
+	copy = plant_copy(plant);
+	if (!shape && copy->residuals)
+		plant_drop_residual(copy);
+	model = model_create(copy, net);
+	return model ? train(model, shape ? &wider : NULL, data, validation, options, report) : NULL;
+}
+
+struct model *train_further(const struct model *start, const struct dataset *data,
+			    const struct dataset *validation, const struct train_options *options,
+			    struct train_report *report)
+{
+	return train(model_copy(start), NULL, data, validation, options, report);
+}
