@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reading, copying and writing back a plant. */
+#include <ctype.h>
 #include <float.h>
 #include <string.h>
 
@@ -119,8 +120,9 @@ char *plant_text(const struct plant *plant)
 		char *old = text;
 
 		if (e->span.end)
-			text = xasprintf("%.*s%s%s", (int)e->span.start, old, e->text,
-					 old + e->span.end);
+			text = xasprintf("%.*s%s%s%s", (int)e->span.start, old,
+					 isalpha((unsigned char)old[e->span.start - 1]) ? " " : "",
+					 e->text, old + e->span.end);
 		else
 			text = xasprintf("%s\n%s %s\n", old, e->keyword, e->text);
 		free(old);
