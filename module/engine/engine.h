@@ -5,8 +5,8 @@
  * prints, and gives the same bits on every architecture as long as the
  * floating-point control register holds its defaults.
  *
- * Only hrpinn_machine_run() and hrpinn_machine_run_batch() touch the
- * floating-point unit. On x86-64 they need AVX2 and FMA.
+ * Only hrpinn_machine_run() touches the floating-point unit. On x86-64 it needs
+ * AVX2 and FMA.
  */
 #ifndef HRPINN_ENGINE_H
 #define HRPINN_ENGINE_H
@@ -44,6 +44,20 @@ bool hrpinn_verify(const void *image, size_t size, struct hrpinn_verdict *verdic
 static inline const struct hrpinn_signal *hrpinn_signals(const struct hrpinn_header *program)
 {
 	return (const struct hrpinn_signal *)(program + 1);
+}
+
+/* The ops of all entries, one after another. */
+static inline const struct hrpinn_op *hrpinn_ops(const struct hrpinn_header *program)
+{
+	return (const struct hrpinn_op *)(hrpinn_signals(program) + program->states +
+					  program->inputs + program->outputs);
+}
+
+/* The registers that hold states and inputs. */
+static inline __u32 hrpinn_fixed_registers(const struct hrpinn_header *program)
+{
+	return program->states +
+	       (program->flags & HRPINN_PROGRAM_INTERPOLATES ? 2 : 1) * program->inputs;
 }
 
 /*

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "job.h"
+#include "op.h"
 
 #define PLAN_FLAGS                                                                    \
 	(HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE | HRPINN_PLAN_COUNT_CYCLES | \
@@ -9,9 +10,6 @@
 #define LOOP_COST 16
 #define VALUE_COST 4
 #define TRAJECTORY_COST 200
-
-/* The bits of the least double that rounds to an infinite float. */
-#define FLOAT_OVERFLOW 0x47effffff0000000ULL
 
 const char *hrpinn_plan_check(const struct hrpinn_header *program,
 			      const struct hrpinn_ioc_plan *plan, __u64 count)
@@ -45,7 +43,7 @@ __u32 hrpinn_run_error(const struct hrpinn_header *program, const struct hrpinn_
 		__u64 bits;
 
 		__builtin_memcpy(&bits, &run->state[i], sizeof(bits));
-		if (bits << 1 >= FLOAT_OVERFLOW << 1)
+		if (!bits_fit_float(bits))
 			return EDOM;
 	}
 	return ERANGE;

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Dense layers and dot products. */
+#include "loop.h"
+
+#define PARTIAL_SUMS 8
+
+INLINE void add_row(vector *sum, size_t count, const float *row, float x)
+{
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		sum[k] = vector_madd(vector_at(row, k), x, sum[k]);
+}
+
+INLINE void begin_block(const struct insn *insn, vector *sum, size_t count)
+{
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		sum[k] = vector_at(insn->dense.bias, k);
+}
+
+INLINE const struct insn *end_block(const struct insn *insn, vector *sum, size_t count, bool relu)
+{
+	float *y = insn->y;
+
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		vector_put(y, k, relu ? vector_relu(sum[k]) : sum[k]);
+	return proceed(insn);
+}
+
+/*
+ * A block's sums stay in registers, so a weight costs one load and one multiply-add,
+ * which the U74 issues together. Four rows a turn hide the latency of the loads.
+ */
+INLINE const struct insn *dense(const struct insn *insn, size_t count, bool relu)
+{
+	const float *x = insn->dense.x, *row = insn->dense.weight;
+	const float *fours = x + (insn->dense.inputs & ~3UL), *end = x + insn->dense.inputs;
+	size_t stride = insn->dense.stride;
+	vector sum[DENSE_BLOCK];
+
+	begin_block(insn, sum, count);
+	for (; x != fours; x += 4) {
+		UNROLL
+		for (size_t i = 0; i < 4; i++, row += stride)
+			add_row(sum, count, row, x[i]);
+	}
+	for (; x != end; x++, row += stride)
+		add_row(sum, count, row, *x);
+	return end_block(insn, sum, count, relu);
+}
+
+INLINE const struct insn *dense_pair(const struct insn *insn, size_t count, bool relu)
+{
+	vector sum[DENSE_BLOCK];
+
+	begin_block(insn, sum, count);
+	add_row(sum, count, insn->dense.weight, insn->dense.x[0]);
+	add_row(sum, count, insn->dense.weight + insn->dense.stride, insn->dense.x[1]);
+	return end_block(insn, sum, count, relu);
+}
+
+/* Lists the inputs that are not zero, without a branch that would depend on them. */
+const struct insn *hrpinn_loop_gather(const struct insn *insn)
+{
+	const union word *x = (const union word *)insn->dense.x, *end = x + insn->dense.inputs;
+	const float *row = insn->dense.weight;
+	struct pick *pick = insn->dense.pick;
+	size_t stride = insn->dense.stride;
+
+	_Pragma("GCC unroll 4") for (; x != end; x++, row += stride) {
+		__u32 bits = x->bits;
+
+		pick->row = row;
+		pick->x.bits = bits;
+		pick += !!bits;
+	}
+	pick->row = NULL;
+	return proceed(insn);
+}
+
+/* Each turn loads the next one's row, so that the weights need not wait for their address. */
+INLINE const struct insn *sparse(const struct insn *insn, size_t count)
+{
+	const struct pick *pick = insn->dense.pick;
+	const float *row = pick->row;
+	size_t first = insn->dense.first;
+	vector sum[DENSE_BLOCK];
+
+	begin_block(insn, sum, count);
+	while (row) {
+		float x = pick->x.real;
+		const float *weight = row + first;
+
+		row = (++pick)->row;
+		add_row(sum, count, weight, x);
+	}
+	return end_block(insn, sum, count, true);
+}
+
+INLINE const struct insn *short_dot(const struct insn *insn, size_t count)
+{
+	const float *x = insn->dense.x, *w = insn->dense.weight;
+	float sum[4];
+
+	sum[0] = madd(w[0], x[0], *insn->dense.bias);
+	UNROLL
+	for (size_t i = 1; i < count; i++)
+		sum[i % 4] = i < 4 ? w[i] * x[i] : madd(w[i], x[i], sum[i % 4]);
+	*insn->y = tree_sum(sum, count < 4 ? count : 4);
+	return proceed(insn);
+}
+
+const struct insn *hrpinn_loop_long_dot(const struct insn *insn)
+{
+	const float *x = insn->dense.x, *w = insn->dense.weight;
+	const float *end = x + insn->dense.inputs, *whole = end - insn->dense.inputs % PARTIAL_SUMS;
+	float rest = *insn->dense.bias;
+	union {
+		vector vectors[PARTIAL_SUMS / LANES];
+		float floats[PARTIAL_SUMS];
+	} sum;
+
+	UNROLL
+	for (size_t k = 0; k < PARTIAL_SUMS / LANES; k++)
+		sum.vectors[k] = vector_at(w, k) * vector_at(x, k);
+	for (x += PARTIAL_SUMS, w += PARTIAL_SUMS; x != whole; x += PARTIAL_SUMS, w += PARTIAL_SUMS) {
+		UNROLL
+		for (size_t k = 0; k < PARTIAL_SUMS / LANES; k++)
+			sum.vectors[k] =
+				vector_product_add(vector_at(w, k), vector_at(x, k), sum.vectors[k]);
+	}
+	for (; x != end; x++, w++)
+		rest = madd(*w, *x, rest);
+	*insn->y = tree_sum(sum.floats, PARTIAL_SUMS) + rest;
+	return proceed(insn);
+}
+
+VARIANTS(DENSE_BLOCK, linear, dense, false)
+VARIANTS(DENSE_BLOCK, relu, dense, true)
+VARIANTS(DENSE_BLOCK, linear_pair, dense_pair, false)
+VARIANTS(DENSE_BLOCK, relu_pair, dense_pair, true)
+VARIANTS(DENSE_BLOCK, sparse, sparse)
+VARIANTS(SHORT_DOT, dot, short_dot)
+
+loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK] = {
+	LIST(DENSE_BLOCK, linear),
+	LIST(DENSE_BLOCK, relu),
+};
+
+loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK] = {
+	LIST(DENSE_BLOCK, linear_pair),
+	LIST(DENSE_BLOCK, relu_pair),
+};
+
+loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK] = LIST(DENSE_BLOCK, sparse);
+loop_fn *const hrpinn_dot_loops[SHORT_DOT] = LIST(SHORT_DOT, dot);

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Piecewise cubics: the pieces and map ops. */
+#include "loop.h"
+
+enum use { SUM, MAP, LOCATE };
+
+INLINE __u32 curve_bucket(const struct hrpinn_curve *curve, float x)
+{
+	const union word *word = (const union word *)curve;
+
+	return bucket_of(madd(x, word[0].real, word[1].real));
+}
+
+/* The same number of turns for every @x, and none that could leave the curve. */
+INLINE __u32 search(const struct insn *insn, const struct hrpinn_curve *curve, float x)
+{
+	const float *start = (const float *)(insn->curves.data + curve->starts);
+	size_t found = 0;
+
+	for (size_t left = curve->pieces; left > 1; left -= left / 2)
+		found += left / 2 & -(size_t)(start[found + left / 2] <= x);
+	return curve->starts + curve->pieces * sizeof(*start) +
+	       found * piece_size(insn->curves.width);
+}
+
+INLINE float cubic(const float *piece, size_t width, size_t j, float d, float constant)
+{
+	const float *c = piece + 1 + j;
+
+	return madd(madd(madd(c[3 * width], d, c[2 * width]), d, c[width]), d, constant);
+}
+
+/* What becomes of a group of @count inputs once their pieces are known, at offsets @at. */
+INLINE const struct insn *use_group(const struct insn *insn, size_t count, size_t width,
+				    enum use use, const float *x, const __s32 *at)
+{
+	float d[CURVE_GROUP] = { 0 }, value[CURVE_GROUP] = { 0 }, sum[CURVE_GROUP] = { 0 };
+	size_t evaluated = use == LOCATE ? 0 : width, results = use == SUM ? width : count;
+	const float *piece[CURVE_GROUP] = { NULL };
+	float *y = insn->y;
+
+	UNROLL
+	for (size_t i = 0; i < count; i++) {
+		piece[i] = (const float *)(insn->curves.data + at[i]);
+		d[i] = x[i] - piece[i][0];
+	}
+	UNROLL
+	for (size_t j = 0; j < evaluated; j++) {
+		UNROLL
+		for (size_t i = 0; i < count; i++) {
+			float constant = piece[i][1 + j];
+
+			if (use == SUM && !i)
+				constant += insn->curves.carry[j];
+			value[i] = cubic(piece[i], width, j, d[i], constant);
+		}
+		if (use == SUM)
+			sum[j] = tree_sum(value, count);
+	}
+	UNROLL
+	for (size_t k = 0; k < results; k++) {
+		if (use == LOCATE) {
+			((struct pick *)y)[k].row = piece[k];
+			((struct pick *)y)[k].x.real = d[k];
+		} else {
+			y[k] = use == SUM ? sum[k] : value[k];
+		}
+	}
+	return proceed(insn);
+}
+
+/* For a group with an input outside the buckets, or in one that holds several pieces. */
+COLD const struct insn *search_group(const struct insn *insn, enum use use)
+{
+	size_t count = insn->curves.inputs, width = insn->curves.width;
+	__s32 at[CURVE_GROUP] = { 0 };
+
+	if (!count || count > CURVE_GROUP || (use != LOCATE && (!width || width > NARROW_PIECES)))
+		__builtin_unreachable();
+	for (size_t i = 0; i < count; i++) {
+		size_t own = use == MAP ? 0 : i;
+		const struct hrpinn_curve *curve = &insn->curves.curve[own];
+		__u32 bucket = curve_bucket(curve, insn->curves.x[i]), found = HRPINN_SEARCH;
+
+		if (bucket < insn->curves.buckets)
+			found = insn->curves.index[own * insn->curves.buckets + bucket];
+		if (found == HRPINN_SEARCH)
+			found = search(insn, curve, insn->curves.x[i]);
+		at[i] = (__s32)found;
+	}
+	return use_group(insn, count, width, use, insn->curves.x, at);
+}
+
+/*
+ * One lookup is a chain of some 45 cycles. A group's lookups share their two
+ * branches, so that the compiler can interleave the chains.
+ */
+INLINE const struct insn *group(const struct insn *insn, size_t count, size_t width, enum use use)
+{
+	const __s32 *index = (const __s32 *)insn->curves.index;
+	size_t buckets = insn->curves.buckets, bucket[CURVE_GROUP], any_bucket = 0;
+	float x[CURVE_GROUP];
+	__s32 at[CURVE_GROUP];
+	long any_at = 0;
+
+	UNROLL
+	for (size_t i = 0; i < count; i++) {
+		x[i] = insn->curves.x[i];
+		bucket[i] = (__s32)curve_bucket(&insn->curves.curve[use == MAP ? 0 : i], x[i]);
+		any_bucket |= bucket[i];
+	}
+	if (rarely(any_bucket >= buckets))
+		return search_group(insn, use);
+	UNROLL
+	for (size_t i = 0; i < count; i++, index += use == MAP ? 0 : buckets) {
+		at[i] = index[bucket[i]];
+		any_at |= at[i];
+	}
+	if (rarely(any_at < 0))
+		return search_group(insn, use);
+	return use_group(insn, count, width, use, x, at);
+}
+
+INLINE void add_cubics(const struct insn *insn, vector *sum, size_t count, const struct pick *pick,
+		       bool first)
+{
+	const float *c0 = pick->row + 1 + insn->cubics.first, *c1 = c0 + insn->cubics.width;
+	const float *c2 = c1 + insn->cubics.width, *c3 = c2 + insn->cubics.width;
+	float d = pick->x.real;
+	vector high[PIECES_BLOCK];
+
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		high[k] = vector_madd(vector_at(c3, k), d, vector_at(c2, k));
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		sum[k] = first ? vector_at(c0, k) : sum[k] + vector_at(c0, k);
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		high[k] = vector_madd(high[k], d, vector_at(c1, k));
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		sum[k] = vector_madd(high[k], d, sum[k]);
+}
+
+/* A block of outputs, summed in registers over the pieces that the groups located. */
+INLINE const struct insn *cubics(const struct insn *insn, size_t count)
+{
+	const struct pick *pick = insn->cubics.pick;
+	vector sum[PIECES_BLOCK];
+	float *y = insn->y;
+
+	add_cubics(insn, sum, count, pick, true);
+	while (++pick != insn->cubics.end)
+		add_cubics(insn, sum, count, pick, false);
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		vector_put(y, k, sum[k]);
+	return proceed(insn);
+}
+
+VARIANTS(CURVE_GROUP, sum_one, group, 1, SUM)
+VARIANTS(CURVE_GROUP, sum_two, group, 2, SUM)
+VARIANTS(CURVE_GROUP, sum_three, group, 3, SUM)
+VARIANTS(CURVE_GROUP, map, group, 1, MAP)
+VARIANTS(CURVE_GROUP, locate, group, 0, LOCATE)
+VARIANTS(PIECES_BLOCK, cubics, cubics)
+
+loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP] = {
+	LIST(CURVE_GROUP, sum_one),
+	LIST(CURVE_GROUP, sum_two),
+	LIST(CURVE_GROUP, sum_three),
+};
+
+loop_fn *const hrpinn_map_loops[CURVE_GROUP] = LIST(CURVE_GROUP, map);
+loop_fn *const hrpinn_locate_loops[CURVE_GROUP] = LIST(CURVE_GROUP, locate);
+loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK] = LIST(PIECES_BLOCK, cubics);

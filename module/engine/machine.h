@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Inside a machine. Binding turns each op into one or more instructions: a loop
+ * that was compiled for that shape, and its operands as pointers. Binding is
+ * integer code; the loops are in loops/ and alone use the floating-point unit.
+ */
+#ifndef HRPINN_ENGINE_MACHINE_H
+#define HRPINN_ENGINE_MACHINE_H
+
+#include "op.h"
+
+/* The floats in a vector, and the most vectors that a loop keeps in registers. */
+#if defined(__x86_64__)
+#define LANES 8
+#define DENSE_BLOCK 8
+#define PIECES_BLOCK 4
+#elif defined(__aarch64__)
+#define LANES 4
+#define DENSE_BLOCK 16
+#define PIECES_BLOCK 8
+#else
+#define LANES 1
+#define DENSE_BLOCK 16
+#define PIECES_BLOCK 8
+#endif
+
+#define CURVE_GROUP 8 /* inputs whose lookups overlap */
+#define NARROW_PIECES 3 /* up to this many outputs are summed group by group */
+#define SHORT_DOT 16
+#define FEW_STATES 4
+
+struct insn;
+
+/*
+ * A loop ends by calling the next, which compiles to a jump. Nothing guarantees
+ * that it does, so a chain returns after MAX_CHAIN calls. The result is where to
+ * go on, or one of the two values below.
+ */
+typedef const struct insn *loop_fn(const struct insn *insn);
+
+#define MAX_CHAIN 12
+#define ENTRY_DONE ((const struct insn *)0)
+#define ENTRY_FAULT ((const struct insn *)1)
+
+/* A float that integer code can copy. */
+union word {
+	__u32 bits;
+	float real;
+};
+
+/* What one instruction hands the next: a piece and x - origin, or a row of weights and x. */
+struct pick {
+	const float *row;
+	union word x;
+};
+
+struct insn {
+	loop_fn *run;
+	float *y;
+	union {
+		struct {
+			const float *x[OP_SUM_TERMS];
+			union word value[4];
+		} scalar;
+		struct {
+			double *state[2];
+			const double *value; /* the signal's limits, or the op's weight */
+		} precise;
+		struct {
+			const float *x, *bias, *weight;
+			struct pick *pick; /* the inputs that are not zero, up to a NULL row */
+			size_t stride; /* floats from one row of weights to the next */
+			__u32 inputs, first; /* outputs before this block */
+		} dense;
+		struct {
+			const float *x, *carry; /* the sums of earlier groups */
+			const char *data;
+			const struct hrpinn_curve *curve;
+			const __u32 *index;
+			__u32 buckets;
+			__u16 inputs, width;
+		} curves;
+		struct {
+			const struct pick *pick, *end;
+			size_t first, width; /* outputs: before this block, and in all */
+		} cubics;
+		struct {
+			const float *x;
+			const void *table;
+			const void *also; /* regions: the roots; patches: where a skip lands */
+			union word value[4];
+			__u32 cells;
+			__u16 splits, outputs;
+		} plane;
+		struct {
+			double *state;
+			const double *weight;
+			const float *first; /* the first of the registers listed */
+			__u32 states, inputs;
+		} advance;
+	};
+};
+
+/**
+ * struct hrpinn_machine - followed in memory by its registers, picks and instructions
+ * @program: the verified image
+ * @entry: the first instruction of each
+ * @reg: the register file
+ * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
+ * @state: as the steps carry it
+ * @zeros: the carry of a first group
+ */
+struct hrpinn_machine {
+	const struct hrpinn_header *program;
+	const struct insn *entry[HRPINN_ENTRIES];
+	float *reg;
+	bool atomic;
+	double state[HRPINN_MAX_STATES];
+	union word zeros[NARROW_PIECES];
+};
+
+/* Tables of loops are indexed by a count less one, unless they say otherwise. */
+extern loop_fn *const hrpinn_scalar_loops[HRPINN_OP_PHASE + 1]; /* by code, from MUL on */
+extern loop_fn *const hrpinn_sum_loops[OP_SUM_TERMS + 1]; /* by terms */
+extern loop_fn *const hrpinn_dot_loops[SHORT_DOT];
+extern loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK]; /* by ReLU */
+extern loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK]; /* for two inputs */
+extern loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK];
+extern loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP];
+extern loop_fn *const hrpinn_map_loops[CURVE_GROUP];
+extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
+extern loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK];
+extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
+extern loop_fn *const hrpinn_patches_loops[2];
+extern loop_fn *const hrpinn_advance_loops[2][FEW_STATES]; /* by whether it lists one register */
+loop_fn hrpinn_loop_product, hrpinn_loop_long_dot, hrpinn_loop_gather, hrpinn_loop_advance;
+loop_fn hrpinn_loop_clamp, hrpinn_loop_wrap, hrpinn_loop_pause, hrpinn_loop_done;
+
+#endif /* HRPINN_ENGINE_MACHINE_H */
