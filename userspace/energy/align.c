@@ -95,7 +95,8 @@ static double find_unrest(const struct view *view)
 	return fmax(sqrt(fmax(halves, quarters) / count), floor);
 }
 
-static bool is_visible(const struct view *view, const struct window *load)
+/* The smaller of the steps at the two ends of a load; NaN if the meter missed one. */
+static double rise(const struct view *view, const struct window *load)
 {
 	double first = half(view, load, 0), second = half(view, load, 1);
 
@@ -103,8 +104,27 @@ static bool is_visible(const struct view *view, const struct window *load)
 		first = (first + second) / 2;
 		second = first;
 	}
-	return first - half(view, load - 1, 1) > VISIBLE_SIGMAS * view->unrest &&
-	       second - half(view, load + 1, 0) > VISIBLE_SIGMAS * view->unrest;
+	first -= half(view, load - 1, 1);
+	second -= half(view, load + 1, 0);
+	return isnan(first + second) ? NAN : fmin(first, second);
+}
+
+/* A load that ran more than once must show more than once. */
+static bool is_visible(const struct view *view, const double *rises, size_t i)
+{
+	const struct window *window = view->recording->window;
+	bool alone = true;
+
+	if (!(rises[i] > VISIBLE_SIGMAS * view->unrest))
+		return false;
+	for (size_t twin = 1; twin < view->recording->windows; twin += 2) {
+		if (twin == i || isnan(rises[twin]) || !windows_match(&window[i], &window[twin]))
+			continue;
+		if (rises[twin] > rises[i] / 2)
+			return true;
+		alone = false;
+	}
+	return alone;
 }
 
 /* Weighted sums for a straight line through the edges' delays. */
@@ -153,15 +173,19 @@ static void fit_line(struct alignment *alignment, const struct line *line, doubl
 
 static void refine(struct view *view)
 {
+	double *rises __autofree = NEW(double, view->recording->windows);
+
 	for (int pass = 0; pass < PASSES; pass++) {
 		struct line line = {};
 
 		view->unrest = find_unrest(view);
 		view->visible = 0;
+		for (size_t i = 1; i < view->recording->windows; i += 2)
+			rises[i] = rise(view, &view->recording->window[i]);
 		for (size_t i = 1; i < view->recording->windows; i += 2) {
 			const struct window *load = &view->recording->window[i];
 
-			if (!is_visible(view, load))
+			if (!is_visible(view, rises, i))
 				continue;
 			view->visible++;
 			add_edge(&line, view, load->start, half(view, load - 1, 1),
@@ -177,18 +201,34 @@ static void refine(struct view *view)
 	}
 }
 
-/* One load that stands out may be anything; its edges must then be where they belong. */
+/* Any burst of power may look like one load, so that is enough only if there are no more. */
 static bool is_pattern(const struct view *view)
 {
 	double limit = view->shortest / (view->visible > 1 ? 10 : 30) + view->trace->step / 2;
+	int loads = 0;
 
-	return view->visible && view->alignment.offset_error < limit;
+	for (size_t i = 0; i < view->recording->windows; i++)
+		loads += view->recording->window[i].kind > WINDOW_MARKER;
+	return view->visible >= (loads > 1 ? 2 : 1) && view->alignment.offset_error < limit;
 }
 
 static double distance(const struct view *a, const struct view *b)
 {
 	return fabs(alignment_apply(&b->alignment, a->alignment.pivot) - a->alignment.pivot -
 		    a->alignment.offset);
+}
+
+/* Half of a pattern is too easily found where it is not. */
+static bool is_whole(const struct view *view)
+{
+	const struct window *first = view->recording->window;
+	const struct window *last = first + view->recording->windows - 1;
+
+	return !isnan(trace_mean(view->trace, alignment_apply(&view->alignment, first->end),
+				 alignment_apply(&view->alignment, last->start), 0.8)) &&
+	       alignment_apply(&view->alignment, first->end) > view->trace->point[0].time &&
+	       alignment_apply(&view->alignment, last->start) <
+		       view->trace->point[view->trace->count - 1].time;
 }
 
 int align_find(struct alignment *alignment, const struct recording *recording,
@@ -212,6 +252,11 @@ int align_find(struct alignment *alignment, const struct recording *recording,
 	if (best < 0 || candidates[best].score < candidates[0].score / 2)
 		return fail(ENOENT,
 			    "the recording's pattern of load and idle is not in the log; check that the log covers the recording and measures this board");
+	if (!is_whole(&views[best]))
+		return fail(ENOENT,
+			    "the recording's whole pattern is not in the log; if the meter ran for only part of it, and it began %.1f s after the log's first row, add --offset=%.1f",
+			    alignment_apply(&views[best].alignment, start),
+			    alignment_apply(&views[best].alignment, start));
 	for (int i = 0; i < count; i++) {
 		if (is_pattern(&views[i]) && views[i].visible == views[best].visible &&
 		    distance(&views[best], &views[i]) > shortest / 2 &&

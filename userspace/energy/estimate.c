@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <string.h>
 
 #include "base/base.h"
 #include "energy/estimate.h"
-
-static bool is_same_load(const struct window *a, const struct window *b)
-{
-	return a->kind == b->kind && a->period == b->period && !strcmp(a->name, b->name);
-}
 
 void estimates_init(struct estimates *estimates, const struct recording *recording)
 {
@@ -23,7 +17,7 @@ void estimates_init(struct estimates *estimates, const struct recording *recordi
 		estimates->load_of[i] = -1;
 		if (window->kind <= WINDOW_MARKER)
 			continue;
-		while (load < estimates->count && !is_same_load(estimates->load[load].first, window))
+		while (load < estimates->count && !windows_match(estimates->load[load].first, window))
 			load++;
 		if (load == estimates->count)
 			estimates->load[estimates->count++].first = window;

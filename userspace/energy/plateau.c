@@ -36,20 +36,30 @@ struct analysis {
 	double idle_noise, idle_freedom; /* as in struct level, pooled */
 };
 
-/* Means over blocks scatter with the noise of every time scale up to theirs. */
-static void measure_noise(struct level *level, const struct trace *trace, double from)
+/*
+ * Means over blocks scatter with the noise of every time scale up to theirs. Power that is not
+ * @steady has short blocks, and each is held against its neighbours instead of the whole.
+ */
+static void measure_noise(struct level *level, const struct trace *trace, double from, bool steady)
 {
-	int blocks = (int)fmin(fmax(level->length / (2 * trace->step), 2), MAX_BLOCKS);
+	int blocks = (int)fmin(fmax(level->length / (2 * trace->step), 2),
+			       steady ? MAX_BLOCKS : MAX_BLOCKS * MAX_BLOCKS);
 	double block = level->length / blocks;
 	/* Straight lines between samples smooth a short block more than a long one. */
 	double smoothing = 1 - fmin(trace->step / block, 1) / 2;
 
 	for (int i = 0; i < blocks; i++) {
-		double mean = trace_mean(trace, from + i * block, from + (i + 1) * block, COVERED);
+		double start = from + i * block;
+		double miss = trace_mean(trace, start, start + block, COVERED);
 
-		if (isnan(mean))
+		if (steady)
+			miss -= level->power;
+		else
+			miss = sqrt(1.5) *
+			       (miss - trace_mean(trace, start - block, start + 2 * block, COVERED));
+		if (isnan(miss))
 			continue;
-		level->spread += pow(mean - level->power, 2) * block / smoothing;
+		level->spread += miss * miss * block / smoothing;
 		level->freedom++;
 	}
 	level->freedom = fmax(level->freedom - 1, 0);
@@ -69,7 +79,7 @@ static struct level measure(const struct analysis *analysis, const struct window
 	inside = fmin(trim + cut.settle * (to - from), MAX_TRIM_SHARE * (to - from));
 	level.length = to - from - 2 * inside;
 	level.power = trace_mean(trace, from + inside, to - inside, COVERED);
-	measure_noise(&level, trace, from + inside);
+	measure_noise(&level, trace, from + inside, window->kind != WINDOW_COMMAND);
 	if (window->kind == WINDOW_COMMAND) {
 		double room = fmin(window_length(window - 1), window_length(window + 1));
 

@@ -286,3 +286,8 @@ void recording_trace(const struct recording *recording, struct trace *trace)
 	trace->resolution = series_resolution(values, count, integral.counter) * volts;
 	trace_finish(trace);
 }
+
+bool windows_match(const struct window *a, const struct window *b)
+{
+	return a->kind == b->kind && a->period == b->period && !strcmp(a->name, b->name);
+}

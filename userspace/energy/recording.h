@@ -74,6 +74,9 @@ void recording_release(struct recording *recording);
 /* The power that the recording's own sensor saw. */
 void recording_trace(const struct recording *recording, struct trace *trace);
 
+/* Whether the two ran the same load. */
+bool windows_match(const struct window *a, const struct window *b);
+
 static inline double window_length(const struct window *window)
 {
 	return window->end - window->start;
