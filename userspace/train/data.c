@@ -4,6 +4,8 @@
 
 #include "train/data.h"
 
+#define CLEAN 0.005 /* noise over the change in one step */
+
 struct take *dataset_add(struct dataset *data, size_t samples)
 {
 	struct take *trajectory = APPEND(data->trajectory, data->trajectories);
@@ -83,7 +85,7 @@ double dataset_deviation(const struct dataset *data, int channel)
 }
 
 /* A smooth signal has next to no fourth difference; white noise has 70 times its variance there. */
-double dataset_roughness(const struct dataset *data, int channel)
+static double roughness(const struct dataset *data, int channel)
 {
 	double *fourth __autofree = NEW(double, dataset_samples(data) + 1), changes = 0;
 	size_t count = 0, n = data->channels;
@@ -101,6 +103,14 @@ double dataset_roughness(const struct dataset *data, int channel)
 	sort_doubles(fourth, count);
 	/* Three in four normal values lie within 1.15 deviations. */
 	return sorted_quantile(fourth, count, 0.75) / 1.15 / sqrt(70 * changes / (double)count);
+}
+
+bool dataset_is_clean(const struct dataset *data)
+{
+	for (int c = 0; c < data->channels; c++)
+		if (roughness(data, c) > CLEAN)
+			return false;
+	return true;
 }
 
 size_t dataset_steps(const struct dataset *data)

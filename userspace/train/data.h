@@ -31,8 +31,8 @@ size_t dataset_samples(const struct dataset *data);
 void dataset_split(struct dataset *data, double share, struct dataset *tail);
 /* The standard deviation of a channel. */
 double dataset_deviation(const struct dataset *data, int channel);
-/* White noise in a channel over its change from one sample to the next, robustly estimated. */
-double dataset_roughness(const struct dataset *data, int channel);
+/* Whether every channel's noise is slight beside its change from one sample to the next. */
+bool dataset_is_clean(const struct dataset *data);
 /* The steps of the longest trajectory. */
 size_t dataset_steps(const struct dataset *data);
 

@@ -230,11 +230,11 @@ static void keep(void *context)
 	stage->best = net_copy(stage->net);
 }
 
-double *stage_features(const struct stage *stage, size_t *count)
+double *stage_features(const struct stage *stage, size_t limit, size_t *count)
 {
 	const struct plant *plant = stage->plan.model->plant;
 	struct reference *reference = reference_create(stage->plan.model);
-	double *visit __autofree = shooting_visits(&stage->training, VISITS, count);
+	double *visit __autofree = shooting_visits(&stage->training, limit, count);
 	double *feature = NEW(double, *count * plant->features + 1);
 
 	for (size_t k = 0; k < *count; k++) {
@@ -296,7 +296,7 @@ static void set_up_aids(struct stage *stage)
 	}
 	if (!options->grid_updates && !options->entropy)
 		return;
-	stage->seen = stage_features(stage, &stage->visits);
+	stage->seen = stage_features(stage, VISITS, &stage->visits);
 	for (size_t k = 0; k < stage->visits * stage->net->in; k++) {
 		const struct port *port = &model->in[k % stage->net->in];
 

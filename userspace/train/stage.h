@@ -37,8 +37,8 @@ int stage_run(struct stage *stage, struct stage_result *result);
 const struct problem *stage_problem(const struct stage *stage);
 /* For each unknown, the change that would alone cause all of the error; 1 if none would. */
 double *stage_reach(struct stage *stage);
-/* The features at some of the samples, as [@count][features]. The caller frees them. */
-double *stage_features(const struct stage *stage, size_t *count);
+/* The features at up to @limit samples, as [@count][features]. The caller frees them. */
+double *stage_features(const struct stage *stage, size_t limit, size_t *count);
 /* The error on validation data, with the windows' starts estimated anew. */
 double stage_error(struct stage *stage);
 

@@ -11,7 +11,6 @@
 #include "train/normal.h"
 #include "train/stage.h"
 
-#define CLEAN 0.005 /* the dataset_roughness() below which one-step errors are not noise */
 #define FIRST_WINDOW 8 /* steps for each state */
 #define LENGTHEN 4
 #define UNPREDICTABLE 0.6 /* an error at which longer windows would teach nothing */
@@ -193,8 +192,10 @@ static double *scale_inputs(struct training *t, struct model *model, struct guid
 	int in = model->net->in;
 
 	plan.validation = NULL;
+	plan.windows.budget = LAST_BUDGET;
+	plan.windows.overlap = false;
 	stage = stage_create(&plan);
-	seen = stage_features(stage, count);
+	seen = stage_features(stage, LAST_BUDGET, count);
 	stage_free(stage);
 	for (int i = 0; i < in; i++) {
 		struct port *port = &model->in[i];
@@ -366,11 +367,9 @@ static int plan_windows(struct training *t)
 	const struct train_options *options = t->options;
 	size_t steps = dataset_steps(t->data), states = t->model->plant->states;
 	struct simulator simulator;
-	bool clean = true;
+	bool clean = dataset_is_clean(t->data);
 
 	simulator_init(&simulator, t->model, t->nothing, t->data);
-	for (int c = 0; c < t->data->channels; c++)
-		clean &= dataset_roughness(t->data, c) < CLEAN;
 	if (!simulator.all_measured && (options->start == START_MEASURED || options->window == 1))
 		return fail(EINVAL, "%s needs a measurement of every state",
 			    options->window == 1 ? "teacher forcing" : "a measured start");
