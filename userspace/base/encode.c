@@ -31,7 +31,7 @@ json_t *json_text(const char *text)
 
 char *json_spell(json_t *value)
 {
-	char *text = json_dumps(value, JSON_COMPACT);
+	char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
 
 	json_decref(value);
 	return must_have(text);
