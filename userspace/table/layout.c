@@ -65,11 +65,19 @@ static void survey(struct sample *sample, char separator)
 	}
 }
 
-/* The numbers that the separator sets free; the fields of a lone header break a tie. */
+static bool fits(const struct shape *header, const struct shape *row)
+{
+	return row->filled <= header->filled && header->filled <= row->fields;
+}
+
+/*
+ * The numbers that the separator sets free, which count far more under a header of their width:
+ * spaces set numbers free from "31 Jan 2024" too. The fields of a lone header break a tie.
+ */
 static long separator_score(const struct sample *sample)
 {
 	long score = 0;
-	int widest = 0;
+	int widest = 0, weight = 2;
 
 	for (int i = 0; i < sample->rows; i++) {
 		const struct shape *row = &sample->row[i];
@@ -77,9 +85,11 @@ static long separator_score(const struct sample *sample)
 		if (!row->comment && row->fields > 1) {
 			score += row->numbers;
 			widest = MAX(widest, row->fields);
+			if (i && !row[-1].values && row->numbers && fits(row - 1, row))
+				weight = 10;
 		}
 	}
-	return score ? 2 * score : widest > 1 && sample->splitter->separator != ' ';
+	return score ? weight * score : widest > 1 && sample->splitter->separator != ' ';
 }
 
 static void choose_separator(struct sample *sample)
@@ -121,11 +131,6 @@ static int find_body(const struct sample *sample)
 			return i;
 	}
 	return -1;
-}
-
-static bool fits(const struct shape *header, const struct shape *row)
-{
-	return row->filled <= header->filled && header->filled <= row->fields;
 }
 
 /* The nearest row of words above @below that could head @body, or -1. */
