@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Synthetic boards and meters, whose true power is known, against the report's estimates. */
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
 
 #include "energy/estimate.h"
 #include "energy/meter.h"
 #include "energy/schedule.h"
-#include "lib/hrpinn.h"
-
-#include <cmocka.h>
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#include "tests/unit/support/scratch.h"
 
 #define RECORDINGS 200
 #define MAX_LOADS 16

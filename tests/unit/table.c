@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
 
-#include "base/base.h"
-#include "lib/hrpinn.h"
 #include "table/cell.h"
 #include "table/rows.h"
 #include "table/table.h"
-
-#include <cmocka.h>
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#include "tests/unit/support/scratch.h"
 
 static struct table *read_text(const char *text)
 {
