@@ -51,6 +51,7 @@ struct survey survey_column(struct rows *rows, int column, bool counter)
 	double *values __autofree = NEW(double, SURVEY_ROWS), place = NAN;
 	struct stamp_reader reader = {};
 	struct survey survey = {};
+	int spelled = 0;
 
 	rows_preview(rows);
 	for (int row = 0; row < SURVEY_ROWS && rows_next(rows) > 0; row++) {
@@ -58,7 +59,8 @@ struct survey survey_column(struct rows *rows, int column, bool counter)
 		double *value = &values[survey.count];
 
 		if (!survey.stamped && rows_number(rows, column, value)) {
-			place = row < 100 ? fmin(place, last_place(field)) : place;
+			if (*value && (!survey.count || *value != value[-1]) && spelled++ < 100)
+				place = fmin(place, last_place(field));
 			survey.count++;
 		} else if ((survey.stamped || !survey.count) && stamp_read(&reader, field, value)) {
 			survey.stamped = true;

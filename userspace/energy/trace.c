@@ -28,14 +28,13 @@ static void thin(struct trace *trace)
 
 void trace_add(struct trace *trace, struct trace_point point)
 {
-	if (!trace->point)
-		trace->point = NEW(struct trace_point, TRACE_MAX_POINTS);
 	if (trace->count && !(point.time > trace->point[trace->count - 1].time))
 		return;
 	if (trace->count == TRACE_MAX_POINTS) {
 		while (trace->count > TRACE_MAX_POINTS * 7 / 8)
 			thin(trace);
 	}
+	trace->point = array_grow(trace->point, trace->count, sizeof(point));
 	append(trace, point);
 }
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
+#include <string.h>
 
 #include "base/base.h"
 #include "hrpinnctl/energy/picture.h"
 #include "plot/plot.h"
 
 #define MAX_STRIPS 4000
+#define SHOWN_LENGTH 48 /* of a name; paths differ at their ends */
 
 static void draw_power(struct plot *plot, const struct trace *trace, double from, double to,
 		       double width)
@@ -42,8 +44,10 @@ int picture_write(const char *path, const struct recording *recording, const str
 	draw_power(plot, trace, start, end, width);
 	for (size_t i = 1; i < recording->windows; i += 2) {
 		const struct window *window = &recording->window[i];
-		char *label __autofree = xasprintf("%s%s%.60s", window_kinds[window->kind],
-						   *window->name ? ": " : "", window->name);
+		size_t length = strlen(window->name), cut = length - MIN(length, SHOWN_LENGTH);
+		char *label __autofree = xasprintf("%s%s%s%s", window_kinds[window->kind],
+						   length ? ": " : "", cut ? "..." : "",
+						   window->name + cut);
 
 		plot_span(plot, label, alignment_apply(alignment, window->start) - start,
 			  alignment_apply(alignment, window->end) - start);

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <assert.h>
+#include <math.h>
+
+#include "base/base.h"
+#include "table/rows.h"
+#include "table/table.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct table *table = table_read(rows_open_stream(fmemopen((void *)data, size, "r"), "in"));
+
+	for (int i = 0; table && i < table_columns(table); i++) {
+		const double *values = table_values(table, i, 0, table_rows(table));
+		int found = table_find(table, table_name(table, i) ?: "x");
+
+		assert(found < 0 || found == i);
+		for (size_t row = 0; values && row < table_rows(table); row++)
+			assert(isfinite(values[row]));
+	}
+	table_free(table);
+	return 0;
+}
