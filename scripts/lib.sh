@@ -44,6 +44,19 @@ quietly() {
 	output=$("$@" 2>&1 </dev/null) || die "$output"$'\n'"failed: $*"
 }
 
+# shellcheck disable=SC2016
+mirror() {
+	local url
+
+	url=${HRPINN_MIRROR:-$(APT_CONFIG='' apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')}
+	[ -n "$url" ] || die "found no Debian mirror: run apt-get update, or set HRPINN_MIRROR"
+	echo "${url%%$'\n'*}"
+}
+
+as_root() {
+	if [ "$EUID" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 triplet() {
 	case $1 in
 	riscv64) echo riscv64-linux-gnu ;;

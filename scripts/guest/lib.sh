@@ -5,19 +5,21 @@
 # shellcheck source=scripts/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
-GUESTS=(stock debug 6.1 x86-rt arm64)
+GUESTS=(stock debug 6.1 newest x86-rt arm64)
 # Modules that call into hrpinn.ko.
 DRIVERS=(userspace/examples/driver tests/driver)
 # Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
 OLDER_TOOLS=(CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats MODULE_PAHOLE_FLAGS=)
 
-# Sets what describes a guest: the FLAVOUR of a Debian kernel, or a SOURCE version and CONFIG.
+# Sets what describes a guest: the FLAVOUR of a Debian kernel, or the SOURCE package, the SUITE
+# that has it and the CONFIG to build it with.
 select_guest() {
-	GUEST=$1 DEBIAN_ARCH=riscv64 FLAVOUR='' SOURCE='' CONFIG=''
+	GUEST=$1 DEBIAN_ARCH=riscv64 FLAVOUR='' SOURCE='' SUITE=bookworm CONFIG=''
 	case $GUEST in
 	stock) FLAVOUR=riscv64 ;;
-	debug) SOURCE=6.12 CONFIG=debug ;;
-	6.1) SOURCE=6.1 CONFIG=old ;;
+	debug) SOURCE=linux-source-6.12 CONFIG=debug ;;
+	6.1) SOURCE=linux-source-6.1 CONFIG=old ;;
+	newest) SOURCE=linux-source SUITE=trixie-backports CONFIG=new ;;
 	x86-rt) DEBIAN_ARCH=amd64 FLAVOUR=rt-amd64 ;;
 	arm64) DEBIAN_ARCH=arm64 FLAVOUR=arm64 ;;
 	*) usage_error "no guest is called '$GUEST': expected one of ${GUESTS[*]}" ;;

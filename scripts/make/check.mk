@@ -2,6 +2,7 @@
 # The targets that run things. Each installs what it lacks first.
 
 export HRPINN_BUILD := $(O)
+GUESTS := stock debug 6.1 newest x86-rt arm64
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # ready GROUP,TARGETS: installs a group of scripts/deps, then builds.
@@ -25,8 +26,8 @@ test-debug:
 	@scripts/test debug
 
 test-kernels:
-	$(call guests,stock debug 6.1 x86-rt arm64)
-	@scripts/test stock debug 6.1 x86-rt arm64
+	$(call guests,$(GUESTS))
+	@scripts/test $(GUESTS)
 
 stress:
 	$(call guests,debug)
