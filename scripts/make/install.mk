@@ -17,7 +17,7 @@ REAL_NAME := $(SONAME).$(VERSION)
 
 man: $(O)/man/hrpinnctl.1
 
-$(O)/man/hrpinnctl.1: $(BINARIES) scripts/make/man-pages packaging/hrpinnctl.1.in
+$(O)/man/hrpinnctl.1: $(BINARIES) scripts/make/man-pages Documentation/hrpinnctl.1.in
 	$(call say,MAN) scripts/make/man-pages $(O)/bin $(@D) $(VERSION)
 
 # put MODE,DIRECTORY,FILES; fill DIRECTORY,TEMPLATE; tree DIRECTORY,FROM,FILES
