@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Fits piecewise cubics to the curves that leave one input. */
+#ifndef HRPINN_CUBICS_H
+#define HRPINN_CUBICS_H
+
+#include "model/compile/axis.h"
+#include "model/compile/value.h"
+
+struct cubics {
+	/* What is to be fitted: the curves of @input at @operand's value, to within @tolerance. */
+	const struct curves *curves;
+	int input, width;
+	struct operand operand;
+	double tolerance;
+	struct axis axis; /* pieces end where buckets do, if they can */
+
+	/* The result, as struct hrpinn_curve describes it. */
+	float *start;
+	uint32_t *piece;
+	size_t pieces;
+	int *index; /* a piece's number, or -1 */
+	bool rough; /* a curve has a jump or a kink */
+};
+
+void cubics_fit(struct cubics *cubics);
+void cubics_release(struct cubics *cubics);
+
+#endif /* HRPINN_CUBICS_H */

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Lowers functions of one variable to the pieces and map ops. */
+#include <math.h>
+
+#include "model/compile/cubics.h"
+
+#define FEWEST_BUCKETS 128
+#define MOST_BUCKETS 2048
+#define MOST_SEARCHES 0.01 /* of the buckets; beyond that, more buckets are tried */
+#define MARGIN 0.12 /* of the sampled range, on either side */
+
+/* Buckets over what the register of @operand holds in the samples of @count values. */
+static struct axis sampled_axis(const struct lowering *lowering, const int *x, int count,
+				const struct operand *operand, int buckets)
+{
+	double low = 1e30, high = -1e30;
+
+	for (int i = 0; i < count; i++) {
+		for (int s = 0; s < SAMPLES; s++) {
+			double held = (lowering->value[x[i]].sample[s] - operand->offset) /
+				      operand->scale;
+
+			if (fabs(held) < 1e30) {
+				low = MIN(low, held);
+				high = MAX(high, held);
+			}
+		}
+	}
+	if (low > high)
+		return axis_over(-1, 1, buckets);
+	if (high - low < 1e-2 / fabs(operand->scale)) {
+		low -= 1e-2 / fabs(operand->scale);
+		high += 1e-2 / fabs(operand->scale);
+	}
+	return axis_over(low - MARGIN * (high - low), high + MARGIN * (high - low), buckets);
+}
+
+static size_t curve_size(const struct cubics *cubics)
+{
+	return sizeof(struct hrpinn_curve) + cubics->axis.count * sizeof(uint32_t) +
+	       cubics->pieces * (sizeof(float) + piece_size(cubics->width));
+}
+
+static void *pack(const struct cubics *cubics, size_t count, size_t size)
+{
+	struct hrpinn_curve *curve = xcalloc(1, size);
+	uint32_t *index = (uint32_t *)(curve + count);
+	char *data = (char *)curve, *end = (char *)(index + count * cubics->axis.count);
+
+	for (; count--; cubics++, curve++) {
+		size_t stride = piece_size(cubics->width);
+
+		curve->scale = float_word(cubics->axis.scale);
+		curve->offset = float_word(cubics->axis.offset);
+		curve->pieces = cubics->pieces;
+		curve->starts = end - data;
+		end = mempcpy(end, cubics->start, cubics->pieces * sizeof(float));
+		for (int b = 0; b < cubics->axis.count; b++)
+			*index++ = cubics->index[b] < 0 ? HRPINN_SEARCH :
+							  end - data + cubics->index[b] * stride;
+		end = mempcpy(end, cubics->piece, cubics->pieces * stride);
+	}
+	return data;
+}
+
+/* Gives @node its data, unless too many buckets need a search and there could be more of them. */
+static void tabulate(struct lowering *lowering, struct node *node, const int *x,
+		     const struct operand *operand, const struct curves *curves)
+{
+	size_t count = op_curves(&node->op), size = HRPINN_LANES * sizeof(float), done;
+	size_t room = HRPINN_MAX_PROGRAM_SIZE - lowering->code.bytes, searches = 0;
+	size_t most = node->op.count < MOST_BUCKETS ?
+			      (size_t)(MOST_SEARCHES * (double)count * node->op.count) :
+			      SIZE_MAX;
+	struct cubics *cubics __autofree = NEW(struct cubics, count);
+
+	for (done = 0; done < count && searches <= most && size <= room; done++) {
+		struct cubics *one = &cubics[done];
+
+		one->curves = curves;
+		one->input = (int)done;
+		one->width = (int)op_curve_width(&node->op);
+		one->operand = operand[done];
+		one->tolerance = lowering->tolerance;
+		one->axis = sampled_axis(lowering, x + done, node->op.inputs / (int)count,
+					 &one->operand, (int)node->op.count);
+		cubics_fit(one);
+		for (int b = 0; b < one->axis.count; b++)
+			searches += one->index[b] < 0;
+		size += curve_size(one);
+		lowering->rough |= one->rough;
+	}
+	if (size > room) {
+		lowering->code.bytes += size;
+	} else if (searches <= most) {
+		node->data = pack(cubics, count, size);
+		node->op.size = size;
+	}
+	while (done--)
+		cubics_release(&cubics[done]);
+}
+
+static int emit_curves(struct lowering *lowering, struct node *node, const int *x,
+		       const struct operand *operand, const struct curves *curves)
+{
+	node->src[0] = operand[0].reg;
+	node->op.count = FEWEST_BUCKETS / 4;
+	while (!node->data && !code_is_oversized(&lowering->code)) {
+		node->op.count *= 4;
+		tabulate(lowering, node, x, operand, curves);
+	}
+	node->dst = code_block(&lowering->code, (int)op_extent(&node->op));
+	code_add(&lowering->code, node);
+	lowering->tabulated = true;
+	return node->dst;
+}
+
+static void evaluate_sample(const struct lowering *lowering, const struct curves *curves, int i,
+			    int x, int s, double *y)
+{
+	double at = lowering->value[x].sample[s];
+
+	curves->evaluate(curves->context, i, isfinite(at) ? at : 0, y);
+}
+
+void lower_edges(struct lowering *lowering, const int *x, int in, const struct curves *curves,
+		 int *y, int out)
+{
+	struct node node = { .op = { .code = HRPINN_OP_PIECES, .inputs = in, .outputs = out } };
+	double *sample __autofree = NEW(double, (size_t)out *SAMPLES);
+	struct operand operand[HRPINN_MAX_WIDTH];
+	double edge[HRPINN_MAX_WIDTH];
+	int first;
+
+	lower_operands(lowering, x, in, operand);
+	first = emit_curves(lowering, &node, x, operand, curves);
+	for (int i = 0; i < in; i++) {
+		for (int s = 0; s < SAMPLES; s++) {
+			evaluate_sample(lowering, curves, i, x[i], s, edge);
+			for (int j = 0; j < out; j++)
+				sample[j * SAMPLES + s] += edge[j];
+		}
+	}
+	for (int j = 0; j < out; j++)
+		y[j] = value_of_register(lowering, first + j, sample + (size_t)j * SAMPLES);
+}
+
+void lower_map(struct lowering *lowering, const int *x, int count, const struct curves *curve,
+	       int *y)
+{
+	struct node node = { .op = { .code = HRPINN_OP_MAP, .inputs = count, .outputs = count } };
+	const struct operand operand = { lower_vector(lowering, x, count), 1, 0 };
+	int first = emit_curves(lowering, &node, x, &operand, curve);
+
+	for (int k = 0; k < count; k++) {
+		double sample[SAMPLES];
+
+		for (int s = 0; s < SAMPLES; s++)
+			evaluate_sample(lowering, curve, 0, x[k], s, &sample[s]);
+		y[k] = value_of_register(lowering, first + k, sample);
+	}
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Lowers dense layers. */
+#include "model/compile/value.h"
+
+#define MOST_DOTS 2 /* outputs that are quicker as dot products of their own */
+/* Skipping zeros pays from this width on, if at least this share of the inputs are zero. */
+#define SPARSE_WIDTH 12
+#define SPARSE_SHARE 0.3
+
+static void ramp(const void *slope, int i, double x, double *y)
+{
+	(void)i;
+	*y = x > 0 ? x : x * *(const double *)slope;
+}
+
+static int ramp_breaks(const void *slope, int i, double *points)
+{
+	(void)slope;
+	(void)i;
+	points[0] = 0;
+	return 1;
+}
+
+static bool is_sparse(const struct lowering *lowering, const int *x, int in, int out)
+{
+	int zeros = 0;
+
+	for (int i = 0; i < in; i++)
+		for (int s = 0; s < SAMPLES; s++)
+			zeros += lowering->value[x[i]].sample[s] == 0;
+	return MIN(in, out) >= SPARSE_WIDTH && zeros >= SPARSE_SHARE * in * SAMPLES;
+}
+
+/* Stores one output's weights @stride apart, with the inputs' scaling, and gives its bias. */
+static uint32_t fold(const struct operand *operand, int in, const double *weight, double bias,
+		     uint32_t *to, size_t stride)
+{
+	for (int i = 0; i < in; i++) {
+		to[i * stride] = float_word(weight[i] * operand[i].scale);
+		bias += weight[i] * operand[i].offset;
+	}
+	return float_word(bias);
+}
+
+static int follow(struct lowering *lowering, const int *x, int in, const double *weight,
+		  double bias, bool relu, int reg)
+{
+	double sample[SAMPLES];
+
+	for (int s = 0; s < SAMPLES; s++)
+		sample[s] = bias;
+	for (int i = 0; i < in; i++)
+		for (int s = 0; s < SAMPLES; s++)
+			sample[s] += weight[i] * lowering->value[x[i]].sample[s];
+	for (int s = 0; relu && s < SAMPLES; s++)
+		sample[s] = MAX(sample[s], 0);
+	return value_of_register(lowering, reg, sample);
+}
+
+static int emit_layer(struct lowering *lowering, const int *x, int in, const double *weight,
+		      const double *bias, bool relu, int out)
+{
+	struct node node = { .op = { .code = HRPINN_OP_DENSE, .inputs = in, .outputs = out } };
+	struct operand operand[HRPINN_MAX_WIDTH];
+	uint32_t *data;
+	int first;
+
+	node.src[0] = lower_operands(lowering, x, in, operand);
+	if (!relu && out <= MOST_DOTS) {
+		first = code_block(&lowering->code, out);
+		node.op = (struct hrpinn_op){ .code = HRPINN_OP_DOT, .inputs = in, .outputs = 1 };
+		node.op.size = in * sizeof(*data);
+		for (size_t j = 0; j < (size_t)out; j++) {
+			node.dst = first + (int)j;
+			node.data = NEW(uint32_t, in);
+			node.op.value[0] =
+				fold(operand, in, weight + j * in, bias[j], node.data, 1);
+			code_add(&lowering->code, &node);
+		}
+		return first;
+	}
+
+	node.op.size = ((1 + in) * out + HRPINN_LANES) * sizeof(*data);
+	data = xcalloc(1, node.op.size);
+	for (size_t j = 0; j < (size_t)out; j++)
+		data[j] = fold(operand, in, weight + j * in, bias[j], data + out + j, out);
+	if (relu)
+		node.op.flags = HRPINN_OP_RELU |
+				(is_sparse(lowering, x, in, out) ? HRPINN_OP_SPARSE : 0);
+	node.data = data;
+	node.dst = code_block(&lowering->code, (int)op_extent(&node.op));
+	code_add(&lowering->code, &node);
+	return node.dst;
+}
+
+void lower_dense(struct lowering *lowering, const int *x, int in, const double *weight,
+		 const double *bias, double slope, int *y, int out)
+{
+	static const double no_bias[HRPINN_MAX_WIDTH];
+	const struct curves leaky = { ramp, ramp_breaks, &slope };
+	int first;
+
+	bias = bias ? bias : no_bias;
+	first = emit_layer(lowering, x, in, weight, bias, slope == 0, out);
+	for (int j = 0; j < out; j++)
+		y[j] = follow(lowering, x, in, weight + (size_t)j * in, bias[j], slope == 0,
+			      first + j);
+	if (slope != 0 && slope != 1)
+		lower_map(lowering, y, out, &leaky, y);
+	lowering->rough |= slope != 1;
+}

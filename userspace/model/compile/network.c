@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+
+#include "model/compile/network.h"
+
+#define AIM 1.2e-5 /* for the strict error; curves are refitted while that helps */
+#define FIRST_TOLERANCE 2e-6 /* of a curve, relative to the outputs' floor */
+#define ROUNDS 6
+#define SAMPLE_REACH 1.2
+#define RANGE_SLACK 1e-6 /* a float may round a point on the border to just outside */
+
+static void describe(const struct network *network, struct subject *subject)
+{
+	const struct model *model = network->model;
+
+	subject->net = model->net;
+	for (int i = 0; i < model->net->in; i++) {
+		const struct port *port = &model->in[i];
+		bool known = isfinite(port->high - port->low) && port->low < port->high;
+		double middle = known ? (port->low + port->high) / 2 : port->offset;
+		double half = known ? (port->high - port->low) / 2 : fabs(port->scale);
+
+		subject->offset[i] = network->scaled ? port->offset : 0;
+		subject->scale[i] = network->scaled ? port->scale : 1;
+		subject->middle[i] = network->scaled ? middle :
+						       (middle - port->offset) / port->scale;
+		subject->half[i] = network->scaled ? half : half / fabs(port->scale);
+	}
+	for (int j = 0; j < model->net->out; j++)
+		subject->unit[j] = network->scaled ? fmin(1, 1 / fabs(model->out[j].scale)) : 1;
+}
+
+static void lower_layers(const struct subject *subject, struct lowering *lowering)
+{
+	const struct net *net = subject->net;
+	double(*sample)[SAMPLES] __autofree = xcalloc(net->in, sizeof(*sample));
+	int x[NET_MAX_WIDTH], y[NET_MAX_WIDTH];
+	struct rng rng = rng_seed(2, 0);
+	double point[NET_MAX_WIDTH];
+
+	for (int s = 0; s < SAMPLES; s++) {
+		subject_point(subject, &rng, s, SAMPLE_REACH, point);
+		for (int i = 0; i < net->in; i++)
+			sample[i][s] = point[i];
+	}
+	code_init(&lowering->code, net->in);
+	for (int i = 0; i < net->in; i++)
+		x[i] = lower_affine(lowering, value_of_register(lowering, i, sample[i]),
+				    1 / subject->scale[i], -subject->offset[i] / subject->scale[i]);
+	net_lower(net, lowering, x, y);
+	lower_results(lowering, y, net->out);
+	lowering->code = lowering_finish(lowering);
+}
+
+static int measure_layers(struct probes *probes, const struct code *code, struct accuracy *accuracy)
+{
+	if (code_is_oversized(code))
+		return fail(E2BIG, "the model is too large for a program: its tables exceed %d MiB",
+			    HRPINN_MAX_PROGRAM_SIZE >> 20);
+	return probes_measure(probes, code, accuracy);
+}
+
+static double shortfall(const struct accuracy *accuracy)
+{
+	return fmax(accuracy->strict / AIM, 2 * accuracy->error / NETWORK_TOLERANCE);
+}
+
+/* Later layers amplify a curve's error by an unknown factor, so the whole is measured. */
+static int compile_layers(struct network *network, const struct subject *subject,
+			  struct probes *probes, bool *rough)
+{
+	double tolerance = FIRST_TOLERANCE, best = INFINITY;
+
+	for (int j = 0; j < subject->net->out; j++)
+		tolerance = fmin(tolerance, FIRST_TOLERANCE * probes_floor(probes, j));
+	tolerance = fmax(tolerance, 1e-14);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct lowering lowering = { .sampled = true, .tolerance = tolerance };
+		struct accuracy accuracy;
+		int ret;
+
+		lower_layers(subject, &lowering);
+		ret = measure_layers(probes, &lowering.code, &accuracy);
+		if (ret || (round && !(shortfall(&accuracy) < 0.7 * best))) {
+			code_release(&lowering.code);
+			if (ret || network->accuracy.error <= NETWORK_TOLERANCE)
+				return round ? 0 : ret;
+			tolerance /= 16;
+			continue;
+		}
+		code_release(&network->code);
+		network->code = lowering.code;
+		network->accuracy = accuracy;
+		*rough = lowering.rough;
+		best = shortfall(&accuracy);
+		if (best <= 1 || !lowering.tabulated)
+			break;
+		tolerance /= fmin(2 * best, 64);
+	}
+	return 0;
+}
+
+int network_compile(const struct model *model, const struct compile_options *options,
+		    struct network *network)
+{
+	struct subject *subject __autofree = NEW(struct subject, 1);
+	struct probes *probes;
+	bool rough = false;
+	int ret;
+
+	*network = (struct network){
+		.model = model,
+		.scaled = options->target != COMPILE_NORMALIZED,
+		.method = "layers",
+	};
+	describe(network, subject);
+	probes = probes_create(subject);
+	ret = compile_layers(network, subject, probes, &rough);
+	probes_free(probes);
+	if (!ret && !(network->accuracy.error <= NETWORK_TOLERANCE))
+		ret = fail(
+			ERANGE,
+			"single precision cannot follow this network: its error is %.2g of the output's size; expected at most %g",
+			network->accuracy.error, NETWORK_TOLERANCE);
+	if (ret)
+		code_release(&network->code);
+	return ret;
+}
+
+void network_lower(const struct network *network, struct lowering *lowering, const int *x, int *y)
+{
+	const struct model *model = network->model;
+	int first = code_include(&lowering->code, &network->code,
+				 lower_vector(lowering, x, model->net->in));
+
+	for (int j = 0; j < model->net->out; j++) {
+		y[j] = value_of_register(lowering, first + j, NULL);
+		if (network->scaled)
+			y[j] = lower_affine(lowering, y[j], model->out[j].scale,
+					    model->out[j].offset);
+	}
+}
+
+int network_lower_range(const struct network *network, struct lowering *lowering, const int *x)
+{
+	const struct model *model = network->model;
+	int worst = -1;
+
+	for (int i = 0; i < model->net->in; i++) {
+		const struct port *port = &model->in[i];
+		double slack = RANGE_SLACK * (fabs(port->low) + fabs(port->high));
+		int beyond = x[i];
+
+		if (!isfinite(port->high - port->low))
+			continue;
+		if (!network->scaled)
+			beyond = lower_affine(lowering, beyond, port->scale, port->offset);
+		beyond = lower_affine(lowering, beyond, 1, -(port->low + port->high) / 2);
+		beyond = lower_affine(lowering, lower_operator(lowering, EXPR_ABS, beyond, 0), 1,
+				      -(port->high - port->low) / 2 - slack);
+		worst = worst < 0 ? beyond : lower_operator(lowering, EXPR_MAX, worst, beyond);
+	}
+	return worst;
+}
