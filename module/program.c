@@ -17,6 +17,11 @@ static u32 next_id;
 /* An image or a machine follows its descriptor in one allocation. */
 #define ROOM_FOR(descriptor) ALIGN(sizeof(*(descriptor)), HRPINN_PROGRAM_ALIGN)
 
+void hrpinn_verify_pause(void)
+{
+	cond_resched();
+}
+
 static int copy_image(void *to, const void __user *from, size_t size)
 {
 	size_t at;
