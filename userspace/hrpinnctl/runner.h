@@ -28,7 +28,7 @@ struct runner_options {
 	OPT_CHOICE("backend", &(options)->backend, backend_names, \
 		   "where to compute (default: " default_name ")")
 #define OPT_COMPILE(options)                                                            \
-	OPT_FLAG("layers-only", &(options)->layers_only,                                \
+	OPT_FLAG("layers", &(options)->layers_only,                                \
 		 "never replace a network of two inputs by a table of the plane"),      \
 	OPT_INTEGER("budget", &(options)->budget, "BYTES", 1, HRPINN_MAX_PROGRAM_SIZE,  \
 		    "memory for such a table (default: 524288)")
@@ -73,5 +73,11 @@ int runner_need_states(const struct runner *runner);
 /* hrpinn_rollout() on any backend. The reference takes no flag but HRPINN_FIRST_ROW. */
 int runner_rollout(struct runner *runner, const struct hrpinn_rollout *rollout,
 		   struct hrpinn_result *result);
+/* hrpinn_step() on any backend. */
+int runner_step(struct runner *runner, double *state, const float *inputs, float *outputs);
+
+/* Where to exercise a state or input: where the network was trained, if that is known. */
+void runner_typical_range(const struct runner *runner, unsigned int i, double *low,
+			  double *high);
 
 #endif /* HRPINN_RUNNER_H */

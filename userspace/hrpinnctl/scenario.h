@@ -36,11 +36,24 @@ struct scenario {
  */
 int scenario_read(struct scenario *scenario, const struct runner *runner,
 		  const struct scenario_options *options);
+/* The same with inputs from @table, which may be NULL, and need not hold any. */
+int scenario_from_table(struct scenario *scenario, const struct runner *runner,
+			const struct scenario_options *options, const struct table *table);
 void scenario_release(struct scenario *scenario);
+
+/* The state that @text gives, as --state does; for NULL, one that is unlikely to be at rest. */
+void scenario_typical_state(const struct runner *runner, const char *text, double *state);
+
+/* Reads "1,0.5" or "x=1", or exits with a usage error. What @text leaves out becomes NaN. */
+void scenario_parse_list(const char *option, const struct plant_signal *signals, int count,
+			 const char *text, double *values);
 
 /* Turns *@steps below 0 into one row out for each row in; refuses more than the file drives. */
 int scenario_steps(const struct scenario *scenario, const struct scenario_options *options,
 		   long *steps);
+
+/* Seconds for each unit of a column headed "t", "Time [ms]", "time_s"...; 0 for any other. */
+double scenario_time_unit(const char *heading, const char *unit_below);
 
 /* Copies a column into every @stride-th float, if all its values fit. */
 int scenario_column(const struct table *table, int column, float *values, size_t stride);
