@@ -2,8 +2,9 @@
 include $(src)/module/engine/objects.mk
 
 integer-objects := main.o device.o memory.o program.o registry.o step.o rollout.o pace.o \
-	cycles.o pmu.o $(addprefix engine/, $(ENGINE_OBJECTS))
-float-objects := $(addprefix engine/, $(ENGINE_LOOPS))
+	cycles.o pmu.o loop_cpu.o loop_file.o loop_thread.o \
+	$(addprefix engine/, $(ENGINE_OBJECTS) cycle.o cycle_check.o)
+float-objects := $(addprefix engine/, $(ENGINE_LOOPS) observer.o)
 
 obj-m := hrpinn.o
 hrpinn-y := $(addprefix module/, $(integer-objects) $(float-objects))

@@ -8,6 +8,7 @@
 #include <linux/uaccess.h>
 
 #include "device.h"
+#include "loop.h"
 #include "memory.h"
 #include "registry.h"
 #include "workspace.h"
@@ -200,6 +201,8 @@ static long device_ioctl(struct file *filp, unsigned int command, unsigned long 
 		return program ? ioctl_info(program, user) : -EBADFD;
 	case HRPINN_IOC_READ:
 		return program ? ioctl_read(program, user) : -EBADFD;
+	case HRPINN_IOC_LOOP_CREATE:
+		return program ? hrpinn_loop_create(program, user) : -EBADFD;
 	default:
 		return -ENOTTY;
 	}

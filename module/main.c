@@ -5,6 +5,7 @@
 
 #include "compat.h"
 #include "device.h"
+#include "loop.h"
 #include "pmu.h"
 #include "registry.h"
 
@@ -23,11 +24,16 @@ static int __init hrpinn_init(void)
 	ret = hrpinn_pmu_register();
 	if (ret)
 		return ret;
-	ret = hrpinn_device_register();
+	ret = hrpinn_loop_register();
 	if (ret)
 		goto err_pmu;
+	ret = hrpinn_device_register();
+	if (ret)
+		goto err_loop;
 	return 0;
 
+err_loop:
+	hrpinn_loop_unregister();
 err_pmu:
 	hrpinn_pmu_unregister();
 	return ret;
@@ -38,6 +44,7 @@ module_init(hrpinn_init);
 static void __exit hrpinn_exit(void)
 {
 	hrpinn_device_unregister();
+	hrpinn_loop_unregister();
 	hrpinn_registry_clear();
 	hrpinn_programs_exit();
 	hrpinn_pmu_unregister();
