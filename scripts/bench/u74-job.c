@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Compiles a model and writes a rollout of it for scripts/u74-bench.
+ *
+ * usage: u74-job MODEL FILE layers|any model|network STEPS [STATE...]
+ * With 0 STEPS, as many as u74-cycles replays in a few seconds.
+ */
+#include <err.h>
+#include <math.h>
+#include <string.h>
+
+#include "lib/hrpinn.h"
+#include "model/compile/compile.h"
+#include "scripts/u74/job.h"
+
+#define TRACE_COST 800000 /* worst-case cycles of all steps together */
+#define USUAL_STEPS 400
+
+/* From -1 to 1, @place runs over the trained range. */
+static double within_range(const struct port *port, double place)
+{
+	if (!isfinite(port->high - port->low))
+		return port->offset + port->scale * place;
+	return (port->low + port->high + place * (port->high - port->low)) / 2;
+}
+
+/* Away from rest, and inside the trained range if the network sees the signal itself. */
+static double typical(const struct model *model, enum expr_kind kind, int index)
+{
+	const struct plant *plant = model->plant;
+	double place = index % 2 ? 0.3 : 0.6;
+
+	for (int i = 0; model->net && i < plant->features; i++) {
+		const struct expr *node = &plant->node[plant->feature[i].node];
+
+		if (node->kind == kind && node->a == index)
+			return within_range(&model->in[i], place);
+	}
+	if (kind == EXPR_STATE && plant->state[index].limit != LIMIT_NONE)
+		return fmax(plant->state[index].low, fmin(place, plant->state[index].high));
+	return place;
+}
+
+/* A plant's inputs are held. A network alone follows a smooth path through its range. */
+static void fill(struct u74_job *job, const struct model *model, const struct hrpinn_header *image)
+{
+	float *input = (float *)((char *)job + job->inputs);
+
+	for (int i = 0; i < (int)image->states; i++)
+		job->state[i] = typical(model, EXPR_STATE, i);
+	for (__u32 row = 0; row < job->input_rows; row++)
+		for (int i = 0; i < (int)image->inputs; i++)
+			*input++ = (float)(image->states ?
+						   typical(model, EXPR_INPUT, i) :
+						   within_range(&model->in[i],
+								0.7 * cos(0.05 * row + 1.6 * i)));
+}
+
+int main(int argc, char **argv)
+{
+	struct compile_options options = { 0 };
+	struct u74_job head = { 0 }, *job;
+	struct program program;
+	struct model *model;
+
+	if (argc < 6)
+		errx(2, "too few arguments");
+	options.layers_only = !strcmp(argv[3], "layers");
+	options.target = strcmp(argv[4], "network") ? COMPILE_MODEL : COMPILE_NETWORK;
+	model = model_read(argv[1]);
+	if (!model || compile(model, &options, &program))
+		errx(1, "%s", hrpinn_error());
+
+	head.steps = strtoul(argv[5], NULL, 10) ?: MIN(1 + TRACE_COST / program.cost, USUAL_STEPS);
+	if (head.steps > JOB_MAX_STEPS)
+		errx(2, "%u steps; expected at most %d", head.steps, JOB_MAX_STEPS);
+	head.input_rows = program.image->states ? 1 : head.steps + 1;
+	head.inputs = sizeof(head) + roundup(program.image->size, HRPINN_PROGRAM_ALIGN);
+	head.size = head.inputs + sizeof(float) * head.input_rows * program.image->inputs;
+	job = aligned_alloc(HRPINN_PROGRAM_ALIGN, roundup(head.size, HRPINN_PROGRAM_ALIGN));
+	if (!job)
+		err(1, "%s", argv[2]);
+	memset(job, 0, head.size);
+	*job = head;
+	memcpy(job + 1, program.image, program.image->size);
+	fill(job, model, program.image);
+
+	if (argc > 6 && argc - 6 != (int)program.image->states)
+		errx(2, "%d values for the state; expected %u", argc - 6, program.image->states);
+	for (int i = 6; i < argc; i++)
+		if (!parse_number(argv[i], &job->state[i - 6]))
+			errx(2, "the state holds '%s'; expected a number", argv[i]);
+	if (file_write(argv[2], job, head.size))
+		errx(1, "%s", hrpinn_error());
+	printf("steps=%u method=%s bytes=%u worst_cycles=%u\n", head.steps, program.method,
+	       program.image->size, program.cost);
+	free(job);
+	return 0;
+}
