@@ -119,13 +119,26 @@ void model_round(struct model *model)
 		net_round(model->net);
 }
 
+int model_state_port(const struct model *model, int state)
+{
+	const struct plant *plant = model->plant;
+
+	for (int i = 0; i < plant->features; i++) {
+		const struct expr *node = &plant->node[plant->feature[i].node];
+
+		if (node->kind == EXPR_STATE && node->a == state)
+			return i;
+	}
+	return -1;
+}
+
 void model_network(const struct model *model, const double *x, double *y, double *tape)
 {
 	double normalized[NET_MAX_WIDTH];
 
 	for (int i = 0; i < model->net->in; i++)
-		normalized[i] = (x[i] - model->in[i].offset) / model->in[i].scale;
+		normalized[i] = port_normalize(&model->in[i], x[i]);
 	net_forward(model->net, normalized, y, tape);
 	for (int j = 0; j < model->net->out; j++)
-		y[j] = model->out[j].offset + model->out[j].scale * y[j];
+		y[j] = port_restore(&model->out[j], y[j]);
 }

@@ -50,6 +50,19 @@ int model_write_khrp(const struct model *model, const char *path);
 /* Fails unless a port's numbers are finite floats, its scale is not zero and its range is one. */
 int model_check_ports(const struct model *model);
 
+/* The network's input that is state number @state itself, or -1. */
+int model_state_port(const struct model *model, int state);
+
+static inline double port_normalize(const struct port *port, double physical)
+{
+	return (physical - port->offset) / port->scale;
+}
+
+static inline double port_restore(const struct port *port, double normalized)
+{
+	return port->offset + port->scale * normalized;
+}
+
 /* The network in physical units, with a tape of net_tape_size(). */
 void model_network(const struct model *model, const double *x, double *y, double *tape);
 

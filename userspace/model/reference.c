@@ -5,8 +5,25 @@ struct reference {
 	const struct model *model;
 	double *value; /* of each node */
 	double *tape;
+	void (*network)(void *context, const double *x, double *y);
+	void *context;
 	double scratch[PLANT_SCRATCH_VECTORS * HRPINN_MAX_STATES];
 };
+
+static void own_network(void *context, const double *x, double *y)
+{
+	const struct reference *reference = context;
+
+	model_network(reference->model, x, y, reference->tape);
+}
+
+void reference_replace_network(struct reference *reference,
+			       void (*network)(void *context, const double *x, double *y),
+			       void *context)
+{
+	reference->network = network;
+	reference->context = context;
+}
 
 struct reference *reference_create(const struct model *model)
 {
@@ -16,6 +33,7 @@ struct reference *reference_create(const struct model *model)
 	reference->value = NEW(double, model->plant->nodes);
 	if (model->net)
 		reference->tape = NEW(double, net_tape_size(model->net));
+	reference_replace_network(reference, own_network, reference);
 	return reference;
 }
 
@@ -52,7 +70,7 @@ static void evaluate(struct reference *reference, const double *state, const dou
 
 	reference_features(reference, state, input, feature);
 	if (model->net) {
-		model_network(model, feature, residual, reference->tape);
+		reference->network(reference->context, feature, residual);
 		for (int i = 0; i < plant->residuals; i++)
 			reference->value[plant->residual[i].node] = residual[i];
 	}

@@ -11,6 +11,11 @@ struct reference;
 struct reference *reference_create(const struct model *model);
 void reference_free(struct reference *reference);
 
+/* From now on @network gives the residuals for the features, in physical units. */
+void reference_replace_network(struct reference *reference,
+			       void (*network)(void *context, const double *x, double *y),
+			       void *context);
+
 void reference_features(struct reference *reference, const double *state, const double *input,
 			double *feature);
 void reference_derivative(struct reference *reference, const double *state, const double *input,

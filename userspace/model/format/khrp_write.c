@@ -93,8 +93,8 @@ static int check_layer(const struct model *model, const struct layer *layer)
 
 static void put_range(FILE *stream, struct range range, const struct port *scaling)
 {
-	double a = scaling->offset + scaling->scale * range.low;
-	double b = scaling->offset + scaling->scale * range.high;
+	double a = port_restore(scaling, range.low);
+	double b = port_restore(scaling, range.high);
 
 	bytes_put_float(stream, (float)fmin(a, b));
 	bytes_put_float(stream, (float)fmax(a, b));
@@ -131,7 +131,7 @@ static void put_layer(FILE *stream, const struct model *model, int l,
 		for (int j = 0; j < layer->out; j++) {
 			double bias = layer->has_bias ? weight[layer->bias + j] : 0;
 
-			bytes_put_float(stream, (float)(scaling->offset + scaling->scale * bias));
+			bytes_put_float(stream, (float)port_restore(scaling, bias));
 		}
 	} else {
 		bytes_put(stream, layer->grid, 4);

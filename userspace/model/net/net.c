@@ -257,6 +257,13 @@ void net_forward(const struct net *net, const double *x, double *y, double *tape
 	memcpy(y, tape, net->out * sizeof(*y));
 }
 
+void net_forward_layer(const struct net *net, int l, const double *x, double *y, double *tape)
+{
+	const struct pass pass = { .weight = net->weight, .x = x, .record = tape };
+
+	net->layer[l].type->forward(&net->layer[l], &pass, y);
+}
+
 void net_backward(const struct net *net, double *tape, const double *dy, double *dx,
 		  double *dweight)
 {

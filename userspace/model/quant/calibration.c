@@ -52,8 +52,8 @@ void training_range(const struct port *port, double *low, double *high)
 {
 	bool known = isfinite(port->high - port->low);
 
-	*low = known ? (port->low - port->offset) / port->scale : -1;
-	*high = known ? (port->high - port->offset) / port->scale : 1;
+	*low = known ? port_normalize(port, port->low) : -1;
+	*high = known ? port_normalize(port, port->high) : 1;
 }
 
 void draw_training_points(const struct model *model, struct rng *rng, double *x, size_t count)

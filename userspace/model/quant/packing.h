@@ -7,6 +7,7 @@
 
 #define PACKING_MIN_BITS 2
 #define PACKING_MAX_BITS 16
+#define PACKING_MIN_SCALE 1e-12
 
 /*
  * The weights of a layer's edges are up to two tensors, each [in][terms][out]: that of the bases
@@ -32,7 +33,7 @@ struct packing {
 };
 
 size_t packing_size(const struct net *net);
-/* With all scales 0. The caller frees it. */
+/* With scales that give each group's largest weight the largest code. The caller frees it. */
 struct packing *packing_create(const struct net *net, int bits, bool per_tensor);
 /* Whether @packing, which may be NULL, describes the present weights of @net. */
 bool packing_holds(const struct packing *packing, const struct net *net);
@@ -43,12 +44,26 @@ void packing_groups(const struct packing *packing, const struct part *part, size
 /* Which of those scales weight number @k of @part has. */
 size_t packing_group(const struct packing *packing, const struct part *part, size_t k);
 
+/* Moves each of the net's weights to the nearest value that a code has. */
+void packing_round(const struct packing *packing, double *weight, size_t count);
+/* The bytes that the weights of @net take in a file, with their scales. @packing may be NULL. */
+size_t packing_bytes(const struct packing *packing, const struct net *net);
+
 /* The code of @bits bits nearest to @value, with ties away from zero. */
 int nearest_code(double value, int bits);
 
 static inline double packing_value(const struct packing *packing, size_t weight, int code)
 {
 	return (float)code * packing->scale[weight];
+}
+
+/* What weight number @weight can hold that is nearest to @value. */
+static inline double packing_nearest(const struct packing *packing, size_t weight, double value)
+{
+	if (packing->scale[weight] == 0)
+		return (float)value;
+	return packing_value(packing, weight,
+			     nearest_code(value / packing->scale[weight], packing->bits));
 }
 
 #endif /* HRPINN_PACKING_H */

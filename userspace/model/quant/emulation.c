@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "model/quant/emulation.h"
+#include "model/quant/packing.h"
+
+/* The codes span the range, stretched to hold zero and shifted so that one of them is zero. */
+static void round_values(double *value, int count, struct range range, int bits)
+{
+	float low = fminf(range.low, 0), high = fmaxf(range.high, 0);
+	float step = (float)fmax(((double)high - low) / ((1 << bits) - 1), PACKING_MIN_SCALE);
+	int zero = nearest_code(-(1 << (bits - 1)) - (double)low / step, bits);
+
+	for (int k = 0; k < count; k++)
+		value[k] =
+			step *
+			(float)(nearest_code(roundf((float)value[k] / step) + (double)zero, bits) -
+				zero);
+}
+
+/* Whether every output is a sum over the same terms of each input. */
+static bool shares_terms(const struct layer *layer)
+{
+	return layer->terms && layer->kind != LAYER_DENSE && layer->kind != LAYER_EDGE_GAUSSIAN &&
+	       !layer->normalize;
+}
+
+static void sum_rounded_terms(const struct emulation *emulation, int l, const double *x, double *y)
+{
+	const struct net *net = emulation->model->net;
+	const struct layer *layer = &net->layer[l];
+	int bases = layer_bases(layer);
+	double term[NET_MAX_TERMS];
+
+	for (int j = 0; j < layer->out; j++)
+		y[j] = layer->has_bias ? net->weight[layer->bias + j] : 0;
+	for (int i = 0; i < layer->in; i++) {
+		net_edge_terms(net, l, i, 0, x[i], term);
+		round_values(term, bases, emulation->calibration->layer[l].bases, emulation->bits);
+		round_values(term + bases, layer->terms - bases,
+			     emulation->calibration->layer[l].base_path, emulation->bits);
+		for (int t = 0; t < layer->terms; t++)
+			for (int j = 0; term[t] != 0 && j < layer->out; j++)
+				y[j] += term[t] * net->weight[layer_weight(layer, i, t, j)];
+	}
+}
+
+void emulation_forward(const struct emulation *emulation, const double *x, double *y)
+{
+	const struct net *net = emulation->model->net;
+	double between[2][NET_MAX_WIDTH];
+
+	memcpy(between[0], x, net->in * sizeof(*x));
+	if (emulation->rounded & EMULATE_INPUT)
+		round_values(between[0], net->in, emulation->calibration->input, emulation->bits);
+	if (!(emulation->rounded & EMULATE_ACTIVATIONS)) {
+		net_forward(net, between[0], y, emulation->tape);
+		return;
+	}
+	for (int l = 0; l < net->layers; l++) {
+		double *in = between[l % 2], *out = between[1 - l % 2];
+
+		if (shares_terms(&net->layer[l]))
+			sum_rounded_terms(emulation, l, in, out);
+		else
+			net_forward_layer(net, l, in, out, emulation->tape);
+		round_values(out, net->layer[l].out, emulation->calibration->layer[l].output,
+			     emulation->bits);
+	}
+	memcpy(y, between[net->layers % 2], net->out * sizeof(*y));
+}
+
+void emulation_network(void *emulation, const double *x, double *y)
+{
+	const struct model *model = ((const struct emulation *)emulation)->model;
+	double normalized[NET_MAX_WIDTH];
+
+	for (int i = 0; i < model->net->in; i++)
+		normalized[i] = port_normalize(&model->in[i], x[i]);
+	emulation_forward(emulation, normalized, y);
+	for (int j = 0; j < model->net->out; j++)
+		y[j] = port_restore(&model->out[j], y[j]);
+}
+
+void emulation_round_state(const struct emulation *emulation, double *state)
+{
+	const struct model *model = emulation->model;
+
+	for (int k = 0; emulation->rounded & EMULATE_STATE && k < model->plant->states; k++) {
+		int i = model_state_port(model, k);
+
+		if (i < 0 || !isfinite(state[k]))
+			continue;
+		state[k] = port_normalize(&model->in[i], state[k]);
+		round_values(&state[k], 1, emulation->calibration->input, emulation->bits);
+		state[k] = port_restore(&model->in[i], state[k]);
+	}
+}
