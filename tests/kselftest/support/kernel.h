@@ -20,10 +20,10 @@
 /* Multiplies its one state by 1 + gain. From 1, with a gain of 1, step 128 overflows. */
 #define GROWTH "step 1 s\nintegrator euler\nstate x\ninput gain\nx' = gain * x\n"
 #define GROWTH_STEPS 127
-/* Two states, one input and one output, with rounding in every step. */
+/* Two states, one input and one output, with floats rounded in every step. */
 #define SPRING                               \
 	"step 10 ms\nstate x, v\ninput u\n"  \
-	"x' = v\nv' = u - 3 * x - 0.1 * v\n" \
+	"x' = v\nv' = u - 3 * sin(x) - 0.1 * v\n" \
 	"output power = u * v + x\n"
 /* The same shape, with a network that was trained on [-1, 1]. */
 #define LEARNED                                               \
