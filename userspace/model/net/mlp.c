@@ -30,6 +30,14 @@ static void initialize(const struct layer *layer, double *weight, const struct n
 		weight[layer->first + k] = rng_uniform(rng, -bound, bound);
 }
 
+void layer_activate(const struct layer *layer, double *y)
+{
+	double value[NET_MAX_WIDTH];
+
+	activation_expand(layer->activation, layer->slope, y, layer->out, 1, value);
+	memcpy(y, value, layer->out * sizeof(*y));
+}
+
 static void forward(const struct layer *layer, const struct pass *pass, double *y)
 {
 	const struct rows rows = { layer->in, layer->out, NULL };

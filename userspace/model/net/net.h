@@ -157,6 +157,8 @@ size_t net_tape_size(const struct net *net);
 void net_forward(const struct net *net, const double *x, double *y, double *tape);
 /* Layer @l alone. The tape is only scratch space here. */
 void net_forward_layer(const struct net *net, int l, const double *x, double *y, double *tape);
+/* Applies the layer's activation to its sums y[0..out). */
+void layer_activate(const struct layer *layer, double *y);
 /* Sets @dx to dy . dy/dx and adds dy . dy/dweight to @dweight. Either may be NULL. */
 void net_backward(const struct net *net, double *tape, const double *dy, double *dx,
 		  double *dweight);

@@ -8,42 +8,55 @@
 /* The codes span the range, stretched to hold zero and shifted so that one of them is zero. */
 static void round_values(double *value, int count, struct range range, int bits)
 {
-	float low = fminf(range.low, 0), high = fmaxf(range.high, 0);
-	float step = (float)fmax(((double)high - low) / ((1 << bits) - 1), PACKING_MIN_SCALE);
-	int zero = nearest_code(-(1 << (bits - 1)) - (double)low / step, bits);
+	double low = fmin(range.low, 0), high = fmax(range.high, 0);
+	double step = fmax((high - low) / ((1 << bits) - 1), PACKING_MIN_SCALE);
+	int zero = nearest_code(-(1 << (bits - 1)) - low / step, bits);
 
-	for (int k = 0; k < count; k++)
-		value[k] =
-			step *
-			(float)(nearest_code(roundf((float)value[k] / step) + (double)zero, bits) -
-				zero);
+	for (int k = 0; k < count; k++) {
+		double steps = roundf((float)value[k] / (float)step);
+
+		value[k] = (float)step * (float)(nearest_code(steps + zero, bits) - zero);
+	}
 }
 
 /* Whether every output is a sum over the same terms of each input. */
 static bool shares_terms(const struct layer *layer)
 {
-	return layer->terms && layer->kind != LAYER_DENSE && layer->kind != LAYER_EDGE_GAUSSIAN &&
-	       !layer->normalize;
+	return layer->terms && layer->kind != LAYER_EDGE_GAUSSIAN && !layer->normalize;
 }
 
+/*
+ * The paper sums in floats: the bases, the base path, then both with the bias. At 16 bits that
+ * decides some codes, and a later layer may magnify one code into several.
+ */
 static void sum_rounded_terms(const struct emulation *emulation, int l, const double *x, double *y)
 {
 	const struct net *net = emulation->model->net;
 	const struct layer *layer = &net->layer[l];
+	float sum[2][NET_MAX_WIDTH] = {};
 	int bases = layer_bases(layer);
 	double term[NET_MAX_TERMS];
 
-	for (int j = 0; j < layer->out; j++)
-		y[j] = layer->has_bias ? net->weight[layer->bias + j] : 0;
 	for (int i = 0; i < layer->in; i++) {
 		net_edge_terms(net, l, i, 0, x[i], term);
-		round_values(term, bases, emulation->calibration->layer[l].bases, emulation->bits);
-		round_values(term + bases, layer->terms - bases,
-			     emulation->calibration->layer[l].base_path, emulation->bits);
-		for (int t = 0; t < layer->terms; t++)
+		if (layer->kind != LAYER_DENSE) {
+			round_values(term, bases, emulation->calibration->layer[l].bases,
+				     emulation->bits);
+			round_values(term + bases, layer->terms - bases,
+				     emulation->calibration->layer[l].base_path, emulation->bits);
+		}
+		for (int t = 0; t < layer->terms; t++) {
+			const double *weight = net->weight + layer_weight(layer, i, t, 0);
+			float *into = sum[t >= bases];
+
 			for (int j = 0; term[t] != 0 && j < layer->out; j++)
-				y[j] += term[t] * net->weight[layer_weight(layer, i, t, j)];
+				into[j] = fmaf((float)term[t], (float)weight[j], into[j]);
+		}
 	}
+	for (int j = 0; j < layer->out; j++)
+		y[j] = sum[0][j] + sum[1][j] +
+		       (layer->has_bias ? (float)net->weight[layer->bias + j] : 0);
+	layer_activate(layer, y);
 }
 
 void emulation_forward(const struct emulation *emulation, const double *x, double *y)
