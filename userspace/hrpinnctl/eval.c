@@ -47,7 +47,7 @@ static int print_values(struct runner *runner, const struct table *table,
 		ret = trajectory_print(&values, stdout);
 	trajectory_release(&values);
 	if (values.error == -ERANGE)
-		return fail(ERANGE, "%s:%zu: the network's output is too large for a float",
+		return fail(ERANGE, "%s: line %zu: the network's output is too large for a float",
 			    table_path(table), table_line(table, values.total.rows));
 	return ret ?: values.error;
 }

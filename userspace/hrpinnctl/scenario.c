@@ -110,7 +110,7 @@ int scenario_column(const struct table *table, int column, float *values, size_t
 	for (size_t row = 0; row < table_rows(table); row++) {
 		values[row * stride] = (float)read[row];
 		if (!isfinite(values[row * stride]))
-			return fail(ERANGE, "%s:%zu: %g, in column %d, is too large for a float",
+			return fail(ERANGE, "%s: line %zu: %g, in column %d, is too large for a float",
 				    table_path(table), table_line(table, row), read[row],
 				    column + 1);
 	}
@@ -177,7 +177,7 @@ static int check_time_column(struct scenario *scenario, const struct table *tabl
 
 		if (fabs(time[row] - expected) > TIME_TOLERANCE * step / unit)
 			return fail(EINVAL,
-				    "%s:%zu: found the time %.12g, expected %.12g from the model's step of %g s; resample the file, or pass --ignore-time",
+				    "%s: line %zu: found the time %.12g, expected %.12g from the model's step of %g s; resample the file, or pass --ignore-time",
 				    table_path(table), table_line(table, row), time[row], expected,
 				    step);
 	}
