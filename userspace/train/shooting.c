@@ -237,7 +237,7 @@ void shooting_jacobian(struct shooting *shooting, size_t k, uint64_t seed, doubl
 	/* With B = by_start: F = (B'B)^-1 B'J, and J becomes J - B F. */
 	f = shooting->follow + k * n * unknowns;
 	memset(f, 0, sizeof(double) * n * unknowns);
-	if (!start_factorise(&starter, factor))
+	if (!start_factorise(&starter, START_DAMPING, factor))
 		return;
 	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, unknowns, rows, 1, starter.by_start,
 		    n, jacobian, unknowns, 0, f, unknowns);
@@ -245,5 +245,5 @@ void shooting_jacobian(struct shooting *shooting, size_t k, uint64_t seed, doubl
 	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, unknowns, n, -1,
 		    starter.by_start, n, f, unknowns, 1, jacobian, unknowns);
 	starter.r = r;
-	start_step(&starter, factor, squares, start_of(shooting, k));
+	start_step(&starter, START_DAMPING, squares, start_of(shooting, k));
 }

@@ -12,6 +12,8 @@
 #define WEIGHT_VARIANCE 1.0
 #define MIN_ANCHOR_ERROR 1e-3
 #define START_STEPS 2
+#define FEW_WINDOWS 4
+#define LUCK 0.7
 #define VISITS 2000
 #define WEIGH_EVERY 3 /* iterations between updates of the guide's prior */
 #define WEIGH_UNTIL 10
@@ -217,9 +219,20 @@ static void begin(void *context, int iteration)
 		weigh_guide(stage);
 }
 
+/* A few held-out windows can fit by luck, so they do not excuse a far larger error in training. */
+static double held_out_error(struct stage *stage, int steps, bool searching)
+{
+	double error = shooting_error(&stage->validation, steps);
+
+	if (stage->validation.windows >= FEW_WINDOWS)
+		return error;
+	return fmax(error, LUCK * (searching ? sqrt(problem_error(&stage->problem)) :
+					       shooting_error(&stage->training, steps)));
+}
+
 static double validate(void *context)
 {
-	return shooting_error(&((struct stage *)context)->validation, START_STEPS);
+	return held_out_error(context, START_STEPS, true);
 }
 
 static void keep(void *context)
@@ -389,8 +402,15 @@ double stage_error(struct stage *stage)
 {
 	if (!stage->plan.data)
 		return sqrt(problem_error(&stage->problem));
-	return shooting_error(stage->plan.validation ? &stage->validation : &stage->training,
-			      2 * START_STEPS);
+	if (!stage->plan.validation)
+		return shooting_error(&stage->training, 2 * START_STEPS);
+	return held_out_error(stage, 2 * START_STEPS, false);
+}
+
+void stage_errors(struct stage *stage, double *training, double *validation)
+{
+	*training = shooting_error(&stage->training, 0);
+	*validation = stage->plan.validation ? shooting_error(&stage->validation, 0) : NAN;
 }
 
 static void note_progress(void *context, const struct progress *progress)

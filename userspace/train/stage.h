@@ -39,7 +39,9 @@ const struct problem *stage_problem(const struct stage *stage);
 double *stage_reach(struct stage *stage);
 /* The features at up to @limit samples, as [@count][features]. The caller frees them. */
 double *stage_features(const struct stage *stage, size_t limit, size_t *count);
-/* The error on validation data, with the windows' starts estimated anew. */
+/* The error by which models are chosen: on validation data, if there is enough of it. */
 double stage_error(struct stage *stage);
+/* The errors on each set; the second is NaN without validation data. */
+void stage_errors(struct stage *stage, double *training, double *validation);
 
 #endif /* HRPINN_TRAIN_STAGE_H */

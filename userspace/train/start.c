@@ -6,8 +6,8 @@
 #include "train/matrix.h"
 #include "train/start.h"
 
-#define RIDGE 1e-9 /* keeps states that the measurements cannot tell apart solvable */
-#define HALVINGS 4
+#define FIRST_DAMPING 1e-2
+#define MAX_DAMPING 30
 #define MIN_GAIN 1e-3
 #define ESTIMATE_STEPS 8
 
@@ -61,7 +61,7 @@ void start_measure(const struct simulator *simulator, const struct window *windo
 	plant_confine(simulator->cell.model->plant, start);
 }
 
-bool start_factorise(const struct starter *starter, double *factor)
+bool start_factorise(const struct starter *starter, double damping, double *factor)
 {
 	int n = starter->simulator->cell.states, rows = (int)count_rows(starter);
 
@@ -69,28 +69,28 @@ bool start_factorise(const struct starter *starter, double *factor)
 		for (int j = i; j < n; j++)
 			factor[i * n + j] =
 				cblas_ddot(rows, starter->by_start + i, n, starter->by_start + j, n);
-		factor[i * n + i] = factor[i * n + i] * (1 + RIDGE) ?: 1;
+		factor[i * n + i] = factor[i * n + i] * (1 + damping) ?: 1;
 	}
 	return matrix_cholesky(factor, n);
 }
 
-double start_step(const struct starter *starter, const double *factor, double squares,
-		  double *start)
+double start_step(const struct starter *starter, double damping, double squares, double *start)
 {
 	int n = starter->simulator->cell.states, rows = (int)count_rows(starter);
-	double slope[HRPINN_MAX_STATES], step[HRPINN_MAX_STATES], moved[HRPINN_MAX_STATES];
+	double slope[HRPINN_MAX_STATES], moved[HRPINN_MAX_STATES], trial;
+	double factor[HRPINN_MAX_STATES * HRPINN_MAX_STATES];
 
 	for (int i = 0; i < n; i++)
 		slope[i] = cblas_ddot(rows, starter->by_start + i, n, starter->r, 1);
-	memcpy(step, slope, n * sizeof(double));
-	matrix_solve(factor, n, step);
-	if (!(cblas_ddot(n, slope, 1, step, 1) > MIN_GAIN * MIN_GAIN * squares))
-		return squares;
-	for (int k = 0; k < HALVINGS; k++) {
-		double trial;
-
+	for (; damping < MAX_DAMPING; damping = fmax(30 * damping, 1e-3)) {
+		if (!start_factorise(starter, damping, factor))
+			break;
+		memcpy(moved, slope, n * sizeof(double));
+		matrix_solve(factor, n, moved);
+		if (!(cblas_ddot(n, slope, 1, moved, 1) > MIN_GAIN * MIN_GAIN * squares))
+			break;
 		for (int i = 0; i < n; i++)
-			moved[i] = start[i] - ldexp(step[i], -2 * k);
+			moved[i] = start[i] - moved[i];
 		plant_confine(starter->simulator->cell.model->plant, moved);
 		trial = window_run(starter->simulator, starter->window, moved, starter->seed,
 				   &(struct window_result){ .r = starter->trial }, starter->scratch);
@@ -103,19 +103,24 @@ double start_step(const struct starter *starter, const double *factor, double sq
 	return squares;
 }
 
-double start_refine(const struct starter *starter, int steps, double *start)
+/* The damping falls from step to step, so that states that look alike part only near the end. */
+static double descend(const struct starter *starter, int steps, double damping, double *start)
 {
 	struct window_result result = { .r = starter->r, .by_start = starter->by_start };
-	double factor[HRPINN_MAX_STATES * HRPINN_MAX_STATES], before, after;
 
-	do {
-		before = window_run(starter->simulator, starter->window, start, starter->seed,
-				    &result, starter->scratch);
-		if (!start_factorise(starter, factor))
-			return before;
-		after = start_step(starter, factor, before, start);
-	} while (--steps && after < (1 - 10 * MIN_GAIN) * before);
-	return after;
+	for (;; damping = fmax(damping / 100, START_DAMPING)) {
+		double before = window_run(starter->simulator, starter->window, start, starter->seed,
+					   &result, starter->scratch);
+		double after = start_step(starter, damping, before, start);
+
+		if (!--steps || (damping <= START_DAMPING && after > (1 - MIN_GAIN) * before))
+			return after;
+	}
+}
+
+double start_refine(const struct starter *starter, int steps, double *start)
+{
+	return descend(starter, steps, START_DAMPING, start);
 }
 
 double start_estimate(const struct starter *starter, double *start)
@@ -124,14 +129,16 @@ double start_estimate(const struct starter *starter, double *start)
 	struct window part = *starter->window;
 	double near[HRPINN_MAX_STATES], squares[2];
 	struct starter shorter = *starter;
+	bool shortened;
 
 	shorter.window = &part;
 	memcpy(near, start, n * sizeof(double));
 	for (part.samples = 8 * n; 2 * part.samples <= starter->window->samples; part.samples *= 8)
-		start_refine(&shorter, ESTIMATE_STEPS, near);
+		descend(&shorter, ESTIMATE_STEPS, FIRST_DAMPING, near);
 
 	/* Noise can mislead a short part about a state that shows slowly. */
-	if (memcmp(near, start, n * sizeof(double))) {
+	shortened = memcmp(near, start, n * sizeof(double)) != 0;
+	if (shortened) {
 		for (int k = 0; k < 2; k++)
 			squares[k] = window_run(starter->simulator, starter->window, k ? near : start,
 						starter->seed, &(struct window_result){},
@@ -139,5 +146,5 @@ double start_estimate(const struct starter *starter, double *start)
 		if (squares[1] < squares[0])
 			memcpy(start, near, n * sizeof(double));
 	}
-	return start_refine(starter, ESTIMATE_STEPS, start);
+	return descend(starter, ESTIMATE_STEPS, shortened ? START_DAMPING : FIRST_DAMPING, start);
 }

@@ -5,6 +5,9 @@
 
 #include "train/window.h"
 
+/* The least, which keeps states that the measurements cannot tell apart solvable. */
+#define START_DAMPING 1e-8
+
 /* One window and room to work on it. */
 struct starter {
 	const struct simulator *simulator;
@@ -23,14 +26,16 @@ void start_guess(const struct plant *plant, const double *guess, double *start);
 /* Sets the states that are measured to the window's first sample. */
 void start_measure(const struct simulator *simulator, const struct window *window, double *start);
 
-/* From starter->by_start = B, sets @factor[states][states] to the Cholesky factor of B'B. */
-bool start_factorise(const struct starter *starter, double *factor);
+/*
+ * From starter->by_start = B, sets @factor[states][states] to the Cholesky factor of B'B with its
+ * diagonal raised by the share @damping.
+ */
+bool start_factorise(const struct starter *starter, double damping, double *factor);
 /*
  * One Gauss-Newton step from @start, where starter->r and ->by_start were taken and the squares
  * summed to @squares. If it gains it moves @start and updates starter->r. Gives the new sum.
  */
-double start_step(const struct starter *starter, const double *factor, double squares,
-		  double *start);
+double start_step(const struct starter *starter, double damping, double squares, double *start);
 /* Up to @steps of them. */
 double start_refine(const struct starter *starter, int steps, double *start);
 /* For a @start that may be far off: fits ever longer parts of the window. */

@@ -98,27 +98,33 @@ static int fit(struct training *t, const struct stage_plan *plan, const char *wh
 	return ret;
 }
 
-static double error_of(const struct training *t, struct model *model, struct guide *guide)
+static struct stage *stage_of(const struct training *t, struct model *model, struct guide *guide)
 {
 	struct stage_plan plan = plan_for(t, guide);
-	struct stage *stage;
-	double error;
 
 	plan.model = model;
-	plan.data = t->data;
-	stage = stage_create(&plan);
-	error = stage_error(stage);
+	plan.windows.overlap = false;
+	return stage_create(&plan);
+}
+
+static double error_of(const struct training *t, struct model *model, struct guide *guide)
+{
+	struct stage *stage = stage_of(t, model, guide);
+	double error = stage_error(stage);
+
 	stage_free(stage);
 	return error;
 }
 
-/* Fits ever longer windows, from t->windows.steps on, and leaves the last length there. */
+/* Fits ever longer windows. t->windows.steps is the longest that any model could predict. */
 static int climb(struct training *t, struct guide *guide, const char *what)
 {
 	struct stage_plan plan = plan_for(t, guide);
 	struct stage_result result;
-	int ret = fit(t, &plan, what, &result);
+	int ret;
 
+	plan.windows.steps = t->first_window;
+	ret = fit(t, &plan, what, &result);
 	while (!ret && !t->report.stopped && plan.windows.steps < t->last_window) {
 		double shorter = result.after;
 		struct stage *stage;
@@ -132,9 +138,10 @@ static int climb(struct training *t, struct guide *guide, const char *what)
 		stage_free(stage);
 		if (!predictable)
 			break;
-		t->windows.steps = plan.windows.steps;
+		t->windows.steps = MAX(t->windows.steps, plan.windows.steps);
 		/* The plant has forgotten its start within the shorter window. */
-		if (!t->options->window && result.after > LENGTHEN_GAIN * result.before &&
+		if (!t->options->window && plan.windows.steps == t->windows.steps &&
+		    result.after > LENGTHEN_GAIN * result.before &&
 		    result.after < LENGTHEN_GROWTH * shorter)
 			break;
 	}
@@ -194,6 +201,8 @@ static double *scale_inputs(struct training *t, struct model *model, struct guid
 	plan.validation = NULL;
 	plan.windows.budget = LAST_BUDGET;
 	plan.windows.overlap = false;
+	if (guide == t->nothing)
+		plan.windows.steps = t->first_window;
 	stage = stage_create(&plan);
 	seen = stage_features(stage, LAST_BUDGET, count);
 	stage_free(stage);
@@ -297,8 +306,11 @@ static int fit_free(struct training *t)
 	return fit(t, &plan, "all data", &result);
 }
 
-/* Fits freely from @start, which it takes over, and keeps that if it beats the model clearly. */
-static int challenge(struct training *t, struct model *start, double guide_error)
+/*
+ * Fits freely from @start, which it takes over, and keeps that if it is clearly better than the
+ * model and the guide. Otherwise it has bought its gain with worse guesses away from the data.
+ */
+static void challenge(struct training *t, struct model *start, double guide_error)
 {
 	struct model *anchored = t->model;
 	size_t window = t->windows.steps;
@@ -306,9 +318,7 @@ static int challenge(struct training *t, struct model *start, double guide_error
 	int ret;
 
 	t->model = start;
-	t->windows.steps = t->first_window;
 	ret = fit_free(t);
-	t->windows.steps = MAX(window, t->windows.steps);
 	error = error_of(t, anchored, NULL);
 	if (t->windows.steps == window)
 		error = fmin(error, guide_error);
@@ -316,7 +326,6 @@ static int challenge(struct training *t, struct model *start, double guide_error
 		model_free(anchored);
 	else
 		replace_model(t, anchored);
-	return 0;
 }
 
 static int fit_guided(struct training *t, const struct net_shape *shape)
@@ -327,39 +336,50 @@ static int fit_guided(struct training *t, const struct net_shape *shape)
 		guide_create(plant->features, plant->residuals, MIN(GUIDE_WEIGHTS, rows / 8));
 	struct model *physics = model_copy(t->model);
 	int ret = climb(t, guide, "guide");
-	double error = ret ? NAN : error_of(t, t->model, guide);
+	double error = error_of(t, t->model, guide), bar = error_of(t, physics, t->nothing);
+	bool helps = !ret && guide->precision && error < bar && !fit_anchored(t, shape, guide) &&
+		     error_of(t, t->model, NULL) < bar;
 
-	if (guide->precision && error < error_of(t, physics, t->nothing)) {
-		ret = fit_anchored(t, shape, guide);
-		if (!ret && !t->report.stopped)
-			ret = challenge(t, model_copy(t->model), error);
-		model_free(physics);
-	} else {
-		replace_model(t, physics);
-		t->windows.steps = t->first_window;
-		ret = t->report.stopped ? 0 : fit_free(t);
-	}
 	guide_free(guide);
-	return ret;
+	if (!helps) {
+		replace_model(t, physics);
+		return t->report.stopped ? 0 : fit_free(t);
+	}
+	if (!t->report.stopped)
+		challenge(t, model_copy(t->model), error);
+	model_free(physics);
+	return 0;
 }
 
-static int fit_residual(struct training *t, const struct net_shape *shape)
+static void turn_down(struct net *net, double factor)
+{
+	const struct layer *last = &net->layer[net->layers - 1];
+
+	for (size_t k = last->first; k < last->extra; k++)
+		net->weight[k] *= factor;
+}
+
+/* Sets *@physics to the model with a silent network, which stays if training does not beat it. */
+static void fit_residual(struct training *t, const struct net_shape *shape, struct model **physics)
 {
 	double parameter[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
 	struct model *model = t->model;
-	const struct layer *last = &model->net->layer[model->net->layers - 1];
 	size_t count;
+	int ret = 0;
 
-	t->windows.steps = t->first_window;
 	free(scale_inputs(t, model, t->nothing, &count));
 	probe(t, parameter, residual);
 	for (int j = 0; j < model->net->out; j++)
 		model->out[j].scale = residual[j];
-	for (size_t k = last->first; k < last->extra; k++)
-		model->net->weight[k] *= t->report.stopped ? 0 : QUIET_OUTPUT;
-	if (t->report.stopped)
-		return 0;
-	return t->options->no_guide ? fit_free(t) : fit_guided(t, shape);
+	*physics = model_copy(model);
+	turn_down((*physics)->net, 0);
+	turn_down(model->net, QUIET_OUTPUT);
+	if (!t->report.stopped)
+		ret = t->options->no_guide ? fit_free(t) : fit_guided(t, shape);
+	if (ret || !(error_of(t, t->model, NULL) < error_of(t, *physics, NULL))) {
+		replace_model(t, model_copy(*physics));
+		t->report.idle = true;
+	}
 }
 
 static int plan_windows(struct training *t)
@@ -392,15 +412,21 @@ static int plan_windows(struct training *t)
 
 static int judge(struct training *t, struct model *physics)
 {
-	const struct dataset *validation = t->validation;
 	struct train_report *report = &t->report;
+	struct stage *stage;
 
 	model_round(t->model);
 	report->window = t->windows.steps;
-	report->validation = validation ? error_of(t, t->model, NULL) : NAN;
-	report->physics = physics ? error_of(t, physics, t->nothing) : NAN;
-	t->validation = NULL;
-	report->training = error_of(t, t->model, NULL);
+	report->physics = NAN;
+	if (physics) {
+		stage = stage_of(t, physics, t->nothing);
+		stage_errors(stage, &report->training, &report->validation);
+		report->physics = t->validation ? report->validation : report->training;
+		stage_free(stage);
+	}
+	stage = stage_of(t, t->model, NULL);
+	stage_errors(stage, &report->training, &report->validation);
+	stage_free(stage);
 	if (!(report->training < FAILED) && !report->stopped)
 		return fail(ERANGE,
 			    "the fit failed: over windows of %zu steps %s; check the columns, their units and the plant's starting values",
@@ -421,8 +447,9 @@ static int fit_all(struct training *t, const struct net_shape *shape, struct mod
 		return fit_free(t);
 	if (parameters)
 		ret = climb(t, t->nothing, "physics");
-	*physics = model_copy(t->model);
-	return ret ?: fit_residual(t, shape);
+	if (!ret)
+		fit_residual(t, shape, physics);
+	return ret;
 }
 
 /* Takes over @model. Its network is new, and of @shape, unless that is NULL. */

@@ -33,6 +33,7 @@ struct train_report {
 	int iterations;
 	double training, validation; /* the second is NaN without validation data */
 	double physics; /* as the last of those that there is, before the residual; or NaN */
+	bool idle; /* no network validated better than the physics alone, so it gives zero */
 	bool stopped; /* by the monitor: the model is the best so far */
 };
 

@@ -34,7 +34,8 @@ double expr_apply(enum expr_kind kind, double a, double b)
 	case EXPR_DIV:
 		return a / b;
 	case EXPR_POW:
-		return pow(a, b);
+		/* Squares and cubes are most powers, and pow() would be half of a trainer's time. */
+		return b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b);
 	case EXPR_MIN:
 		return a < b || isnan(a) ? a : b;
 	case EXPR_MAX:
