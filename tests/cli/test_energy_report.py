@@ -106,7 +106,7 @@ def test_a_log_that_ends_early_needs_its_offset(report, spans, tmp_path):
     write_log(tmp_path / "log.csv", spans, end=-60)
     assert "add --offset=30.0" in report(status=1).stderr
     result = report("--offset=30.0")
-    assert "make: the meter missed 1 of its 2 windows" in result.stderr
+    assert "make (command): the meter missed 1 of its 2 windows" in result.stderr
     assert json.loads(result.stdout)["commands"][0]["j_per_run"] == pytest.approx(2, rel=0.02)
 
 
@@ -154,3 +154,14 @@ def test_damaged_recordings(report, tmp_path, old, new, message):
 @pytest.mark.usefixtures("spans")
 def test_an_outside_meter_needs_its_log(ctl, tmp_path):
     assert "LOG" in ctl("energy", "report", tmp_path / "run.jsonl", status=2).stderr
+
+
+def test_a_stored_recording_of_version_1(ctl):
+    """Made in the guest, where a command set an emulated INA226 from 3 W to 4 W for 1.1 s."""
+    result = ctl("energy", "report", "tests/fuzz/recording/version-1.jsonl", "--json")
+    found = json.loads(result.stdout)
+    assert "QEMU" in found["recording"]["emulated"]
+    assert found["idle_w"] == pytest.approx(3)
+    assert found["commands"][0]["j_per_run"] == pytest.approx(1.1, rel=0.01)
+    assert found["flat_out"][0]["steps_per_s"] == pytest.approx(210000 / 1.0094415)
+    assert found["periodic"][0]["high_j"] == pytest.approx(0.05 / 99 * 1.0006499)

@@ -10,6 +10,8 @@
 #define SAMPLES_PER_LINE 1000
 #define MAX_NS 4e18
 #define MAX_VALUE 1e18
+/* Assumed for a sensor that never shows its step. An INA3221 at 5 V often has 40 mW. */
+#define QUIET_SENSOR_WATTS 0.05
 
 const char *const window_kinds[WINDOW_KINDS] = { "idle", "marker", "flat-out", "loop", "command" };
 static const char *const meters[RECORDING_METERS] = { "external", "power", "energy", "hand" };
@@ -284,6 +286,8 @@ void recording_trace(const struct recording *recording, struct trace *trace)
 		integral_add(&integral, recording->sample[i], i);
 	trace->counter = integral.counter;
 	trace->resolution = series_resolution(values, count, integral.counter) * volts;
+	if (!trace->resolution && !integral.counter)
+		trace->resolution = QUIET_SENSOR_WATTS;
 	trace_finish(trace);
 }
 

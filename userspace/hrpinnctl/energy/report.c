@@ -183,19 +183,21 @@ static void add_power(json_t *report, const struct estimate *load)
 static void note_load(const struct join *join, size_t index)
 {
 	const struct estimate *load = &join->estimates.load[index];
+	char *name __autofree =
+		xasprintf("%s (%s)", load->first->name, window_kinds[load->first->kind]);
 	int windows = 0;
 
 	for (size_t i = 0; i < join->recording.windows; i++)
 		windows += join->estimates.load_of[i] == (int)index;
 	if (load->windows < windows)
-		cli_note("%s: the meter missed %d of its %d windows", load->first->name,
+		cli_note("%s: the meter missed %d of its %d windows", name,
 			 windows - load->windows, windows);
 	if (load->windows && load->added < -estimate_doubt(load))
 		cli_note("%s: the board drew less than when idle; was something else running?",
-			 load->first->name);
+			 name);
 	else if (load->windows && !estimate_is_resolved(load))
 		cli_note("%s: the load is below what the meter resolves, so there is only an upper bound",
-			 load->first->name);
+			 name);
 }
 
 static json_t *describe(const struct join *join, const struct request *request)

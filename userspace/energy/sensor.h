@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A power sensor that Linux shows in sysfs: hwmon, IIO or powercap. */
+#ifndef HRPINN_ENERGY_SENSOR_H
+#define HRPINN_ENERGY_SENSOR_H
+
+#include "energy/integral.h"
+
+/* A file whose number, plus @offset and times @scale, is in SI units. */
+struct attribute {
+	char *path;
+	double offset, scale;
+};
+
+struct sensor {
+	char *name;
+	bool counter; /* it gives joules */
+	struct attribute value, voltage; /* the second has a path only beside a current */
+	double volts; /* without that path */
+	double range, carry, last; /* of a counter that wraps */
+};
+
+/*
+ * @wanted is a sensor's name or label, its directory, one of its files, or "auto" for the only
+ * one. @volts, unless 0, goes with a current. Reads it once, to see that it can be.
+ */
+int sensor_open(struct sensor *sensor, const char *wanted, double volts);
+void sensor_close(struct sensor *sensor);
+
+/* Stamps the sample by CLOCK_MONOTONIC. */
+int sensor_read(struct sensor *sensor, struct sample *sample);
+
+#endif /* HRPINN_ENERGY_SENSOR_H */

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host/host.h"
+#include "hrpinnctl/energy/load.h"
+#include "lib/hrpinn_loop.h"
+
+/* A state that has decayed to zero toggles fewer bits, so each rollout starts afresh. */
+#define ROLLOUT_STEPS 10000
+#define ROLLOUT_CYCLES 20000000
+#define NAP_SECONDS 0.25
+#define FIRST_ROW_MS 2000 /* a short window may be over before the thread has started */
+
+static double now(void)
+{
+	return (double)host_clock_ns(CLOCK_MONOTONIC) / 1e9;
+}
+
+static bool goes_on(double end)
+{
+	return now() < end && !cli_interrupted();
+}
+
+static void rest_until(double end)
+{
+	while (goes_on(end))
+		usleep((useconds_t)(1e6 * fmin(fmax(end - now(), 0), NAP_SECONDS)));
+}
+
+/* Independent multiply-adds, which draw about what a model does. */
+static void spin_until(double end)
+{
+	volatile float sums[8] = {};
+
+	while (goes_on(end)) {
+		for (int i = 0; i < 100000; i++)
+			sums[i % 8] = sums[i % 8] * -0.73f + (float)i;
+	}
+}
+
+static int step_flat_out(const struct load *load, double end, struct window *window)
+{
+	const struct runner *runner = load->runner;
+	double state[HRPINN_MAX_STATES];
+	const struct hrpinn_rollout rollout = {
+		.state = state,
+		.steps = MIN(ROLLOUT_STEPS, 1 + ROLLOUT_CYCLES / (runner->info.cost + 1)),
+		.inputs = load->scenario.inputs,
+		.input_rows = 1,
+	};
+
+	do {
+		struct hrpinn_result result = {};
+		int ret;
+
+		memcpy(state, load->scenario.state, sizeof(state));
+		ret = runner_rollout(load->runner, &rollout, &result);
+		if (ret == -ERANGE)
+			return fail(ERANGE, "blew up after %llu steps; give another --state",
+				    (unsigned long long)result.steps);
+		if (ret && ret != -EINTR)
+			return ret;
+		if (!window->steps)
+			window->start = (double)result.start_ns / 1e9;
+		window->end = (double)result.end_ns / 1e9;
+		window->steps += result.steps;
+		window->busy += (double)result.busy_ns / 1e9;
+	} while (goes_on(end));
+	return 0;
+}
+
+/* Nobody reads the rows: a reader that woke for each would be measured too. */
+static int step_periodically(const struct load *load, double seconds, struct window *window)
+{
+	const struct hrpinn_loop_shared *status;
+	struct hrpinn_loop_config config;
+	struct hrpinn_loop *loop;
+	int ret;
+
+	hrpinn_loop_defaults(&config);
+	config.period_ns = llround(load->period * 1e9);
+	config.cycles = llround(ceil(seconds / load->period - 1e-9));
+	config.flags = HRPINN_LOOP_ANY_PERIOD;
+	config.overrun = HRPINN_OVERRUN_SKIP;
+	config.cpu = load->cpu;
+	if (load->runner->options.backend == BACKEND_USER)
+		config.priority = 0;
+	memcpy(config.state, load->scenario.state, sizeof(config.state));
+	memcpy(config.inputs, load->scenario.inputs, load->runner->info.inputs * sizeof(float));
+	loop = hrpinn_loop_create(load->runner->handle, &config);
+	if (!loop)
+		return -EINVAL;
+	status = hrpinn_loop_status(loop);
+	ret = hrpinn_loop_start(loop, host_clock_ns(CLOCK_MONOTONIC));
+	if (!ret) {
+		window->start = (double)status->start_ns / 1e9;
+		rest_until(window->start + (double)config.cycles * load->period);
+		hrpinn_loop_wait(loop, FIRST_ROW_MS);
+		ret = hrpinn_loop_stop(loop);
+	}
+	window->end = now();
+	window->steps = status->rows_written;
+	window->busy = (double)status->stats.step.total_ns / 1e9;
+	hrpinn_loop_close(loop);
+	if (!ret && !window->steps && !cli_interrupted())
+		return fail(ETIME, "the loop served no period");
+	return ret;
+}
+
+/* Its output goes to stderr, and it leaves stdin to the readings of a hand-read meter. */
+static int spawn(const struct load *load, pid_t *pid)
+{
+	char *argv[] = { "sh", "-c", (char *)load->name, NULL };
+	posix_spawn_file_actions_t actions;
+	cpu_set_t pinned;
+	int error;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	sched_getaffinity(0, sizeof(pinned), &pinned);
+	sched_setaffinity(0, sizeof(pinned), load->allowed);
+	error = posix_spawn(pid, "/bin/sh", &actions, NULL, argv, environ);
+	sched_setaffinity(0, sizeof(pinned), &pinned);
+	posix_spawn_file_actions_destroy(&actions);
+	return error ? fail(error, "cannot run /bin/sh: %m") : 0;
+}
+
+static int repeat_command(const struct load *load, double end, struct window *window)
+{
+	do {
+		pid_t pid;
+		int status, ret = spawn(load, &pid);
+
+		if (ret)
+			return ret;
+		while (waitpid(pid, &status, 0) < 0) {
+			if (errno != EINTR)
+				return fail(errno, "cannot wait for the command: %m");
+			kill(pid, SIGTERM);
+		}
+		if (status)
+			return fail(ECHILD, "the command ended with %s %d",
+				    WIFEXITED(status) ? "status" : "signal",
+				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+		window->steps++;
+	} while (goes_on(end));
+	return 0;
+}
+
+static double wall_clock_lead(void)
+{
+	return (double)host_clock_ns(CLOCK_REALTIME) / 1e9 - now();
+}
+
+int load_run(const struct load *load, double seconds, struct window *window)
+{
+	double lead = wall_clock_lead(), end;
+	int ret = 0;
+
+	*window = (struct window){
+		.kind = load->kind, .name = load->name, .period = load->period, .start = now()
+	};
+	end = window->start + seconds;
+	if (load->kind == WINDOW_IDLE)
+		rest_until(end);
+	else if (load->kind == WINDOW_MARKER)
+		spin_until(end);
+	else if (load->kind == WINDOW_FLAT_OUT)
+		ret = step_flat_out(load, end, window);
+	else if (load->kind == WINDOW_LOOP)
+		ret = step_periodically(load, seconds, window);
+	else
+		ret = repeat_command(load, end, window);
+	window->end = window->end ?: now();
+	window->wall_start = window->start + lead;
+	window->wall_end = window->end + wall_clock_lead();
+	if (cli_interrupted())
+		return fail(EINTR, "interrupted");
+	return ret ? fail_in(ret, "%s", load->name) : 0;
+}
