@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/portable.h"
 #include "lib/error.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
@@ -69,15 +70,6 @@ uint64_t rng_next(struct rng *rng);
 double rng_uniform(struct rng *rng, double low, double high);
 double rng_normal(struct rng *rng);
 void rng_shuffle(struct rng *rng, size_t *items, size_t count);
-
-/*
- * portable.c: within a few units in the last place of libm's, but with the same
- * bits on every machine and libc. Whatever the compiler samples must use these,
- * or a model would compile to different programs on a board and on a desktop.
- */
-double portable_exp(double x);
-double portable_tanh(double x);
-double portable_sigmoid(double x);
 
 /* statistics.c */
 void sort_doubles(double *values, size_t count);

@@ -7,7 +7,7 @@
 const char *const activation_names[] = { "none",    "relu", "leaky_relu", "tanh",
 					 "sigmoid", "silu", NULL };
 
-void exp_all(double *values, size_t count)
+VECTORIZED void exp_all(double *values, size_t count)
 {
 	for (size_t k = 0; k < count; k++)
 		values[k] = portable_exp(values[k]);
