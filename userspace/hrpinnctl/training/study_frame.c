@@ -68,9 +68,9 @@ static json_t *list_runs(const struct study_results *results)
 
 		json_object_set_new(row, "seed", json_integer(job.seed));
 		for (int m = 0; m < results->measures; m++)
-			json_object_set_new(
-				row, results->study->measures[m],
-				report_number(results->value[index * results->measures + m]));
+			json_object_set_new(row, results->study->measures[m],
+					    report_number(
+						    results->value[index * results->measures + m]));
 		json_array_append_new(table, row);
 	}
 	return table;
@@ -139,7 +139,8 @@ static void draw_series(const struct drawing *drawing, json_t *panel, json_t *se
 		x[count] = drawing->named ? (double)place_of(drawing->xs, at) : number_of(at);
 		y[count++] = number_of(cell_of(row, figure->y));
 	}
-	plot_series(drawing->plot, drawing->named ? PLOT_POINTS : PLOT_LINE_POINTS, label, x, y,
+	plot_series(drawing->plot,
+		    drawing->named || figure->scatter ? PLOT_POINTS : PLOT_LINE_POINTS, label, x, y,
 		    count);
 }
 
@@ -195,8 +196,9 @@ static int write_files(const struct study_results *results, json_t *table,
 	char *each __autofree = xasprintf("%s-runs.csv", stem);
 	char *picture __autofree = xasprintf("%s.svg", stem);
 	json_t *runs = list_runs(results);
-	int ret = write_csv(table, summary) ?: write_csv(runs, each) ?:
-		  write_figure(table, figure, picture);
+	int ret = write_csv(table, summary)	?:
+			  write_csv(runs, each) ?:
+						  write_figure(table, figure, picture);
 
 	json_decref(runs);
 	if (!ret)

@@ -17,17 +17,17 @@ struct study_options {
 #define STUDY_DEFAULTS(count) { .directory = "studies", .seeds = (count), .only_seed = -1 }
 
 /* @count spells the default number of seeds. */
-#define STUDY_OPTIONS(o, count)                                                                  \
-	OPT_STRING("output,o", &(o)->directory, "DIR",                                           \
-		   "where results are kept and resumed from (default studies)"),                 \
-		OPT_INTEGER("seeds", &(o)->seeds, "N", 1, 1000,                                  \
-			    "how many seeds (default " count ")"),                               \
-		OPT_INTEGER("first-seed", &(o)->first_seed, "N", 0, STUDY_MAX_SEED,              \
-			    "the first of them (default 0)"),                                    \
-		OPT_INTEGER("seed", &(o)->only_seed, "N", 0, STUDY_MAX_SEED,                     \
-			    "run this seed alone, as one part of a split study"),                \
-		OPT_INTEGER("threads", &(o)->threads, "N", 1, 1024,                              \
-			    "jobs at a time (default: one for each core)"),                      \
+#define STUDY_OPTIONS(o, count)                                                     \
+	OPT_STRING("output,o", &(o)->directory, "DIR",                              \
+		   "where results are kept and resumed from (default studies)"),    \
+		OPT_INTEGER("seeds", &(o)->seeds, "N", 1, 1000,                     \
+			    "how many seeds (default " count ")"),                  \
+		OPT_INTEGER("first-seed", &(o)->first_seed, "N", 0, STUDY_MAX_SEED, \
+			    "the first of them"),                                   \
+		OPT_INTEGER("seed", &(o)->only_seed, "N", 0, STUDY_MAX_SEED,        \
+			    "run this seed alone, as one part of a split study"),   \
+		OPT_INTEGER("threads", &(o)->threads, "N", 1, 1024,                 \
+			    "jobs at a time (default: one for each core)"),         \
 		OPT_JSON(&(o)->json)
 
 /*
@@ -38,6 +38,7 @@ struct study_options {
 struct study_figure {
 	const char *title, *x, *y, *series, *panel;
 	bool log_x, log_y;
+	bool scatter; /* leave the marks unjoined */
 };
 
 /* Gives the table: an array of flat objects that have the same keys. */

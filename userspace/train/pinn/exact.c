@@ -3,6 +3,16 @@
 
 #include "train/pinn/exact.h"
 
+const struct oscillator paper_oscillator = { .zeta = 0.15,
+					     .omega = 2,
+					     .position = 1,
+					     .duration = 10 };
+const struct burgers paper_burgers = { .viscosity = 0.01 / M_PI,
+				       .amplitude = 1,
+				       .left = -1,
+				       .right = 1,
+				       .duration = 1 };
+
 double oscillator_exact(const struct oscillator *o, double t)
 {
 	double decay = o->zeta * o->omega, excess = o->zeta * o->zeta - 1;

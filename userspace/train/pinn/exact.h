@@ -16,6 +16,10 @@ struct burgers {
 	double viscosity, amplitude, left, right, duration;
 };
 
+/* As in section 4.3 of the ER-KAN paper. */
+extern const struct oscillator paper_oscillator;
+extern const struct burgers paper_burgers;
+
 double oscillator_exact(const struct oscillator *oscillator, double t);
 double burgers_exact(const struct burgers *burgers, double x, double t);
 /* |amplitude| times half the domain over the viscosity: the domain's size in shock widths. */

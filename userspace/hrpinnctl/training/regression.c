@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <math.h>
+#include <string.h>
+
+#include "hrpinnctl/training/regression.h"
+#include "table/table.h"
+
+/* Programs compute in floats, and scaling must stay well inside their range. */
+#define MAX_VALUE 1e30
+
+/* Sets @column to the inputs' and then the target's, and gives the number of inputs. */
+static int choose_columns(const struct table *table, const char *path,
+			  const struct column_options *options, int *column)
+{
+	int columns = table_columns(table), count = options->inputs.count ?: columns - 1;
+	int target = options->target ? table_find(table, options->target) : columns - 1;
+
+	if (target < 0)
+		return target;
+	if (count < 1 || count > FIT_MAX_INPUTS)
+		return fail(EINVAL,
+			    "%s: found %d input columns beside the target; expected 1 to %d", path,
+			    count, FIT_MAX_INPUTS);
+	for (int i = 0; i < count; i++) {
+		column[i] = options->inputs.count ? table_find(table, options->inputs.value[i]) :
+						    i + (i >= target);
+		if (column[i] < 0)
+			return column[i];
+		if (column[i] == target)
+			return fail(
+				EINVAL,
+				"%s: column %d is both an input and the target; choose another with --target",
+				path, target + 1);
+	}
+	column[count] = target;
+	return count;
+}
+
+static int read_column(const struct table *table, const char *path, int column, double *to,
+		       size_t stride)
+{
+	const double *value = table_values(table, column, 0, table_rows(table));
+
+	if (!value)
+		return -errno;
+	for (size_t row = 0; row < table_rows(table); row++) {
+		if (fabs(value[row]) > MAX_VALUE)
+			return fail(ERANGE, "%s:%zu: column %d: found %g; expected a size up to %g",
+				    path, table_line(table, row), column + 1, value[row],
+				    MAX_VALUE);
+		to[row * stride] = value[row];
+	}
+	return 0;
+}
+
+static int read_table(const struct table *table, const char *path,
+		      const struct column_options *options, struct named_samples *data)
+{
+	int column[FIT_MAX_INPUTS + 1], inputs = choose_columns(table, path, options, column);
+	size_t rows = table_rows(table);
+
+	if (inputs < 0)
+		return inputs;
+	if (rows < FIT_MIN_ROWS || rows > FIT_MAX_ROWS)
+		return fail(EINVAL, "%s: found %zu rows; expected %d to %d", path, rows,
+			    FIT_MIN_ROWS, FIT_MAX_ROWS);
+	data->samples = samples_create(rows, inputs);
+	for (int i = 0; i <= inputs; i++) {
+		int ret = i < inputs ?
+				  read_column(table, path, column[i], data->samples.x + i, inputs) :
+				  read_column(table, path, column[i], data->samples.y, 1);
+
+		if (ret)
+			return ret;
+		snprintf(data->name[i], sizeof(data->name[i]), "%s",
+			 table_name(table, column[i]) ?: "");
+	}
+	return 0;
+}
+
+int samples_read(const char *path, const struct column_options *options, struct named_samples *data)
+{
+	struct table *table = table_load(path);
+	int ret;
+
+	*data = (struct named_samples){};
+	if (!table)
+		return -errno;
+	ret = read_table(table, path, options, data);
+	if (ret)
+		samples_release(&data->samples);
+	table_free(table);
+	return ret;
+}
+
+void reshape(struct net_shape *shape, const struct shape_options *options)
+{
+	int hidden[NET_MAX_DEPTH + 1] = {};
+	struct net_shape asked;
+
+	memcpy(hidden, shape->width + 1, (shape->depth - 1) * sizeof(*hidden));
+	asked = shape_from_options(options, shape->width[0], 1, hidden);
+	shape->depth = asked.depth;
+	memcpy(shape->width, asked.width, sizeof(shape->width));
+	shape->activation = asked.activation ?: shape->activation;
+	shape->order = asked.order ?: shape->order;
+	/* Gaussians keep their overlap. */
+	if (asked.grid)
+		shape->sigma *= (double)(shape->grid - 1) / MAX(asked.grid - 1, 1);
+	shape->grid = asked.grid ?: shape->grid;
+}
+
+json_t *report_network(const struct model *model, enum recipe recipe, int iterations)
+{
+	char text[128];
+
+	net_describe(model->net, text, sizeof(text));
+	return json_pack("{s:s, s:I, s:s, s:i}", "network", text, "weights",
+			 (json_int_t)model->net->weights, "recipe", recipe_names[recipe],
+			 "iterations", iterations);
+}

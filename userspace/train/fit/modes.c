@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cblas.h>
+#include <lapacke.h>
+#include <math.h>
+#include <string.h>
+
+#include "train/fit/modes.h"
+
+/* Keeps the weights of nearly dependent bases small enough to be stored as floats. */
+#define RIDGE 1e-9
+/* A curve with less of the first one's variance than this is left out. */
+#define NEGLIGIBLE 1e-11
+/* A Gaussian's width, in distances between centres. */
+#define OVERLAP 2.0
+
+void smooth_basis(struct net_shape *shape, int terms)
+{
+	shape->grid = terms;
+	shape->bias = true;
+	if (shape->architecture == ARCH_ERKAN)
+		shape->sigma = OVERLAP * 2 / MAX(terms - 1, 1);
+	else if (shape->architecture == ARCH_FASTKAN)
+		shape->span = 1;
+}
+
+size_t layer_widths(const struct layer *layer)
+{
+	if (layer->kind == LAYER_EDGE_GAUSSIAN)
+		return layer->extras / 2;
+	return layer->kind == LAYER_GAUSSIAN ? layer->extras : 0;
+}
+
+static double covariance(struct kernel kernel, double distance)
+{
+	double d = fabs(distance) / kernel.length;
+
+	return kernel.rough ? (1 + sqrt(3) * d) * exp(-sqrt(3) * d) : exp(-d * d / 2);
+}
+
+static double grid_point(int k, int points)
+{
+	return 2.0 * k / (points - 1) - 1;
+}
+
+/* Factorises an edge's terms on a grid as @q[points][terms] times the upper triangle @r. */
+static void orthogonalise(const struct net *net, int l, int points, double *q, double *r)
+{
+	int terms = net->layer[l].terms;
+
+	for (int k = 0; k < points; k++)
+		net_edge_terms(net, l, 0, 0, grid_point(k, points), q + (size_t)k * terms);
+	cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, terms, points, 1, q, terms, 0, r, terms);
+	for (int t = 0; t < terms; t++)
+		r[t * terms + t] += RIDGE * points;
+	LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'U', terms, r, terms);
+	cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, points,
+		    terms, 1, r, terms, q, terms);
+}
+
+/* Sets the rows of @curve to the eigenvectors of q'Kq, by rising @variance. */
+static void principal_curves(struct kernel kernel, const double *q, int points, int terms,
+			     double *curve, double *variance)
+{
+	double *k __autofree = NEW(double, (size_t)points *(points + terms));
+	double *kq = k + (size_t)points * points;
+
+	for (int a = 0; a < points; a++)
+		for (int b = 0; b < points; b++)
+			k[a * points + b] = a ? k[abs(a - b)] :
+						covariance(kernel, grid_point(b, points) + 1);
+	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, points, terms, points, 1, k, points,
+		    q, terms, 0, kq, terms);
+	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, terms, terms, points, 1, q, terms, kq,
+		    terms, 0, curve, terms);
+	LAPACKE_dsyev(LAPACK_COL_MAJOR, 'V', 'U', terms, curve, terms, variance);
+}
+
+struct edge_modes edge_modes(const struct net *net, int l, struct kernel kernel, int limit)
+{
+	int terms = net->layer[l].terms, points = 4 * terms + 1;
+	size_t square = (size_t)terms * terms;
+	struct edge_modes modes = { 1, NEW(double, square + terms) };
+	double *q __autofree = NEW(double, (size_t)points *terms + 2 * square + terms);
+	double *r = q + (size_t)points * terms, *curve = r + square, *variance = curve + square;
+
+	if (net->layer[l].kind == LAYER_DENSE) {
+		modes.weight[0] = 1;
+		return modes;
+	}
+	orthogonalise(net, l, points, q, r);
+	for (int k = 0; k < points; k++)
+		cblas_daxpy(terms, grid_point(k, points), q + (size_t)k * terms, 1, modes.weight,
+			    1);
+	if (limit > 1)
+		principal_curves(kernel, q, points, terms, curve, variance);
+	for (int c = terms - 1;
+	     c >= 0 && modes.count < limit && variance[c] > NEGLIGIBLE * variance[terms - 1]; c--)
+		cblas_daxpy(terms, sqrt(variance[c]), curve + (size_t)c * terms, 1,
+			    modes.weight + (size_t)modes.count++ * terms, 1);
+	cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasTrans, CblasNonUnit, modes.count,
+		    terms, 1, r, terms, modes.weight, terms);
+	return modes;
+}
+
+/* Unit vectors: evenly spread in a plane; otherwise the axes first, then random ones. */
+static void direction(int j, int in, int out, bool axes, struct rng *rng, double *v)
+{
+	memset(v, 0, in * sizeof(*v));
+	if (!axes && in == 2) {
+		v[0] = cos(M_PI * j / out);
+		v[1] = sin(M_PI * j / out);
+	} else if (axes || in == 1 || (j < in && out > in)) {
+		v[j % in] = 1;
+	} else {
+		for (int i = 0; i < in; i++)
+			v[i] = rng_normal(rng);
+		cblas_dscal(in, 1 / cblas_dnrm2(in, v, 1), v, 1);
+	}
+}
+
+/* Where among the units that share a direction unit @j looks, from -1 to 1. */
+static double place(int j, int in, int out, bool axes, struct rng *rng)
+{
+	int sharing = howmany(out - j % in, in), rank = j / in;
+
+	if (!axes && in > 1)
+		return rng_uniform(rng, -1, 1);
+	return sharing > 1 ? 2.0 * rank / (sharing - 1) - 1 : 0;
+}
+
+static void lay_out_layer(struct net *net, int l, const struct layout *layout, struct rng *rng)
+{
+	const struct layer *layer = &net->layer[l];
+	struct edge_modes line = edge_modes(net, l, (struct kernel){}, 1);
+	/* A diagonal is longer than a side; in many dimensions few samples are near its ends. */
+	double slope = layout->gain / (layout->axes ? 1 : sqrt(MIN(layer->in, 3)));
+	double shift = MODES_REACH * (layer->kind == LAYER_DENSE ? layout->gain : layout->gain - 1);
+	double v[NET_MAX_WIDTH];
+
+	for (int j = 0; j < layer->out; j++) {
+		direction(j, layer->in, layer->out, layout->axes, rng, v);
+		for (int i = 0; i < layer->in; i++)
+			for (int t = 0; t < layer->terms; t++)
+				net->weight[layer_weight(layer, i, t, j)] = slope * v[i] *
+									    line.weight[t];
+		if (layer->has_bias)
+			net->weight[layer->bias + j] =
+				(shift + 0.05) * place(j, layer->in, layer->out, layout->axes, rng);
+	}
+	free(line.weight);
+}
+
+void lay_out(struct net *net, const struct layout *layout, struct rng *rng)
+{
+	for (int l = 0; l < net->layers - 1; l++)
+		if (!l || net->layer[l].kind != LAYER_DENSE)
+			lay_out_layer(net, l, l ? &(struct layout){ true, 1 } : layout, rng);
+}
+
+/* The biases and extras that follow a layer's edges, each a mode of its own. */
+static size_t plain_weights(const struct modes *modes, const struct layer *layer, size_t *first)
+{
+	*first = layer_weight(layer, layer->in, 0, 0);
+	return layer->first + layer->count - *first -
+	       (modes->fixed_widths ? layer_widths(layer) : 0);
+}
+
+static void add_layer(struct modes *modes, int l)
+{
+	const struct layer *layer = &modes->net->layer[l];
+	bool last = l == modes->net->layers - 1;
+	int lines = last ? GROUP_OUTPUT_LINES : l ? GROUP_HIDDEN_LINES : GROUP_INPUT_LINES;
+	size_t first, plain = plain_weights(modes, layer, &first);
+
+	for (int i = 0; i < layer->in; i++)
+		for (int k = 0; k < modes->edge[l].count * layer->out; k++)
+			*APPEND(modes->place, modes->count) =
+				(struct mode_place){ k < layer->out ? lines : lines + 1, i };
+	for (size_t k = 0; k < plain; k++) {
+		int group = last ? GROUP_OUTPUT_BIAS : lines;
+
+		if (!layer->has_bias || k >= (size_t)layer->out)
+			group = GROUP_BASES;
+		*APPEND(modes->place, modes->count) = (struct mode_place){ group, layer->in };
+	}
+}
+
+void modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
+		int limit, bool fixed_widths)
+{
+	const struct layer *last = &net->layer[net->layers - 1];
+
+	memset(net->weight + last->first, 0, (last->count - last->extras) * sizeof(double));
+	*modes = (struct modes){
+		.net = net,
+		.origin = xmemdup(net->weight, net->weights * sizeof(double)),
+		.edge = NEW(struct edge_modes, net->layers),
+		.fixed_widths = fixed_widths,
+	};
+	for (int l = 0; l < net->layers; l++) {
+		modes->edge[l] = &net->layer[l] == last ?
+					 edge_modes(net, l, kernel, NET_MAX_TERMS + 1) :
+					 edge_modes(net, l, hidden, limit);
+		add_layer(modes, l);
+	}
+	modes->amplitude = NEW(double, modes->count);
+}
+
+void modes_release(struct modes *modes)
+{
+	for (int l = 0; l < modes->net->layers; l++)
+		free(modes->edge[l].weight);
+	free(modes->edge);
+	free(modes->origin);
+	free(modes->amplitude);
+	free(modes->place);
+}
+
+/*
+ * Adds @from, amplitudes or if @back weights, through the modes to the other kind in @to. A
+ * layer's amplitudes are laid out as its weights are, with modes in place of terms.
+ */
+static void transform(const struct modes *modes, bool back, const double *from, double *to)
+{
+	size_t at = 0, first, plain;
+
+	for (int l = 0; l < modes->net->layers; l++) {
+		const struct layer *layer = &modes->net->layer[l];
+		const struct edge_modes *edge = &modes->edge[l];
+		int rows = back ? edge->count : layer->terms, out = layer->out;
+		int depth = back ? layer->terms : edge->count;
+		/* With one output, all the edges go in one product. */
+		int together = out == 1 || layer->kind == LAYER_DENSE ? layer->in : 1;
+
+		for (int i = 0; i < layer->in; i += together) {
+			size_t weight = layer_weight(layer, i, 0, 0);
+			const double *x = from + (back ? weight : at);
+			double *y = to + (back ? at : weight);
+
+			if (layer->kind == LAYER_DENSE)
+				cblas_daxpy(together * out, 1, x, 1, y, 1);
+			else if (out == 1)
+				cblas_dgemm(CblasRowMajor, CblasNoTrans,
+					    back ? CblasTrans : CblasNoTrans, together, rows, depth,
+					    1, x, depth, edge->weight, layer->terms, 1, y, rows);
+			else
+				cblas_dgemm(CblasRowMajor, back ? CblasNoTrans : CblasTrans,
+					    CblasNoTrans, rows, out, depth, 1, edge->weight,
+					    layer->terms, x, out, 1, y, out);
+			at += (size_t)together * edge->count * out;
+		}
+		plain = plain_weights(modes, layer, &first);
+		for (size_t k = 0; k < plain; k++, at++)
+			to[back ? at : first + k] += from[back ? first + k : at];
+	}
+}
+
+void modes_apply(const struct modes *modes)
+{
+	memcpy(modes->net->weight, modes->origin, modes->net->weights * sizeof(double));
+	transform(modes, false, modes->amplitude, modes->net->weight);
+}
+
+void modes_project(const struct modes *modes, const double *dweight, double *damplitude)
+{
+	transform(modes, true, dweight, damplitude);
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cblas.h>
+#include <lapacke.h>
+#include <math.h>
+
+#include "train/fit/recipe.h"
+#include "train/fit/screen.h"
+#include "train/matrix.h"
+
+static const double kan_gains[] = { 1, 3 };
+static const double mlp_gains[] = { 0.5, 1, 2, 4, 8, 16 };
+static const struct kernel kernels[] = {
+	{ 1.6, false }, { 0.8, false },	 { 0.5, false }, { 0.32, false },
+	{ 0.2, false }, { 0.12, false }, { 1.5, true },	 { 0.5, true },
+};
+
+struct net *start_net(const struct net *net, const struct layout *layout, uint64_t seed)
+{
+	struct rng rng = rng_seed(seed, STREAM_LAYOUT);
+	struct net *copy = net_copy(net);
+
+	lay_out(copy, layout, &rng);
+	return copy;
+}
+
+/* The last layer's terms at each sample: [rows][in][terms]. */
+static double *last_terms(const struct net *net, const struct samples *samples)
+{
+	int l = net->layers - 1, in = net->layer[l].in, terms = net->layer[l].terms;
+	double *term = NEW(double, samples->rows *in *terms), y;
+	double *tape __autofree = NEW(double, net_tape_size(net));
+
+	for (size_t k = 0; k < samples->rows; k++) {
+		net_forward(net, samples->x + k * net->in, &y, tape);
+		for (int i = 0; i < in; i++)
+			net_edge_terms(net, l, i, 0, net_layer_input(net, tape, l)[i],
+				       term + (k * in + i) * terms);
+	}
+	return term;
+}
+
+/* The samples' covariance is noise I + signal F F', which is diagonal in F's singular vectors. */
+struct spectrum {
+	size_t rows, order;
+	double *value; /* eigenvalues of F F' */
+	double *power; /* the squares of the targets along their vectors */
+	double rest; /* and what is left of the targets */
+};
+
+static void decompose(struct spectrum *s, const double *f, size_t columns, const double *y)
+{
+	int rows = (int)s->rows, order = (int)s->order;
+	double *vector __autofree = NEW(double, s->order *(s->order + 1));
+	double *fy = vector + s->order * s->order;
+	bool dual = s->rows <= columns;
+
+	matrix_add_gram(vector, order, f, dual ? columns : s->rows, dual, 1);
+	LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', order, vector, order, s->value);
+	if (!dual)
+		cblas_dgemv(CblasRowMajor, CblasTrans, rows, order, 1, f, order, y, 1, 0, fy, 1);
+	cblas_dgemv(CblasRowMajor, CblasNoTrans, order, order, 1, vector, order, dual ? y : fy, 1,
+		    0, s->power, 1);
+
+	s->rest = cblas_ddot(rows, y, 1, y, 1);
+	for (int k = 0; k < order; k++) {
+		bool resolved = s->value[k] > 1e-14 * s->value[order - 1];
+
+		s->power[k] *= resolved ? s->power[k] / (dual ? 1 : s->value[k]) : 0;
+		s->value[k] *= resolved;
+		s->rest -= s->power[k];
+	}
+	s->rest = fmax(s->rest, 0);
+}
+
+/* For each ratio of signal to noise the best noise is known, which leaves one number to scan. */
+static void choose_variances(struct start *start, const struct spectrum *s)
+{
+	double rows = (double)s->rows;
+
+	start->cost = INFINITY;
+	for (int step = 0; step < 48; step++) {
+		double ratio = ldexp(1e-3, step), squares = s->rest, log_det = 0, noise, cost;
+
+		for (size_t k = 0; k < s->order; k++) {
+			squares += s->power[k] / (1 + ratio * s->value[k]);
+			log_det += log1p(ratio * s->value[k]);
+		}
+		noise = fmax(squares / rows, NOISE_FLOOR);
+		cost = rows * log(noise) + squares / noise + log_det;
+		if (cost < start->cost) {
+			start->cost = cost;
+			start->noise = noise;
+			start->signal = ratio * noise;
+		}
+	}
+}
+
+static void judge(struct start *start, const struct net *net, const double *term,
+		  const struct samples *samples)
+{
+	const struct layer *last = &net->layer[net->layers - 1];
+	struct edge_modes edge = edge_modes(net, net->layers - 1, start->kernel, NET_MAX_TERMS + 1);
+	size_t columns = (size_t)last->in * edge.count, order = MIN(samples->rows, columns);
+	double *f __autofree = NEW(double, samples->rows *columns + 2 * order);
+	double *value = f + samples->rows * columns;
+	struct spectrum spectrum = { samples->rows, order, value, value + order, 0 };
+
+	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)samples->rows * last->in,
+		    edge.count, last->terms, 1, term, last->terms, edge.weight, last->terms, 0, f,
+		    edge.count);
+	decompose(&spectrum, f, columns, samples->y);
+	choose_variances(start, &spectrum);
+	free(edge.weight);
+}
+
+static int by_cost(const void *a, const void *b)
+{
+	double left = ((const struct start *)a)->cost, right = ((const struct start *)b)->cost;
+
+	return (left > right) - (left < right);
+}
+
+/* Adds the best smooth and the best rough kernel for @layout. */
+static void screen_layout(const struct net *fresh, const struct layout *layout,
+			  const struct samples *samples, uint64_t seed, struct start **starts,
+			  size_t *count)
+{
+	struct net *net = start_net(fresh, layout, seed);
+	double *term __autofree = last_terms(net, samples);
+	size_t tried = net->layer->kind == LAYER_DENSE ? 1 : ARRAY_SIZE(kernels);
+
+	for (size_t k = 0; k < tried; k++) {
+		struct start start = { .layout = *layout, .kernel = kernels[k] };
+
+		judge(&start, net, term, samples);
+		if (!k || kernels[k].rough != kernels[k - 1].rough)
+			*APPEND(*starts, *count) = start;
+		else if (start.cost < (*starts)[*count - 1].cost)
+			(*starts)[*count - 1] = start;
+	}
+	net_free(net);
+}
+
+struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
+		     size_t *count)
+{
+	bool dense = net->layer->kind == LAYER_DENSE;
+	size_t gains = dense ? ARRAY_SIZE(mlp_gains) : ARRAY_SIZE(kan_gains);
+	struct start *starts = NULL;
+
+	*count = 0;
+	for (int axes = 0; axes <= (net->in > 1); axes++) {
+		for (size_t g = 0; g < gains; g++) {
+			struct layout layout = { axes, (dense ? mlp_gains : kan_gains)[g] };
+
+			screen_layout(net, &layout, samples, seed, &starts, count);
+		}
+	}
+	qsort(starts, *count, sizeof(*starts), by_cost);
+	return starts;
+}
