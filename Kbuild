@@ -19,7 +19,7 @@ CFLAGS_module/main.o += -I$(src)
 fpu-flags-riscv := $(patsubst -march=rv64ima%,-march=rv64imafd%,$(filter -march=%,$(KBUILD_CFLAGS)))
 fpu-flags-x86 := -msse -msse2 -mhard-float
 float-flags := $(or $(CC_FLAGS_FPU),$(fpu-flags-$(SRCARCH))) $(LOOP_FLAGS) $(LOOP_FLAGS_$(SRCARCH))
-float-flags-removed := $(CC_FLAGS_NO_FPU) -mgeneral-regs-only $(CC_FLAGS_FTRACE)
+float-flags-removed := $(CC_FLAGS_NO_FPU) -mgeneral-regs-only $(CC_FLAGS_FTRACE) -ftrivial-auto-var-init=%
 
 # objtool insists on frames where they are configured, and KASAN walks them from interrupts.
 ifneq ($(CONFIG_STACK_VALIDATION)$(CONFIG_KASAN),)

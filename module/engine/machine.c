@@ -147,7 +147,7 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 }
 
 static struct insn *emit_group(struct binder *binder, const struct hrpinn_op *op, loop_fn *run,
-			       __u32 first, __u32 count)
+			       __u32 first)
 {
 	const struct hrpinn_curve *curve = op_data(binder->program, op);
 	__u32 own = op->code == HRPINN_OP_MAP ? 0 : first;
@@ -161,7 +161,6 @@ static struct insn *emit_group(struct binder *binder, const struct hrpinn_op *op
 	insn->curves.curve = curve + own;
 	insn->curves.index = (const __u32 *)(curve + op_curves(op)) + (size_t)own * op->count;
 	insn->curves.buckets = op->count;
-	insn->curves.inputs = count;
 	insn->curves.width = op_curve_width(op);
 	return insn;
 }
@@ -177,7 +176,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 		loops = wide ? hrpinn_locate_loops : hrpinn_narrow_loops[op->outputs - 1];
 	for (__u32 first = 0; first < op->inputs; first += count) {
 		count = share(op->inputs - first, CURVE_GROUP);
-		insn = emit_group(binder, op, loops[count - 1], first, count);
+		insn = emit_group(binder, op, loops[count - 1], first);
 		if (wide)
 			insn->y = (float *)picks(binder, first, count);
 	}
@@ -186,7 +185,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 		insn = emit(binder, hrpinn_cubic_loops[count - 1], op->dst + first);
 		insn->cubics.pick = picks(binder, 0, 0);
 		insn->cubics.end = picks(binder, op->inputs, 0);
-		insn->cubics.first = first;
+		insn->cubics.first = 1 + first;
 		insn->cubics.width = op->outputs;
 	}
 }

@@ -77,12 +77,11 @@ struct insn {
 			const char *data;
 			const struct hrpinn_curve *curve;
 			const __u32 *index;
-			__u32 buckets;
-			__u16 inputs, width;
+			__u32 buckets, width;
 		} curves;
 		struct {
 			const struct pick *pick, *end;
-			size_t first, width; /* outputs: before this block, and in all */
+			size_t first, width; /* floats: before its first c[0], and on to c[1] */
 		} cubics;
 		struct {
 			const float *x;

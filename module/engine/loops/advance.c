@@ -34,10 +34,11 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 }
 
 /* One comparison tells an ordinary state from both a tiny one and a fault. */
-INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next)
+INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next,
+				 float *rounded)
 {
 	double *state = insn->advance.state;
-	float *reg = insn->y, rounded[HRPINN_MAX_STATES];
+	float *reg = insn->y;
 
 	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++)
 		rounded[j] = (float)next[j];
@@ -61,9 +62,10 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 INLINE const struct insn *advance_few(const struct insn *insn, size_t states, bool one_input)
 {
 	double next[FEW_STATES];
+	float rounded[FEW_STATES];
 
 	combine(insn, states, one_input ? 1 : insn->advance.inputs, 0, states, next);
-	return commit(insn, states, next);
+	return commit(insn, states, next, rounded);
 }
 
 VARIANTS(FEW_STATES, advance, advance_few, false)
@@ -79,13 +81,14 @@ const struct insn *hrpinn_loop_advance(const struct insn *insn)
 {
 	size_t states = insn->advance.states;
 	double next[HRPINN_MAX_STATES];
+	float rounded[HRPINN_MAX_STATES];
 
 	for (size_t done = 0; done < states; done += FEW_STATES) {
 		size_t first = done + FEW_STATES < states ? done : states - FEW_STATES;
 
 		combine(insn, states, insn->advance.inputs, first, FEW_STATES, next + first);
 	}
-	return commit(insn, states, next);
+	return commit(insn, states, next, rounded);
 }
 
 INLINE const struct insn *limit_to(const struct insn *insn, double value)

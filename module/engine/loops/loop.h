@@ -68,9 +68,19 @@ INLINE float madd(float a, float b, float c)
 }
 
 /* Anything but a bucket's number, NaN included, gives at least 2^22. */
-INLINE __u32 bucket_of(float scaled)
+INLINE size_t bucket_of(float scaled)
 {
-	return float_bits(scaled) ^ HRPINN_BUCKET_ZERO;
+	long bucket = (__s32)(float_bits(scaled) - HRPINN_BUCKET_ZERO);
+
+	__asm__("" : "+r"(bucket)); /* or GCC extends its sign again at each use */
+	return bucket;
+}
+
+/* Keeps GCC from trading the constant offsets from @floats for one register each. */
+INLINE const float *base(const float *floats)
+{
+	__asm__("" : "+r"(floats));
+	return floats;
 }
 
 /*

@@ -4,7 +4,7 @@
 
 enum use { SUM, MAP, LOCATE };
 
-INLINE __u32 curve_bucket(const struct hrpinn_curve *curve, float x)
+INLINE size_t curve_bucket(const struct hrpinn_curve *curve, float x)
 {
 	const union word *word = (const union word *)curve;
 
@@ -32,12 +32,11 @@ INLINE float cubic(const float *piece, size_t width, size_t j, float d, float co
 
 /* What becomes of a group of @count inputs once their pieces are known, at offsets @at. */
 INLINE const struct insn *use_group(const struct insn *insn, size_t count, size_t width,
-				    enum use use, const float *x, const __s32 *at)
+				    enum use use, const float *x, const long *at)
 {
-	float d[CURVE_GROUP] = { 0 }, value[CURVE_GROUP] = { 0 }, sum[CURVE_GROUP] = { 0 };
+	float d[CURVE_GROUP], value[CURVE_GROUP], sum[NARROW_PIECES], *y = insn->y;
 	size_t evaluated = use == LOCATE ? 0 : width, results = use == SUM ? width : count;
-	const float *piece[CURVE_GROUP] = { NULL };
-	float *y = insn->y;
+	const float *piece[CURVE_GROUP];
 
 	UNROLL
 	for (size_t i = 0; i < count; i++) {
@@ -70,25 +69,24 @@ INLINE const struct insn *use_group(const struct insn *insn, size_t count, size_
 }
 
 /* For a group with an input outside the buckets, or in one that holds several pieces. */
-COLD const struct insn *search_group(const struct insn *insn, enum use use)
+INLINE void search_group(const struct insn *insn, size_t count, enum use use, long *at)
 {
-	size_t count = insn->curves.inputs, width = insn->curves.width;
-	__s32 at[CURVE_GROUP] = { 0 };
+	__u32 found[CURVE_GROUP];
 
-	if (!count || count > CURVE_GROUP || (use != LOCATE && (!width || width > NARROW_PIECES)))
-		__builtin_unreachable();
-	for (size_t i = 0; i < count; i++) {
+	_Pragma("GCC unroll 1") for (size_t i = 0; i < count; i++) {
 		size_t own = use == MAP ? 0 : i;
 		const struct hrpinn_curve *curve = &insn->curves.curve[own];
-		__u32 bucket = curve_bucket(curve, insn->curves.x[i]), found = HRPINN_SEARCH;
+		size_t bucket = curve_bucket(curve, insn->curves.x[i]);
 
+		found[i] = HRPINN_SEARCH;
 		if (bucket < insn->curves.buckets)
-			found = insn->curves.index[own * insn->curves.buckets + bucket];
-		if (found == HRPINN_SEARCH)
-			found = search(insn, curve, insn->curves.x[i]);
-		at[i] = (__s32)found;
+			found[i] = insn->curves.index[own * insn->curves.buckets + bucket];
+		if (found[i] == HRPINN_SEARCH)
+			found[i] = search(insn, curve, insn->curves.x[i]);
 	}
-	return use_group(insn, count, width, use, insn->curves.x, at);
+	UNROLL
+	for (size_t i = 0; i < count; i++)
+		at[i] = found[i];
 }
 
 /*
@@ -99,33 +97,33 @@ INLINE const struct insn *group(const struct insn *insn, size_t count, size_t wi
 {
 	const __s32 *index = (const __s32 *)insn->curves.index;
 	size_t buckets = insn->curves.buckets, bucket[CURVE_GROUP], any_bucket = 0;
+	long at[CURVE_GROUP], any_at = 0;
 	float x[CURVE_GROUP];
-	__s32 at[CURVE_GROUP];
-	long any_at = 0;
 
 	UNROLL
 	for (size_t i = 0; i < count; i++) {
 		x[i] = insn->curves.x[i];
-		bucket[i] = (__s32)curve_bucket(&insn->curves.curve[use == MAP ? 0 : i], x[i]);
+		bucket[i] = curve_bucket(&insn->curves.curve[use == MAP ? 0 : i], x[i]);
 		any_bucket |= bucket[i];
 	}
-	if (rarely(any_bucket >= buckets))
-		return search_group(insn, use);
-	UNROLL
-	for (size_t i = 0; i < count; i++, index += use == MAP ? 0 : buckets) {
-		at[i] = index[bucket[i]];
-		any_at |= at[i];
+	if (!rarely(any_bucket >= buckets)) {
+		UNROLL
+		for (size_t i = 0; i < count; i++, index += use == MAP ? 0 : buckets) {
+			at[i] = index[bucket[i]];
+			any_at |= at[i];
+		}
 	}
-	if (rarely(any_at < 0))
-		return search_group(insn, use);
+	if (rarely(any_bucket >= buckets) || rarely(any_at < 0))
+		search_group(insn, count, use, at);
 	return use_group(insn, count, width, use, x, at);
 }
 
 INLINE void add_cubics(const struct insn *insn, vector *sum, size_t count, const struct pick *pick,
 		       bool first)
 {
-	const float *c0 = pick->row + 1 + insn->cubics.first, *c1 = c0 + insn->cubics.width;
-	const float *c2 = c1 + insn->cubics.width, *c3 = c2 + insn->cubics.width;
+	size_t width = insn->cubics.width;
+	const float *c0 = base(pick->row + insn->cubics.first), *c1 = base(c0 + width);
+	const float *c2 = base(c1 + width), *c3 = base(c2 + width);
 	float d = pick->x.real;
 	vector high[PIECES_BLOCK];
 

@@ -23,7 +23,7 @@ INLINE const struct insn *regions(const struct insn *insn, size_t outputs)
 	const struct hrpinn_plane *plane = insn->plane.table;
 	float x0 = insn->plane.x[0], x1 = insn->plane.x[1], *y = insn->y;
 	float place0 = scaled(insn, 0, x0), place1 = scaled(insn, 1, x1);
-	size_t row = (__s32)bucket_of(place0), column = (__s32)bucket_of(place1);
+	size_t row = bucket_of(place0), column = bucket_of(place1);
 	size_t cells = insn->plane.cells, splits = insn->plane.splits, at;
 	const float *of;
 
@@ -76,7 +76,7 @@ INLINE const struct insn *patches(const struct insn *insn, size_t outputs)
 	float x0 = insn->plane.x[0], x1 = insn->plane.x[1], *y = insn->y;
 	float place0 = scaled(insn, 0, x0), place1 = scaled(insn, 1, x1);
 	float u = within_cell(insn, 0, x0, place0), v = within_cell(insn, 1, x1, place1);
-	size_t row = (__s32)bucket_of(place0), column = (__s32)bucket_of(place1);
+	size_t row = bucket_of(place0), column = bucket_of(place1);
 	size_t cells = insn->plane.cells;
 
 	if (rarely(row >= cells) || rarely(column >= cells))

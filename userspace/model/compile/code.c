@@ -26,6 +26,20 @@ void code_release(struct code *code)
 	*code = (struct code){ 0 };
 }
 
+void code_replace(struct code *code, struct code *successor)
+{
+	for (struct node *new = successor->node; new < successor->node + successor->nodes; new ++) {
+		for (size_t i = 0; new->borrowed &&i < code->nodes; i++) {
+			if (code->node[i].data == new->data) {
+				code->node[i].data = NULL;
+				new->borrowed = false;
+			}
+		}
+	}
+	code_release(code);
+	*code = *successor;
+}
+
 int code_block(struct code *code, int count)
 {
 	int first = (int)code->registers;

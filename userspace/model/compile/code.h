@@ -39,6 +39,8 @@ static inline uint32_t float_word(double value)
 
 void code_init(struct code *code, int fixed);
 void code_release(struct code *code);
+/* Releases @code and moves @successor there, with whatever data that had borrowed from it. */
+void code_replace(struct code *code, struct code *successor);
 /* Gives the first of @count new registers. */
 int code_block(struct code *code, int count);
 /* Takes over the node's data and list. */

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "model/compile/network.h"
+#include "model/compile/plane.h"
 
 #define AIM 1.2e-5 /* for the strict error; curves are refitted while that helps */
 #define FIRST_TOLERANCE 2e-6 /* of a curve, relative to the outputs' floor */
@@ -88,8 +89,7 @@ static int compile_layers(struct network *network, const struct subject *subject
 			tolerance /= 16;
 			continue;
 		}
-		code_release(&network->code);
-		network->code = lowering.code;
+		code_replace(&network->code, &lowering.code);
 		network->accuracy = accuracy;
 		*rough = lowering.rough;
 		best = shortfall(&accuracy);
@@ -98,6 +98,46 @@ static int compile_layers(struct network *network, const struct subject *subject
 		tolerance /= fmin(2 * best, 64);
 	}
 	return 0;
+}
+
+/* Takes over @code in place of the layers, if it proves accurate too. */
+static void adopt(struct network *network, struct probes *probes, struct code *code,
+		  const char *method)
+{
+	struct accuracy accuracy;
+
+	if (probes_measure(probes, code, &accuracy) || accuracy.error > NETWORK_TOLERANCE ||
+	    accuracy.strict > fmax(NETWORK_TOLERANCE / 2, 2 * network->accuracy.strict)) {
+		code_release(code);
+		return;
+	}
+	code_replace(&network->code, code);
+	network->accuracy = accuracy;
+	network->method = method;
+}
+
+static void try_plane(struct network *network, const struct subject *subject, struct probes *probes,
+		      size_t budget, bool rough)
+{
+	struct code code;
+	struct node node;
+
+	if (rough ? !regions_build(subject, budget, &node) :
+		    !patches_build(subject, probes, &network->code, budget, &node))
+		return;
+	code_init(&code, 2);
+	code.results = subject->net->out;
+	if (rough) {
+		code.result = code_block(&code, code.results);
+		node.dst = code.result;
+		code_add(&code, &node);
+	} else {
+		node.op.skip = network->code.nodes;
+		code_add(&code, &node);
+		code.result = code_include(&code, &network->code, 0);
+		code.node->dst = code.result;
+	}
+	adopt(network, probes, &code, rough ? "regions" : "patches");
 }
 
 int network_compile(const struct model *model, const struct compile_options *options,
@@ -116,6 +156,10 @@ int network_compile(const struct model *model, const struct compile_options *opt
 	describe(network, subject);
 	probes = probes_create(subject);
 	ret = compile_layers(network, subject, probes, &rough);
+	/* One op is already quicker than a table. */
+	if (!ret && subject->net->in == 2 && !options->layers_only && network->code.nodes > 1)
+		try_plane(network, subject, probes, options->budget ?: COMPILE_DEFAULT_BUDGET,
+			  rough);
 	probes_free(probes);
 	if (!ret && !(network->accuracy.error <= NETWORK_TOLERANCE))
 		ret = fail(
