@@ -54,7 +54,13 @@ def test_every_kind_of_window(record, root, tmp_path):
     record(*loads, "--window=0.2s", "--idle=20ms")
     windows = lines(tmp_path, "window")
     _, flat, loop, shell, _ = windows[1::2]
-    assert [w["window"] for w in windows[1::2]] == ["marker", "flat-out", "loop", "command", "marker"]
+    assert [w["window"] for w in windows[1::2]] == [
+        "marker",
+        "flat-out",
+        "loop",
+        "command",
+        "marker",
+    ]
     assert {w["window"] for w in windows[::2]} == {"idle"}
     stamps = [w[key] for w in windows for key in ("start_ns", "end_ns")]
     assert stamps == sorted(stamps)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 EPOCH = 1_800_000_000
-NAME = "=a`b` \"c\" <d> 5%s"
+NAME = '=a`b` "c" <d> 5%s'
 # Kind, name, seconds, steps, watts above idle.
 LOADS = [
     ("flat-out", NAME, 10, 50_000_000, 0.5),
@@ -86,7 +86,9 @@ def test_each_kind_of_load_has_its_own_figure(report):
 @pytest.mark.usefixtures("spans")
 def test_the_picture_shows_names_as_they_are(report, tmp_path):
     report("--plot", "trace.svg")
-    texts = [text.strip() for text in ElementTree.parse(tmp_path / "trace.svg").getroot().itertext()]
+    texts = [
+        text.strip() for text in ElementTree.parse(tmp_path / "trace.svg").getroot().itertext()
+    ]
     assert {f"flat-out: {NAME}", f"loop: {NAME}", "command: make", "marker"} <= set(texts)
 
 

@@ -12,7 +12,13 @@
 #define BOOTED 1000 /* when the recording starts, by the board's clock */
 #define PAPER_VOLTS 5.11
 
-enum sampling { SAMPLING_POINT, SAMPLING_MEAN, SAMPLING_FILTERED, SAMPLING_COUNTER, SAMPLINGS };
+enum sampling {
+	SAMPLING_POINT,
+	SAMPLING_MEAN,
+	SAMPLING_FILTERED,
+	SAMPLING_COUNTER,
+	SAMPLINGS
+};
 
 struct world {
 	struct rng rng;
@@ -119,8 +125,8 @@ static double true_power(const struct world *world, double time)
 		double phase = (time - window->start) / window_length(window);
 
 		if (phase >= 0 && phase < 1)
-			return power + world->level[i] *
-					       (window->kind == WINDOW_COMMAND ? 1.5 - phase : 1);
+			return power +
+			       world->level[i] * (window->kind == WINDOW_COMMAND ? 1.5 - phase : 1);
 	}
 	return power;
 }
@@ -142,7 +148,8 @@ static FILE *write_log(struct world *world)
 	FILE *file = tmpfile();
 	double counted = 0;
 
-	fprintf(file, "time (s),%s\n", world->sampling == SAMPLING_COUNTER ? "energy (J)" : "P (W)");
+	fprintf(file, "time (s),%s\n",
+		world->sampling == SAMPLING_COUNTER ? "energy (J)" : "P (W)");
 	for (double time = start; time < end; time += step) {
 		double noise = world->noise * rng_normal(&world->rng);
 		double value = true_energy(world, time - step, time, parts) / step;
@@ -166,7 +173,8 @@ static int analyse(struct world *world, FILE *file)
 {
 	struct trace trace = {};
 	struct meter_log log;
-	int ret = meter_read(&log, rows_open_stream(file, "log"), &(struct meter_options){}, &trace);
+	int ret =
+		meter_read(&log, rows_open_stream(file, "log"), &(struct meter_options){}, &trace);
 
 	assert_int_equal(ret, 0);
 	ret = align_find(&world->alignment, &world->recording, &trace) ?:
@@ -207,7 +215,8 @@ static void run_world(struct tally *tally, struct world *world)
 	/* A meter that averages or filters shows each edge late, which looks like an offset. */
 	late = alignment_apply(found, BOOTED) - world->lead;
 	if (fabs(late) > 0.25 + 1.5 / world->rate + 2 * alignment_error(found, BOOTED))
-		fail_msg("world %d, %g Hz: the offset is %g s out", tally->clocks, world->rate, late);
+		fail_msg("world %d, %g Hz: the offset is %g s out", tally->clocks, world->rate,
+			 late);
 	tally->clocks++;
 	tally->clocks_covered += fabs(found->drift - world->drift) < NORMAL_95 * found->drift_error;
 	world_release(world);
@@ -215,9 +224,10 @@ static void run_world(struct tally *tally, struct world *world)
 
 static void expect_coverage(const char *title, const struct tally *tally)
 {
-	print_message("# synthetic, %s: %d of %d covered, median half-width %.2f%%, worst error %.2f%%\n",
-		      title, tally->covered, tally->loads,
-		      100 * median(tally->width, tally->loads), 100 * tally->worst);
+	print_message(
+		"# synthetic, %s: %d of %d covered, median half-width %.2f%%, worst error %.2f%%\n",
+		title, tally->covered, tally->loads, 100 * median(tally->width, tally->loads),
+		100 * tally->worst);
 	assert_true(tally->covered >= 0.9 * tally->loads);
 	assert_true(tally->clocks_covered >= 0.9 * tally->clocks);
 }

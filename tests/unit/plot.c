@@ -53,7 +53,7 @@ TEST(every_format_and_every_kind_of_drawing)
 /* Each of these means something to gnuplot, in a string or in its markup. */
 TEST(names_stay_text)
 {
-	static const char *const names[] = { "a`echo b`c", "a\".\"b", "a'.'b",	"@a $1 #b",
+	static const char *const names[] = { "a`echo b`c", "a\".\"b", "a'.'b",	 "@a $1 #b",
 					     "x_1^2 {/b}", "a\\nb\\", "50%s %d", "\u00b5s;(1)" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

@@ -43,9 +43,9 @@ TEST(files_as_people_save_them)
 		"t,x\n0,1.25\n0.5,-2.5\n1,\"1,234.5\"\n",
 		"t,x\n0,\"1,25\"\n\"0,5\",\"-2,5\"\n1,\"1234,5\"\n",
 		"t\tx\n0\t1,25\n0,5\t-2,5\n1\t1,2345E3\n",
-		"  t     x\n  0  1.25\n0.5 \t-2.5 \n  1 1234.5\n",
+		"  t     x\n  0  1.25\n0.5 \t-2.5\x20\n  1 1234.5\n",
 		"\"t\" \"x\"\n0 1,25\n0,5 -2,5\n1 1234,5\n",
-		"\"T\", \"X\" ,\n0, 1.25,\n\n  \n0.5, -2.5,\n1, +1234.5\n,,\n",
+		"\"T\", \"X\" ,\n0, 1.25,\n\n \x20\n0.5, -2.5,\n1, +1234.5\n,,\n",
 		"Run 5, motor on the bench\n\nt,x\n0,1.25\n0.5,-2.5\n1,1234.5\n",
 		"\"Bench\" run\nRate,100\nDate,2024-01-31\nt,x\n0,1.25\n0.5,-2.5\n1,1234.5\n",
 		"Title;\n;\nt;x\n0;1.25\n0.5;-2.5\n1;1234.5\n",
@@ -137,7 +137,9 @@ TEST(names)
 /* Rows of every kind fall across the edge of the buffer as the padding shifts them. */
 TEST(long_files_keep_every_row_and_line)
 {
-	enum { ROWS = 90000 };
+	enum {
+		ROWS = 90000
+	};
 	char *text __autofree = NEW(char, 40 * ROWS);
 
 	for (int padding = 0; padding < 18; padding++) {

@@ -39,9 +39,10 @@ int align_check_rate(const struct recording *recording, const struct trace *trac
 	if (trace->count < 2 || !(trace->step > 0))
 		return fail(EINVAL, "the meter gave fewer than two values");
 	if (trace->step * MIN_SAMPLES > 1.01 * shortest_window(recording))
-		return fail(EINVAL,
-			    "the meter gives a value every %.3g s and the shortest window is %.3g s; record again with a --window and an --idle of at least %.3g s",
-			    trace->step, shortest_window(recording), 10 * trace->step);
+		return fail(
+			EINVAL,
+			"the meter gives a value every %.3g s and the shortest window is %.3g s; record again with a --window and an --idle of at least %.3g s",
+			trace->step, shortest_window(recording), 10 * trace->step);
 	return 0;
 }
 
@@ -244,27 +245,31 @@ int align_find(struct alignment *alignment, const struct recording *recording,
 	if (count < 0)
 		return count;
 	for (int i = 0; i < count; i++) {
-		views[i] = (struct view){ recording, trace, shortest, candidates[i].alignment, 0, 0 };
+		views[i] =
+			(struct view){ recording, trace, shortest, candidates[i].alignment, 0, 0 };
 		refine(&views[i]);
 		if (is_pattern(&views[i]) && (best < 0 || views[i].visible > views[best].visible))
 			best = i;
 	}
 	if (best < 0 || candidates[best].score < candidates[0].score / 2)
-		return fail(ENOENT,
-			    "the recording's pattern of load and idle is not in the log; check that the log covers the recording and measures this board");
+		return fail(
+			ENOENT,
+			"the recording's pattern of load and idle is not in the log; check that the log covers the recording and measures this board");
 	if (!is_whole(&views[best]))
-		return fail(ENOENT,
-			    "the recording's whole pattern is not in the log; if the meter ran for only part of it, and it began %.1f s after the log's first row, add --offset=%.1f",
-			    alignment_apply(&views[best].alignment, start),
-			    alignment_apply(&views[best].alignment, start));
+		return fail(
+			ENOENT,
+			"the recording's whole pattern is not in the log; if the meter ran for only part of it, and it began %.1f s after the log's first row, add --offset=%.1f",
+			alignment_apply(&views[best].alignment, start),
+			alignment_apply(&views[best].alignment, start));
 	for (int i = 0; i < count; i++) {
 		if (is_pattern(&views[i]) && views[i].visible == views[best].visible &&
 		    distance(&views[best], &views[i]) > shortest / 2 &&
 		    candidates[i].score > 0.85 * candidates[best].score - 10)
-			return fail(EINVAL,
-				    "the recording fits the log both %.1f s and %.1f s after its start; choose with --from and --to, or with --offset",
-				    alignment_apply(&views[best].alignment, start),
-				    alignment_apply(&views[i].alignment, start));
+			return fail(
+				EINVAL,
+				"the recording fits the log both %.1f s and %.1f s after its start; choose with --from and --to, or with --offset",
+				alignment_apply(&views[best].alignment, start),
+				alignment_apply(&views[i].alignment, start));
 	}
 	*alignment = views[best].alignment;
 	return 0;

@@ -178,10 +178,11 @@ static int choose_voltage(struct chooser *chooser)
 
 	if (ret != -ENOENT)
 		return ret;
-	return fail(EINVAL,
-		    "%s: found a %s in column %s but no voltage; give the supply's with --volts, or name a column with --voltage",
-		    rows_path(chooser->rows), quantity_names[log->source],
-		    log->column[log->source].label);
+	return fail(
+		EINVAL,
+		"%s: found a %s in column %s but no voltage; give the supply's with --volts, or name a column with --voltage",
+		rows_path(chooser->rows), quantity_names[log->source],
+		log->column[log->source].label);
 }
 
 static bool is_dead(const struct chooser *chooser, int column)
@@ -223,12 +224,13 @@ static int choose_source(struct chooser *chooser)
 			return ret;
 		return choose_voltage(chooser);
 	}
-	return fail(EINVAL,
-		    "%s: found %s; name a column, by heading or number, with --power, --current, --energy or --charge%s",
-		    rows_path(chooser->rows),
-		    rows_name(chooser->rows, 0) ? "no heading for power, current, energy or charge" :
-						  "no header",
-		    rows_name(chooser->rows, 0) ? "" : ", and the times with --time or --period");
+	return fail(
+		EINVAL,
+		"%s: found %s; name a column, by heading or number, with --power, --current, --energy or --charge%s",
+		rows_path(chooser->rows),
+		rows_name(chooser->rows, 0) ? "no heading for power, current, energy or charge" :
+					      "no header",
+		rows_name(chooser->rows, 0) ? "" : ", and the times with --time or --period");
 }
 
 /* A meter that multiplies volts by amperes prints finer steps than it can tell apart. */
@@ -251,7 +253,8 @@ static void find_resolution(struct chooser *chooser)
 	amperes = survey_column(chooser->rows, current, false);
 	if (amperes.typical > 0)
 		log->resolution = fmax(log->resolution, values.typical * fabs(source->scale) *
-								amperes.resolution / amperes.typical);
+								amperes.resolution /
+								amperes.typical);
 }
 
 static int choose_time(struct chooser *chooser)
@@ -267,9 +270,10 @@ static int choose_time(struct chooser *chooser)
 	}
 	if (ret != -ENOENT)
 		return ret;
-	return fail(EINVAL,
-		    "%s: found no column of times; name it with --time, or give the time between rows with --period",
-		    rows_path(chooser->rows));
+	return fail(
+		EINVAL,
+		"%s: found no column of times; name it with --time, or give the time between rows with --period",
+		rows_path(chooser->rows));
 }
 
 int columns_choose(struct meter_log *log, struct rows *rows, const struct meter_options *options)
@@ -286,9 +290,10 @@ int columns_choose(struct meter_log *log, struct rows *rows, const struct meter_
 		return ret;
 	for (int i = 0; i < QUANTITIES; i++) {
 		if (options->scale[i] && log->column[i].index < 0)
-			return fail(EINVAL,
-				    "%s: --%s-unit is for a column that is not in use; name it with --%s",
-				    rows_path(rows), quantity_names[i], quantity_names[i]);
+			return fail(
+				EINVAL,
+				"%s: --%s-unit is for a column that is not in use; name it with --%s",
+				rows_path(rows), quantity_names[i], quantity_names[i]);
 	}
 	find_resolution(&chooser);
 	return 0;

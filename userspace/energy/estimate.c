@@ -17,7 +17,8 @@ void estimates_init(struct estimates *estimates, const struct recording *recordi
 		estimates->load_of[i] = -1;
 		if (window->kind <= WINDOW_MARKER)
 			continue;
-		while (load < estimates->count && !windows_match(estimates->load[load].first, window))
+		while (load < estimates->count &&
+		       !windows_match(estimates->load[load].first, window))
 			load++;
 		if (load == estimates->count)
 			estimates->load[estimates->count++].first = window;

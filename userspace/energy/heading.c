@@ -58,9 +58,9 @@ static enum quantity prefixed_unit(const char *word, double *scale)
 		const char *text;
 		double scale;
 	} prefixes[] = {
-		{ "", 1 },	   { "m", 1e-3 },    { "milli", 1e-3 }, { "u", 1e-6 },
+		{ "", 1 },	    { "m", 1e-3 },	{ "milli", 1e-3 }, { "u", 1e-6 },
 		{ "\u00b5", 1e-6 }, { "\u03bc", 1e-6 }, { "\xb5", 1e-6 },  { "micro", 1e-6 },
-		{ "n", 1e-9 },	   { "nano", 1e-9 }, { "k", 1e3 },	{ "kilo", 1e3 },
+		{ "n", 1e-9 },	    { "nano", 1e-9 },	{ "k", 1e3 },	   { "kilo", 1e3 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
@@ -157,7 +157,10 @@ static void take_word(struct reading *reading, char *word, bool bracketed, bool 
 						 NULL;
 
 	reading->unit_last = false;
-	if (!bracketed && is_among(word, " max min peak std limit shunt factor period interval delta dp dn dm cc1 cc2 temp temperature apparent reactive ")) {
+	if (!bracketed &&
+	    is_among(
+		    word,
+		    " max min peak std limit shunt factor period interval delta dp dn dm cc1 cc2 temp temperature apparent reactive ")) {
 		reading->aside = true;
 		return;
 	}

@@ -50,10 +50,11 @@ static void add_step(struct integral *integral, const struct sample *sample, siz
 		flaw_add(step < 0 ? &integral->jitter : &integral->repeats, line);
 	integral->duration += step;
 	if (integral->counter)
-		integral->energy += (sample->value - last->value) * (sample->volts + last->volts) / 2;
+		integral->energy += (sample->value - last->value) * (sample->volts + last->volts) /
+				    2;
 	else
-		integral->energy +=
-			step * (sample->value * sample->volts + last->value * last->volts) / 2;
+		integral->energy += step *
+				    (sample->value * sample->volts + last->value * last->volts) / 2;
 }
 
 void integral_add(struct integral *integral, struct sample sample, size_t line)

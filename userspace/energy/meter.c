@@ -145,16 +145,18 @@ static int check_result(const struct reader *reader)
 	const struct integral *integral = &log->integral;
 
 	if (log->impossible.count > 2 + integral->samples / 20)
-		return fail(EINVAL,
-			    "line %zu: found the first of %zu samples above %.4g W or %.4g V; check the columns and their units",
-			    log->impossible.line, log->impossible.count, reader->max_watts,
-			    reader->max_volts);
+		return fail(
+			EINVAL,
+			"line %zu: found the first of %zu samples above %.4g W or %.4g V; check the columns and their units",
+			log->impossible.line, log->impossible.count, reader->max_watts,
+			reader->max_volts);
 	if (integral->resets.count > 2 + integral->samples / 20 ||
 	    (integral->resets.count && !integral->energy))
-		return fail(EINVAL,
-			    "line %zu: column %s falls, here and %zu times in all; expected a running total",
-			    integral->resets.line, log->column[log->source].label,
-			    integral->resets.count);
+		return fail(
+			EINVAL,
+			"line %zu: column %s falls, here and %zu times in all; expected a running total",
+			integral->resets.line, log->column[log->source].label,
+			integral->resets.count);
 	if (integral->samples < 2)
 		return fail(EINVAL, "found %zu usable rows%s; expected at least 2",
 			    integral->samples,
@@ -162,8 +164,9 @@ static int check_result(const struct reader *reader)
 				    " between --from and --to" :
 				    "");
 	if (!(integral->duration > 0) || !isfinite(integral->energy))
-		return fail(EINVAL,
-			    "the time does not advance, or only in gaps; see --time, --period and --max-gap");
+		return fail(
+			EINVAL,
+			"the time does not advance, or only in gaps; see --time, --period and --max-gap");
 	return plausible_power(log, integral->energy / integral->duration,
 			       reader->volts_sum / (double)integral->samples, reader->options);
 }

@@ -55,8 +55,8 @@ static void measure_noise(struct level *level, const struct trace *trace, double
 		if (steady)
 			miss -= level->power;
 		else
-			miss = sqrt(1.5) *
-			       (miss - trace_mean(trace, start - block, start + 2 * block, COVERED));
+			miss = sqrt(1.5) * (miss - trace_mean(trace, start - block,
+							      start + 2 * block, COVERED));
 		if (isnan(miss))
 			continue;
 		level->spread += miss * miss * block / smoothing;
@@ -282,7 +282,8 @@ int estimates_from_trace(struct estimates *estimates, const struct recording *re
 		covered++;
 	}
 	if (!covered)
-		return fail(EINVAL, "the meter covers no load together with the idle windows around it");
+		return fail(EINVAL,
+			    "the meter covers no load together with the idle windows around it");
 	add_doubts(&analysis);
 	return 0;
 }

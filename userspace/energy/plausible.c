@@ -42,13 +42,15 @@ static int check_stated_time(const struct meter_column *column, const struct sur
 
 	if (epoch && epoch->scale != column->scale &&
 	    (epoch->scale < column->scale || (time->fractional && epoch->scale == 1)))
-		return fail(EINVAL,
-			    "column %s starts at %.0f, which is a Unix time in %s and not in the heading's unit; if it is, add --time-unit %s",
-			    column->label, time->first, epoch->name, epoch->name);
+		return fail(
+			EINVAL,
+			"column %s starts at %.0f, which is a Unix time in %s and not in the heading's unit; if it is, add --time-unit %s",
+			column->label, time->first, epoch->name, epoch->name);
 	if (column->scale == 1e-3 && step > 0 && step < 5e-6)
-		return fail(EINVAL,
-			    "column %s gives an unlikely %.3g rows a second; if it holds seconds, add --time-unit s, or else --time-unit ms",
-			    column->label, 1 / step);
+		return fail(
+			EINVAL,
+			"column %s gives an unlikely %.3g rows a second; if it holds seconds, add --time-unit s, or else --time-unit ms",
+			column->label, 1 / step);
 	return 0;
 }
 
@@ -58,13 +60,15 @@ static int guess_time(struct meter_column *column, const struct survey *time)
 
 	column->scale = epoch ? epoch->scale : 1;
 	if (time->usual_rise * column->scale >= (epoch ? 1000 : 10))
-		return fail(EINVAL,
-			    "column %s has no unit and rises by %g a row; give one, such as --time-unit ms or --time-unit s",
-			    column->label, time->usual_rise);
+		return fail(
+			EINVAL,
+			"column %s has no unit and rises by %g a row; give one, such as --time-unit ms or --time-unit s",
+			column->label, time->usual_rise);
 	if (time->first > SERIAL_LOW && time->first < SERIAL_HIGH && time->usual_rise < 9e-4)
-		return fail(EINVAL,
-			    "column %s has no unit and may count days, as a spreadsheet does; add --time-unit days or --time-unit s",
-			    column->label);
+		return fail(
+			EINVAL,
+			"column %s has no unit and may count days, as a spreadsheet does; add --time-unit days or --time-unit s",
+			column->label);
 	return 0;
 }
 
@@ -93,10 +97,11 @@ static int refuse(const struct meter_log *log, enum quantity quantity, double fo
 				column->scale == 1e-3 ? xasprintf("m%s", unit) :
 							xasprintf("%g%s", column->scale, unit);
 
-	return fail(EINVAL,
-		    "column %s gives %.4g %s, which is unlikely for a board; give its real unit, such as --%s-unit %s%s, or confirm it with --%s-unit %s",
-		    column->label, found, quantity == QUANTITY_VOLTAGE ? "V" : "W", name, prefix,
-		    unit, name, kept);
+	return fail(
+		EINVAL,
+		"column %s gives %.4g %s, which is unlikely for a board; give its real unit, such as --%s-unit %s%s, or confirm it with --%s-unit %s",
+		column->label, found, quantity == QUANTITY_VOLTAGE ? "V" : "W", name, prefix, unit,
+		name, kept);
 }
 
 int plausible_power(const struct meter_log *log, double watts, double volts,

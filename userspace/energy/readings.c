@@ -90,8 +90,8 @@ static void add_doubts(struct estimates *estimates, int index, const struct fit 
 	load->doubt.resolution = scale * sqrt(weight * rounding);
 	load->doubt.alignment = scale * sqrt(weight * timing);
 	load->doubt.noise = scale * sqrt(weight * unexplained);
-	load->doubt.idle =
-		scale * fabs(time) * sqrt((rounding + timing + unexplained) / fit->slope_weight);
+	load->doubt.idle = scale * fabs(time) *
+			   sqrt((rounding + timing + unexplained) / fit->slope_weight);
 }
 
 int estimates_from_readings(struct estimates *estimates, const struct recording *recording)

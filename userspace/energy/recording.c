@@ -43,18 +43,18 @@ int recording_write_start(FILE *stream, const char *path, const struct recording
 /* json_real() gives NULL for NaN, and "o*" then leaves the key out. */
 int recording_write_window(FILE *stream, const char *path, const struct window *window)
 {
-	return write_line(
-		stream, path,
-		json_pack("{ss ss* so so so so sI so so* so* so* so*}", "window",
-			  window_kinds[window->kind], "name", *window->name ? window->name : NULL,
-			  "start_ns", nanoseconds(window->start), "end_ns",
-			  nanoseconds(window->end), "wall_start_ns",
-			  nanoseconds(window->wall_start), "wall_end_ns",
-			  nanoseconds(window->wall_end), "steps", (json_int_t)window->steps,
-			  "busy_ns", nanoseconds(window->busy), "period_ns",
-			  window->period ? nanoseconds(window->period) : NULL, "min_hz",
-			  json_real(window->min_hz), "max_hz", json_real(window->max_hz), "celsius",
-			  json_real(window->celsius)));
+	return write_line(stream, path,
+			  json_pack("{ssss* sosososo sIso so*so*so*so*}", "window",
+				    window_kinds[window->kind], "name",
+				    *window->name ? window->name : NULL, "start_ns",
+				    nanoseconds(window->start), "end_ns", nanoseconds(window->end),
+				    "wall_start_ns", nanoseconds(window->wall_start), "wall_end_ns",
+				    nanoseconds(window->wall_end), "steps",
+				    (json_int_t)window->steps, "busy_ns", nanoseconds(window->busy),
+				    "period_ns",
+				    window->period ? nanoseconds(window->period) : NULL, "min_hz",
+				    json_real(window->min_hz), "max_hz", json_real(window->max_hz),
+				    "celsius", json_real(window->celsius)));
 }
 
 int recording_write_samples(FILE *stream, const char *path, const struct sample *samples,
@@ -97,7 +97,8 @@ static int read_start(struct recording *recording, json_t *line)
 
 	if (json_unpack(line, "{sssi}", "format", &format, "version", &version) ||
 	    strcmp(format, FORMAT))
-		return fail(EINVAL, "expected a recording, as \"hrpinnctl energy record\" writes it");
+		return fail(EINVAL,
+			    "expected a recording, as \"hrpinnctl energy record\" writes it");
 	if (version != VERSION)
 		return fail(EINVAL, "found a recording of version %d; expected version %d", version,
 			    VERSION);
@@ -108,8 +109,9 @@ static int read_start(struct recording *recording, json_t *line)
 	if (ret < 0)
 		return ret;
 	if (!json_is_object(about) || (ret == RECORDING_HAND && !(recording->resolution > 0)))
-		return fail(EINVAL,
-			    "expected an object in \"about\" and, for a hand-read meter, a positive \"resolution_j\"");
+		return fail(
+			EINVAL,
+			"expected an object in \"about\" and, for a hand-read meter, a positive \"resolution_j\"");
 	recording->meter = ret;
 	recording->about = json_incref(about);
 	return 0;
@@ -126,9 +128,10 @@ static int check_window(const struct recording *recording, const struct window *
 			    window_kinds[window->kind]);
 	if (window->start < (count ? recording->window[count - 1].end : 0) ||
 	    window_length(window) < 1e-6 || window->end > MAX_NS / 1e9)
-		return fail(EINVAL,
-			    "found a window from %.9g s to %.9g s; expected it to end after it starts, and start after the last",
-			    window->start, window->end);
+		return fail(
+			EINVAL,
+			"found a window from %.9g s to %.9g s; expected it to end after it starts, and start after the last",
+			window->start, window->end);
 	return 0;
 }
 
@@ -182,9 +185,10 @@ static int read_samples(struct recording *recording, json_t *list)
 		if (json_unpack(item, "[FFF!]", &sample.time, &sample.value, &sample.volts) ||
 		    sample.time > MAX_NS || fabs(sample.value) + fabs(sample.volts) > MAX_VALUE ||
 		    sample.time / 1e9 < (count ? recording->sample[count - 1].time : 0))
-			return fail(EINVAL,
-				    "sample %zu: expected a time in ns that is not before the last, a value and volts",
-				    i + 1);
+			return fail(
+				EINVAL,
+				"sample %zu: expected a time in ns that is not before the last, a value and volts",
+				i + 1);
 		sample.time /= 1e9;
 		*APPEND(recording->sample, recording->samples) = sample;
 	}

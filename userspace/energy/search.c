@@ -147,9 +147,10 @@ int search_candidates(struct candidate *candidates, const struct recording *reco
 	int count = 0;
 
 	if (!(grid.width <= shortest / 3))
-		return fail(EFBIG,
-			    "the log spans %.0f s, too long to search for windows of %.3g s; narrow it with --from and --to",
-			    length, shortest);
+		return fail(
+			EFBIG,
+			"the log spans %.0f s, too long to search for windows of %.3g s; narrow it with --from and --to",
+			length, shortest);
 	grid.cells = lround(ceil(length / grid.width));
 	fill_grid(&grid, trace);
 	reach = lround(span / 2 / grid.width);
@@ -161,10 +162,10 @@ int search_candidates(struct candidate *candidates, const struct recording *reco
 
 		lay_out(bounds, recording, &trial, grid.width);
 		for (long shift = -reach; shift < grid.cells - reach; shift++) {
-			struct candidate new = { trial, score(&grid, bounds, recording->windows,
-							      shift) };
+			struct candidate new = { trial,
+						 score(&grid, bounds, recording->windows, shift) };
 
-			new.alignment.offset += first + (double)shift * grid.width;
+			new.alignment.offset += first + (double)shift *grid.width;
 			new.alignment.offset_error = grid.width;
 			offer(candidates, &count, new, shortest / 2);
 		}

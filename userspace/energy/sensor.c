@@ -73,7 +73,8 @@ static double iio_setting(const char *path, const char *name, double otherwise)
 {
 	const char *file = basename(path);
 	char *own __autofree = neighbour(path, strrchr(file, '_'), name);
-	char *shared __autofree = neighbour(path, file + 3 + strcspn(file + 3, "_0123456789"), name);
+	char *shared __autofree =
+		neighbour(path, file + 3 + strcspn(file + 3, "_0123456789"), name);
 	double value;
 
 	return parse_number(own, &value) || parse_number(shared, &value) ? value : otherwise;
@@ -122,11 +123,13 @@ static int refuse(const glob_t *files, const char *wanted, int matches)
 							NULL;
 
 		if (name)
-			size += snprintf(list + size, sizeof(list) - size, "\n  %s (%s)", path, name);
+			size += snprintf(list + size, sizeof(list) - size, "\n  %s (%s)", path,
+					 name);
 	}
-	return fail(matches ? EINVAL : ENOENT, "--sensor %s: found %s for power, energy or current%s%s",
-		    wanted, matches ? "several channels" : "no sensor",
-		    size ? "; name one of these:" : "", list);
+	return fail(matches ? EINVAL : ENOENT,
+		    "--sensor %s: found %s for power, energy or current%s%s", wanted,
+		    matches ? "several channels" : "no sensor", size ? "; name one of these:" : "",
+		    list);
 }
 
 /* Gives the chosen file's path, or NULL. */

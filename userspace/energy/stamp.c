@@ -30,7 +30,10 @@ static bool take(struct cursor *cursor, const char *text)
 
 static bool take_mark(struct cursor *cursor, char mark)
 {
-	return cursor->at < cursor->end && *cursor->at == mark && ++cursor->at;
+	bool found = cursor->at < cursor->end && *cursor->at == mark;
+
+	cursor->at += found;
+	return found;
 }
 
 /* Up to @most digits; -1 if there is none. */

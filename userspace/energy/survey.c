@@ -28,8 +28,7 @@ static void describe(struct survey *survey, double *values, bool counter)
 
 	survey->first = values[0];
 	survey->span = values[survey->count - 1] - values[0];
-	survey->resolution =
-		fmax(survey->place, series_resolution(values, survey->count, counter));
+	survey->resolution = fmax(survey->place, series_resolution(values, survey->count, counter));
 	for (size_t i = 1; i < survey->count; i++) {
 		if (values[i] > values[i - 1])
 			rises[survey->rises++] = values[i] - values[i - 1];

@@ -8,7 +8,8 @@ static void append(struct trace *trace, struct trace_point point)
 {
 	size_t count = trace->count;
 
-	if (count > 1 && trace->point[count - 1].time - trace->point[count - 2].time < trace->spacing)
+	if (count > 1 &&
+	    trace->point[count - 1].time - trace->point[count - 2].time < trace->spacing)
 		trace->count--;
 	trace->point[trace->count++] = point;
 }

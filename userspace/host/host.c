@@ -91,9 +91,10 @@ int host_pin(int cpu)
 	CPU_ZERO(&set);
 	CPU_SET(cpu, &set);
 	if (sched_setaffinity(0, sizeof(set), &set))
-		return fail(errno,
-			    "cannot run on CPU %d; expected one that is online and allowed, such as %d",
-			    cpu, last);
+		return fail(
+			errno,
+			"cannot run on CPU %d; expected one that is online and allowed, such as %d",
+			cpu, last);
 	return cpu;
 }
 

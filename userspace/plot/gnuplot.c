@@ -30,7 +30,7 @@ void gnuplot_string(FILE *script, const char *text)
 /* @files become its standard input, output and error. */
 static int spawn_and_wait(const int *files)
 {
-	char *argv[] = { "gnuplot", "--default-settings", NULL };
+	char *const argv[] = { "gnuplot", "--default-settings", NULL };
 	posix_spawn_file_actions_t actions;
 	char complaint[400] = "";
 	int error, status;

@@ -353,7 +353,8 @@ static void put_panel(FILE *script, struct panel *panel)
 	fputs("unset object\nunset logscale\nset xrange [*:*]\nset yrange [*:*]\nset cbrange [*:*]\n"
 	      "set autoscale\nset xtics norotate center autofreq\nset grid lc rgb '#d8d8d8' lt 1 lw 0.5\n",
 	      script);
-	fputs(panel->has_legend ? "set key below Left reverse samplen 2 height 1\n" : "unset key\n", script);
+	fputs(panel->has_legend ? "set key below Left reverse samplen 2 height 1\n" : "unset key\n",
+	      script);
 	fputs(text_get(&panel->settings), script);
 	if (panel->has_data)
 		fprintf(script, "plot %s\n%s", text_get(&panel->clauses), text_get(&panel->data));

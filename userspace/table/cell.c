@@ -171,9 +171,9 @@ enum spelling cell_number(struct field field, double *value)
 bool cell_is_missing(struct field field)
 {
 	static const char *const words[] = {
-		"nan",	  "-nan",  "inf",     "-inf",	 "+inf",  "infinity", "-infinity",
-		"n/a",	  "null",  "none",    "#n/a",	 "#num!", "#ref!",    "#name?",
-		"#null!", "#nv",   "#div/0!", "#value!", "#wert!",
+		"nan",	  "-nan", "inf",     "-inf",	"+inf",	  "infinity", "-infinity",
+		"n/a",	  "null", "none",    "#n/a",	"#num!",  "#ref!",    "#name?",
+		"#null!", "#nv",  "#div/0!", "#value!", "#wert!",
 	};
 
 	return is_one_of(field, words, ARRAY_SIZE(words)) ||
@@ -198,10 +198,10 @@ bool cell_is_stamp(struct field field)
 static bool is_unit_word(struct field word)
 {
 	static const char *const units[] = {
-		"s",  "sec", "min",  "h",    "hz",  "v",    "a",	"w",	 "j",	"wh",
-		"ah", "ws",  "as",   "c",    "m",   "g",    "n",	"nm",	 "pa",	"bar",
-		"k",  "l",   "rad",  "deg",  "rpm", "ohm",  "volt", "volts", "amp", "amps",
-		"%",  "°",   "°c",   "degc", "Ω",   "watt", "watts", "second", "seconds",
+		"s",  "sec", "min", "h",    "hz",  "v",	   "a",	    "w",      "j",	 "wh",
+		"ah", "ws",  "as",  "c",    "m",   "g",	   "n",	    "nm",     "pa",	 "bar",
+		"k",  "l",   "rad", "deg",  "rpm", "ohm",  "volt",  "volts",  "amp",	 "amps",
+		"%",  "°",   "°c",  "degc", "Ω",   "watt", "watts", "second", "seconds",
 	};
 	int prefix = word.length > 2 && !memcmp(word.text, "µ", 2) ? 2 : 1;
 

@@ -229,9 +229,10 @@ static int lay_out_headerless(struct layout *layout, const struct sample *sample
 	if (first && !row[first - 1].comment && row[first - 1].next == row[first].start &&
 	    sample->splitter->separator == ',' && layout->columns == 2 &&
 	    spellings == SPELLING_PLAIN)
-		return fail(EINVAL,
-			    "line %zu: found 2 fields under 1 heading, which may be one number with a decimal comma or two numbers; write decimal points, or a heading for each column",
-			    row[body].line);
+		return fail(
+			EINVAL,
+			"line %zu: found 2 fields under 1 heading, which may be one number with a decimal comma or two numbers; write decimal points, or a heading for each column",
+			row[body].line);
 	return 0;
 }
 
@@ -247,8 +248,8 @@ static int widest_row(const struct sample *sample)
 	return widest;
 }
 
-int layout_find(struct layout *layout, struct splitter *splitter, const char *text,
-		const char *end, bool last)
+int layout_find(struct layout *layout, struct splitter *splitter, const char *text, const char *end,
+		bool last)
 {
 	struct sample *sample __autofree = NEW(struct sample, 1);
 	int body, header = -1, units = -1;

@@ -17,8 +17,8 @@ struct layout {
 };
 
 /* Leaves @splitter set to the separator. The text is as for split_row(). */
-int layout_find(struct layout *layout, struct splitter *splitter, const char *text,
-		const char *end, bool last);
+int layout_find(struct layout *layout, struct splitter *splitter, const char *text, const char *end,
+		bool last);
 void layout_release(struct layout *layout);
 
 #endif /* HRPINN_TABLE_LAYOUT_H */

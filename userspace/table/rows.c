@@ -26,9 +26,10 @@ static int refill(struct rows *rows)
 	size_t size = rows->end - rows->cursor;
 
 	if (size >= TABLE_MAX_ROW_SIZE)
-		return fail(EINVAL,
-			    "%s: line %zu: found a row or an open quote of more than %d bytes, the limit",
-			    rows->path, rows->next_line, TABLE_MAX_ROW_SIZE);
+		return fail(
+			EINVAL,
+			"%s: line %zu: found a row or an open quote of more than %d bytes, the limit",
+			rows->path, rows->next_line, TABLE_MAX_ROW_SIZE);
 	memmove(rows->buffer, rows->cursor, size);
 	size += fread(rows->buffer + size, 1, TABLE_MAX_ROW_SIZE - size, rows->stream);
 	if (ferror(rows->stream))
@@ -49,9 +50,10 @@ static int read_start(struct rows *rows)
 	if (!strncmp(rows->cursor, "\ufeff", 3))
 		rows->cursor += 3;
 	if (memchr(rows->cursor, '\0', MIN(rows->end - rows->cursor, 16)))
-		return fail(EINVAL,
-			    "%s: found binary data or UTF-16; expected text, so save or export it as CSV in UTF-8",
-			    rows->path);
+		return fail(
+			EINVAL,
+			"%s: found binary data or UTF-16; expected text, so save or export it as CSV in UTF-8",
+			rows->path);
 	ret = layout_find(&rows->layout, rows->splitter, rows->cursor, rows->end, rows->last);
 	if (ret)
 		return fail_in(ret, "%s", rows->path);
@@ -216,9 +218,10 @@ int rows_next(struct rows *rows)
 		rows->line = rows->next_line;
 		rows->next_line += splitter->lines;
 		if (status == SPLIT_BAD_QUOTES)
-			return fail(EINVAL,
-				    "%s: line %zu: found a quote without its partner; expected quotes around a whole field, and doubled inside it",
-				    rows->path, rows->line);
+			return fail(
+				EINVAL,
+				"%s: line %zu: found a quote without its partner; expected quotes around a whole field, and doubled inside it",
+				rows->path, rows->line);
 		if (status == SPLIT_TOO_WIDE)
 			return fail(EINVAL, "%s: line %zu: found more than %d columns, the limit",
 				    rows->path, rows->line, TABLE_MAX_COLUMNS);
@@ -286,9 +289,10 @@ int rows_refuse(const struct rows *rows, size_t line, int column, struct field f
 	else if (!field.length)
 		ret = fail(EINVAL, "found an empty field; expected %s", expected);
 	else if (cell_number(field, &value) & (SPELLING_MAYBE_POINT | SPELLING_MAYBE_COMMA))
-		ret = fail(EINVAL,
-			   "\"%.*s\" is ambiguous: its mark may be a decimal one or separate thousands; save the file with decimal points and no thousands marks",
-			   field.length, field.text);
+		ret = fail(
+			EINVAL,
+			"\"%.*s\" is ambiguous: its mark may be a decimal one or separate thousands; save the file with decimal points and no thousands marks",
+			field.length, field.text);
 	else
 		ret = fail(EINVAL, "found \"%.*s%s\"; expected %s", MIN(field.length, SHOWN_LENGTH),
 			   field.text, field.length > SHOWN_LENGTH ? "..." : "", expected);

@@ -48,7 +48,8 @@ static int grow(struct table *table)
 	size_t limit = TABLE_MAX_CELLS / MAX(columns, 2);
 
 	if (table->room == limit)
-		return fail(EFBIG, "%s: line %zu: found more than %zu rows, the limit for %d columns",
+		return fail(EFBIG,
+			    "%s: line %zu: found more than %zu rows, the limit for %d columns",
 			    table_path(table), rows_line(table->source), limit, columns);
 	table->room = MIN(MAX(2 * table->room, 64), limit);
 	table->line = xreallocarray(table->line, table->room, sizeof(*table->line));

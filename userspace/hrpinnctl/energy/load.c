@@ -116,7 +116,7 @@ static int step_periodically(const struct load *load, double seconds, struct win
 /* Its output goes to stderr, and it leaves stdin to the readings of a hand-read meter. */
 static int spawn(const struct load *load, pid_t *pid)
 {
-	char *argv[] = { "sh", "-c", (char *)load->name, NULL };
+	char *const argv[] = { "sh", "-c", (char *)load->name, NULL };
 	posix_spawn_file_actions_t actions;
 	cpu_set_t pinned;
 	int error;

@@ -38,9 +38,10 @@ static void check_options(struct log_options *options)
 
 		if (unit && (unit_parse(unit, &meter->scale[i]) != (enum quantity)i ||
 			     (i == QUANTITY_TIME && meter->scale[i] < 0)))
-			cli_usage_error("--%s-unit: found \"%s\", expected a unit of %s such as %s or m%s",
-					quantity_names[i], unit, quantity_names[i],
-					quantity_units[i], quantity_units[i]);
+			cli_usage_error(
+				"--%s-unit: found \"%s\", expected a unit of %s such as %s or m%s",
+				quantity_names[i], unit, quantity_names[i], quantity_units[i],
+				quantity_units[i]);
 		sources += meter->column[i] && i != QUANTITY_TIME && i != QUANTITY_VOLTAGE;
 	}
 	if (sources > 1)
@@ -72,9 +73,10 @@ int log_read(struct meter_log *log, const char *path, struct log_options *option
 				 flaws[i].note);
 	}
 	if (log->integral.energy < 0)
-		cli_note("%s: the energy is negative; for a meter that is wired backwards, add --%s-unit=%g%s",
-			 path, quantity_names[log->source], -log->column[log->source].scale,
-			 quantity_units[log->source]);
+		cli_note(
+			"%s: the energy is negative; for a meter that is wired backwards, add --%s-unit=%g%s",
+			path, quantity_names[log->source], -log->column[log->source].scale,
+			quantity_units[log->source]);
 	return 0;
 }
 

@@ -11,10 +11,10 @@ struct log_options {
 	const char *unit[QUANTITIES];
 };
 
-#define OPT_QUANTITY(options, name, quantity, units)                                \
-	OPT_STRING(name, &(options)->meter.column[quantity], "COLUMN",              \
-		   "the heading or number of the column that holds the " name),     \
-		OPT_STRING(name "-unit", &(options)->unit[quantity], "UNIT",        \
+#define OPT_QUANTITY(options, name, quantity, units)                            \
+	OPT_STRING(name, &(options)->meter.column[quantity], "COLUMN",          \
+		   "the heading or number of the column that holds the " name), \
+		OPT_STRING(name "-unit", &(options)->unit[quantity], "UNIT",    \
 			   "the real unit of the " name ", such as " units)
 
 #define OPT_LOG(options)                                                                       \

@@ -56,7 +56,8 @@ static void take_sample(struct monitor *monitor)
 	ret = sensor_read(monitor->sensor, &sample);
 	pthread_mutex_lock(&monitor->lock);
 	if (!ret && monitor->taken++ >= RECORDING_MAX_SAMPLES)
-		ret = fail(EFBIG, "took %d samples, the limit; lower --rate", RECORDING_MAX_SAMPLES);
+		ret = fail(EFBIG, "took %d samples, the limit; lower --rate",
+			   RECORDING_MAX_SAMPLES);
 	if (ret) {
 		free(monitor->failure);
 		monitor->failure = xstrdup(hrpinn_error());

@@ -45,8 +45,9 @@ static void parse_counter(struct recorder *recorder)
 
 	if ((quantity != QUANTITY_CHARGE && quantity != QUANTITY_ENERGY) ||
 	    recorder->count_scale < 0 || unit_parse(unit, &recorder->unit_scale) != quantity)
-		cli_usage_error("--by-hand: found \"%s\", expected the counter's step, such as 1mAh or 0.001Wh",
-				request->by_hand);
+		cli_usage_error(
+			"--by-hand: found \"%s\", expected the counter's step, such as 1mAh or 0.001Wh",
+			request->by_hand);
 	if (quantity == QUANTITY_CHARGE && !request->volts)
 		cli_usage_error("a counter of charge needs the supply's voltage: add --volts");
 	recorder->count_volts = quantity == QUANTITY_CHARGE ? request->volts : 1;
@@ -81,11 +82,12 @@ static void plan(struct recorder *recorder)
 		cli_usage_error("that makes %zu windows; the limit is %d", schedule_count(schedule),
 				RECORDING_MAX_WINDOWS);
 	if (request->sensor && request->rate * fmin(schedule->window, schedule->idle) < MIN_SAMPLES)
-		cli_usage_error("expected at least %d samples in a window: raise --rate, --window or --idle",
-				MIN_SAMPLES);
-	if (request->sensor &&
-	    request->rate * (double)schedule_count(schedule) * fmax(schedule->window, schedule->idle) >
-		    RECORDING_MAX_SAMPLES)
+		cli_usage_error(
+			"expected at least %d samples in a window: raise --rate, --window or --idle",
+			MIN_SAMPLES);
+	if (request->sensor && request->rate * (double)schedule_count(schedule) *
+					       fmax(schedule->window, schedule->idle) >
+				       RECORDING_MAX_SAMPLES)
 		cli_usage_error("that makes more than %d samples, the limit: lower --rate",
 				RECORDING_MAX_SAMPLES);
 	if (request->by_hand)
@@ -210,8 +212,8 @@ static int run_window(struct recorder *recorder, const struct slot *slot, double
 	int ret = read ? ask_reading(recorder) : 0;
 
 	if (!ret) {
-		monitor_begin(recorder->monitor, *load->name ? load->name : window_kinds[load->kind],
-			      done, total);
+		monitor_begin(recorder->monitor,
+			      *load->name ? load->name : window_kinds[load->kind], done, total);
 		ret = load_run(load, slot->length, &window);
 		monitor_end(recorder->monitor, &window);
 		window.name = json_string_value(name);
@@ -263,7 +265,8 @@ static int prepare(struct recorder *recorder)
 		return recorder->cpu;
 	if (request->sensor) {
 		ret = sensor_open(&recorder->sensor, request->sensor, request->volts);
-		recorder->head.meter = recorder->sensor.counter ? RECORDING_ENERGY : RECORDING_POWER;
+		recorder->head.meter = recorder->sensor.counter ? RECORDING_ENERGY :
+								  RECORDING_POWER;
 	}
 	ret = ret ?: open_loads(recorder);
 	if (!ret && host_governor_pin(recorder->cpu))
@@ -295,7 +298,7 @@ static int record(int argc, char **argv)
 			    "how long each load runs (default: 10s, or 120s by hand)"),
 		OPT_SECONDS("idle", &request.idle, 0.01, 86400,
 			    "the least rest between two loads (default: as --window)"),
-		OPT_INTEGER("rounds", &request.rounds, "N", 1, RECORDING_MAX_WINDOWS / 2,
+		OPT_INTEGER("rounds", &request.rounds, "N", 1, 1000,
 			    "how often each load runs (default: 3, or 1 by hand)"),
 		OPT_SECONDS("period", &request.period, 50e-6, 60,
 			    "run each model as a periodic loop instead of flat out"),

@@ -61,11 +61,12 @@ static int check_frequency(struct join *join, const struct request *request)
 	else if (fastest->max_hz <= slowest->min_hz * (1 + FREQUENCY_TOLERANCE))
 		join->hz = fastest->max_hz;
 	else if (!request->any_frequency)
-		return fail(EINVAL,
-			    "%s: the CPU's frequency was %.0f MHz in window %td (%s) and %.0f MHz in window %td (%s), so they cannot be compared; record again as root, to pin the governor, and keep the board cool",
-			    request->recording, slowest->min_hz / 1e6, slowest - first + 1,
-			    window_kinds[slowest->kind], fastest->max_hz / 1e6, fastest - first + 1,
-			    window_kinds[fastest->kind]);
+		return fail(
+			EINVAL,
+			"%s: the CPU's frequency was %.0f MHz in window %td (%s) and %.0f MHz in window %td (%s), so they cannot be compared; record again as root, to pin the governor, and keep the board cool",
+			request->recording, slowest->min_hz / 1e6, slowest - first + 1,
+			window_kinds[slowest->kind], fastest->max_hz / 1e6, fastest - first + 1,
+			window_kinds[fastest->kind]);
 	return 0;
 }
 
@@ -82,8 +83,9 @@ static int join_log(struct join *join, struct request *request)
 	else
 		join->alignment = (struct alignment){ start, request->offset - start,
 						      GIVEN_OFFSET_ERROR, 0, 200e-6 };
-	ret = ret ?: estimates_from_trace(&join->estimates, &join->recording, &join->trace,
-					  &join->alignment);
+	ret = ret   ?:
+		      estimates_from_trace(&join->estimates, &join->recording, &join->trace,
+					   &join->alignment);
 	return ret ? fail_in(ret, "%s", request->log) : 0;
 }
 
@@ -190,14 +192,15 @@ static void note_load(const struct join *join, size_t index)
 	for (size_t i = 0; i < join->recording.windows; i++)
 		windows += join->estimates.load_of[i] == (int)index;
 	if (load->windows < windows)
-		cli_note("%s: the meter missed %d of its %d windows", name,
-			 windows - load->windows, windows);
+		cli_note("%s: the meter missed %d of its %d windows", name, windows - load->windows,
+			 windows);
 	if (load->windows && load->added < -estimate_doubt(load))
 		cli_note("%s: the board drew less than when idle; was something else running?",
 			 name);
 	else if (load->windows && !estimate_is_resolved(load))
-		cli_note("%s: the load is below what the meter resolves, so there is only an upper bound",
-			 name);
+		cli_note(
+			"%s: the load is below what the meter resolves, so there is only an upper bound",
+			name);
 }
 
 static json_t *describe(const struct join *join, const struct request *request)
@@ -253,8 +256,9 @@ static int report(int argc, char **argv)
 	const struct cli_option options[] = {
 		OPT_STRING("plot", &request.picture, "FILE",
 			   "draw the power and the windows, as .png, .svg or .pdf"),
-		OPT_SECONDS("offset", &request.offset, -1e9, 1e9,
-			    "when the recording starts, after the log's first row (default: search)"),
+		OPT_SECONDS(
+			"offset", &request.offset, -1e9, 1e9,
+			"when the recording starts, after the log's first row (default: search)"),
 		OPT_FLAG("any-frequency", &request.any_frequency,
 			 "accept windows at different CPU frequencies"),
 		OPT_NUMBER("resolution", &request.resolution, "W", 1e-15, 1e6,
