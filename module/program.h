@@ -26,9 +26,6 @@ struct hrpinn_program {
 	char name[HRPINN_NAME_SIZE];
 };
 
-/* The verifier calls this now and then: a large image takes it tens of milliseconds. */
-void hrpinn_verify_pause(void);
-
 /* @verdict->cause is set if it was the verifier that refused. Gives an ERR_PTR(). */
 struct hrpinn_program *hrpinn_program_load(const void __user *image, u64 size,
 					   struct hrpinn_verdict *verdict);

@@ -40,6 +40,13 @@ struct hrpinn_verdict {
  */
 bool hrpinn_verify(const void *image, size_t size, struct hrpinn_verdict *verdict);
 
+/* The verifier calls this now and then: a large image takes it tens of milliseconds. */
+#ifdef __KERNEL__
+void hrpinn_verify_pause(void);
+#else
+#define hrpinn_verify_pause() ((void)0)
+#endif
+
 /* The states, then the inputs, then the outputs. */
 static inline const struct hrpinn_signal *hrpinn_signals(const struct hrpinn_header *program)
 {

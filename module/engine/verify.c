@@ -171,6 +171,7 @@ static const char *walk_entries(struct walk *walk)
 	for (int entry = 0; entry < HRPINN_ENTRIES && !cause; entry++) {
 		begin_entry(walk, entry);
 		for (__u32 left = walk->program->ops[entry]; left; left--, op++) {
+			hrpinn_verify_pause();
 			cause = walk_op(walk, entry, op);
 			if (cause) {
 				walk->verdict->op = (int)(op - ops);

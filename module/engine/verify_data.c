@@ -7,11 +7,20 @@
 static const char wrong_size[] = "the size of an op's data does not suit its shape";
 static const char not_finite[] = "a weight is not finite";
 
+/* For loops over tables, at their @turn. */
+static void pause_at_times(__u64 turn)
+{
+	if (turn % 1024 == 1023)
+		hrpinn_verify_pause();
+}
+
 static bool all_finite(const __u32 *bits, __u64 count)
 {
-	for (__u64 i = 0; i < count; i++)
+	for (__u64 i = 0; i < count; i++) {
+		pause_at_times(i);
 		if (!bits_are_finite(bits[i]))
 			return false;
+	}
 	return true;
 }
 
@@ -47,6 +56,7 @@ static const char *check_curves(const struct hrpinn_op *op, const struct hrpinn_
 							  (__u32)(index[b] - first) % stride))
 				return "a bucket leads to no piece of its curve";
 		at = end;
+		hrpinn_verify_pause();
 	}
 	return at + SPARE == op->size ? NULL : wrong_size;
 }
@@ -88,9 +98,11 @@ static const char *check_regions(const struct hrpinn_op *op, const struct hrpinn
 			return not_finite;
 
 	root = (const __u16 *)(plane + table->planes);
-	for (__u32 i = 0; i < cells; i++)
+	for (__u32 i = 0; i < cells; i++) {
+		pause_at_times(i);
 		if (!leads_on(op, table, 0, root[i]))
 			return "a cell leads to neither a split nor a leaf";
+	}
 	return NULL;
 }
 
@@ -101,6 +113,7 @@ static const char *check_patches(const struct hrpinn_op *op, const struct hrpinn
 	if (op->size != count * sizeof(*patch))
 		return wrong_size;
 	for (__u64 i = 0; i < count; i++) {
+		pause_at_times(i);
 		if (patch[i].missing > 1)
 			return "a patch is neither present nor missing";
 		if (!all_finite(patch[i].c, HRPINN_PATCH_TERMS))
