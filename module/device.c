@@ -18,7 +18,7 @@ static_assert(sizeof(struct hrpinn_ioc_load) == 152);
 static_assert(sizeof(struct hrpinn_ioc_name) == 72);
 static_assert(sizeof(struct hrpinn_ioc_info) == 88 + sizeof(struct hrpinn_header));
 static_assert(sizeof(struct hrpinn_ioc_read) == 16);
-static_assert(sizeof(struct hrpinn_ioc_step) == 40);
+static_assert(sizeof(struct hrpinn_ioc_step) == 32);
 static_assert(sizeof(struct hrpinn_ioc_rollout) == 152);
 static_assert(sizeof(struct hrpinn_ioc_outcome) == 24);
 static_assert(sizeof(struct hrpinn_ioc_batch) == 176);
@@ -184,7 +184,8 @@ static long device_ioctl(struct file *filp, unsigned int command, unsigned long 
 	case HRPINN_IOC_BATCH:
 	case HRPINN_IOC_LOAD:
 	case HRPINN_IOC_OPEN:
-		if (mutex_lock_interruptible(&file->lock))
+		/* Trying first spares a single step the look for a reason to reschedule. */
+		if (!mutex_trylock(&file->lock) && mutex_lock_interruptible(&file->lock))
 			return -ERESTARTNOHAND;
 		ret = ioctl_locked(file, command, user);
 		mutex_unlock(&file->lock);

@@ -18,6 +18,7 @@
 struct hrpinn_section {
 	u64 start_ns;
 	u64 end_ns;
+	bool timed;
 	bool mask_irqs;
 	struct hrpinn_fpu fpu;
 };
@@ -26,27 +27,47 @@ struct hrpinn_section {
  * The order is arm64's: its kernel_fpu_begin() leaves preemption on, and must
  * not be called with interrupts masked.
  */
-static __always_inline void hrpinn_section_begin(struct hrpinn_section *section, bool mask_irqs)
+static __always_inline void hrpinn_section_enter(struct hrpinn_section *section, bool mask_irqs,
+						 bool timed)
 {
 	hrpinn_fpu_begin(&section->fpu);
 	preempt_disable();
+	section->timed = timed;
 	section->mask_irqs = mask_irqs;
 	if (mask_irqs)
 		local_irq_disable();
-	section->start_ns = ktime_get_ns();
+	if (timed)
+		section->start_ns = ktime_get_ns();
+}
+
+static __always_inline void hrpinn_section_begin(struct hrpinn_section *section, bool mask_irqs)
+{
+	hrpinn_section_enter(section, mask_irqs, true);
+}
+
+/* The board's clock is slow to read, so this takes stamps only if @wanted or someone watches. */
+static __always_inline void hrpinn_section_begin_brief(struct hrpinn_section *section, bool wanted)
+{
+	wanted |= static_branch_unlikely(&hrpinn_pmu_in_use) || trace_hrpinn_section_enabled();
+	hrpinn_section_enter(section, false, wanted);
 }
 
 /* Counts and traces the section and its @steps, on the CPU where it ran. */
 static __always_inline void hrpinn_section_end(struct hrpinn_section *section,
 					       const struct hrpinn_program *program, u32 steps)
 {
-	section->end_ns = ktime_get_ns();
+	bool timed = section->timed;
+
+	if (timed)
+		section->end_ns = ktime_get_ns();
 	if (section->mask_irqs)
 		local_irq_enable();
-	hrpinn_count(program, HRPINN_EVENT_STEPS, steps);
-	hrpinn_count(program, HRPINN_EVENT_SECTIONS, 1);
-	hrpinn_count(program, HRPINN_EVENT_BUSY_NS, section->end_ns - section->start_ns);
-	trace_hrpinn_section(program, steps, section->start_ns, section->end_ns);
+	if (timed) {
+		hrpinn_count(program, HRPINN_EVENT_STEPS, steps);
+		hrpinn_count(program, HRPINN_EVENT_SECTIONS, 1);
+		hrpinn_count(program, HRPINN_EVENT_BUSY_NS, section->end_ns - section->start_ns);
+		trace_hrpinn_section(program, steps, section->start_ns, section->end_ns);
+	}
 	preempt_enable();
 	hrpinn_fpu_end(&section->fpu);
 }

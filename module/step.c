@@ -15,15 +15,21 @@ struct hrpinn_model {
 	float row[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS];
 };
 
-static __always_inline int step(struct hrpinn_runner *runner, struct hrpinn_section *section,
-				double *state, const float *inputs, float *row)
+/* @row and @stamps may be NULL. */
+static __always_inline int step(struct hrpinn_runner *runner, double *state, const float *inputs,
+				float *row, u64 *stamps)
 {
 	const struct hrpinn_program *program = runner->program;
+	struct hrpinn_section section;
 	u32 error;
 
-	hrpinn_section_begin(section, false);
+	hrpinn_section_begin_brief(&section, stamps);
 	error = hrpinn_machine_step(runner->machine, program->header, state, inputs, row);
-	hrpinn_section_end(section, program, !error);
+	hrpinn_section_end(&section, program, !error);
+	if (stamps) {
+		stamps[0] = section.start_ns;
+		stamps[1] = section.end_ns;
+	}
 	if (error)
 		hrpinn_note_fault(program, error, 0);
 	return -error;
@@ -40,6 +46,8 @@ static __always_inline bool get_values(void *to, u64 address, u32 count, size_t 
 	const void __user *from = u64_to_user_ptr(address);
 	void *end = to + count * size;
 
+	if (!count)
+		return true;
 	if (count > FEW_VALUES)
 		return !copy_from_user(to, from, count * size);
 	if (!user_read_access_begin(from, count * size))
@@ -78,32 +86,31 @@ out:
 int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user)
 {
 	const struct hrpinn_header *header = space->runner->program->header;
-	struct hrpinn_section section;
-	u64 state, inputs, outputs;
+	struct hrpinn_ioc_step *request = &space->step;
 	int ret;
 
 	if (!IS_ALIGNED((unsigned long)user, sizeof(u64)))
 		return -EINVAL;
-	if (get_user(state, &user->state) || get_user(inputs, &user->inputs) ||
-	    get_user(outputs, &user->outputs))
+	if (!get_values(request, (unsigned long)user, sizeof(*request) / sizeof(u64), sizeof(u64)))
 		return -EFAULT;
-	if (!IS_ALIGNED(state, sizeof(u64)) || !IS_ALIGNED(inputs | outputs, sizeof(u32)))
+	if (!IS_ALIGNED(request->state | request->stamps, sizeof(u64)) ||
+	    !IS_ALIGNED(request->inputs | request->outputs, sizeof(u32)))
 		return -EINVAL;
-	if (!get_values(space->state, state, header->states, sizeof(u64)) ||
-	    !get_values(space->inputs, inputs, header->inputs, sizeof(u32)))
+	if (!get_values(space->state, request->state, header->states, sizeof(u64)) ||
+	    !get_values(space->inputs, request->inputs, header->inputs, sizeof(u32)))
 		return -EFAULT;
 
-	ret = step(space->runner, &section, space->state, space->inputs,
-		   outputs ? space->rows : NULL);
+	ret = step(space->runner, space->state, space->inputs, request->outputs ? space->rows : NULL,
+		   request->stamps ? space->stamps : NULL);
 
-	if (put_user(section.start_ns, &user->start_ns) || put_user(section.end_ns, &user->end_ns))
+	if (request->stamps && !put_values(request->stamps, space->stamps, 2, sizeof(u64)))
 		return -EFAULT;
 	if (ret)
 		return ret;
-	if (outputs &&
-	    !put_values(outputs, space->rows + header->states, header->outputs, sizeof(u32)))
+	if (request->outputs && !put_values(request->outputs, space->rows + header->states,
+					    header->outputs, sizeof(u32)))
 		return -EFAULT;
-	return put_values(state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
+	return put_values(request->state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
 }
 
 struct hrpinn_model *hrpinn_model_get(const char *name)
@@ -148,14 +155,13 @@ int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *in
 		      float *outputs)
 {
 	const struct hrpinn_header *header = hrpinn_model_header(model);
-	struct hrpinn_section section;
 	int ret;
 
 	if (!in_task() || irqs_disabled() || !hrpinn_fpu_usable())
 		return -EPERM;
 
 	memcpy(model->state, state, header->states * sizeof(*state));
-	ret = step(model->runner, &section, model->state, inputs, outputs ? model->row : NULL);
+	ret = step(model->runner, model->state, inputs, outputs ? model->row : NULL, NULL);
 	if (ret)
 		return ret;
 	memcpy(state, model->state, header->states * sizeof(*state));

@@ -97,15 +97,14 @@ struct hrpinn_ioc_read {
  * @state: a double for each state; replaced if the step succeeds
  * @inputs: a float for each input
  * @outputs: receives a float for each output, for the new state; may be 0
- * @start_ns: out: when the section began, by CLOCK_MONOTONIC
- * @end_ns: out: when it ended
+ * @stamps: receives two __u64, the section's start and end in nanoseconds of
+ *	CLOCK_MONOTONIC; may be 0, since the clock can cost more than the step
  */
 struct hrpinn_ioc_step {
 	__aligned_u64 state;
 	__aligned_u64 inputs;
 	__aligned_u64 outputs;
-	__aligned_u64 start_ns;
-	__aligned_u64 end_ns;
+	__aligned_u64 stamps;
 };
 
 /* Before the first step, write a row for the starting state. */
@@ -235,7 +234,7 @@ struct hrpinn_ioc_batch {
 #define HRPINN_IOC_INFO _IOR(HRPINN_IOC_MAGIC, 0x05, struct hrpinn_ioc_info)
 #define HRPINN_IOC_NEXT _IOWR(HRPINN_IOC_MAGIC, 0x06, struct hrpinn_ioc_info)
 #define HRPINN_IOC_READ _IOW(HRPINN_IOC_MAGIC, 0x07, struct hrpinn_ioc_read)
-#define HRPINN_IOC_STEP _IOWR(HRPINN_IOC_MAGIC, 0x10, struct hrpinn_ioc_step)
+#define HRPINN_IOC_STEP _IOW(HRPINN_IOC_MAGIC, 0x10, struct hrpinn_ioc_step)
 #define HRPINN_IOC_ROLLOUT _IOWR(HRPINN_IOC_MAGIC, 0x11, struct hrpinn_ioc_rollout)
 #define HRPINN_IOC_BATCH _IOWR(HRPINN_IOC_MAGIC, 0x12, struct hrpinn_ioc_batch)
 

@@ -44,6 +44,7 @@ STEP_REJECTS(state_at_bad_address, EFAULT, self->request.state = BAD_ADDRESS)
 STEP_REJECTS(state_in_the_kernel, EFAULT, self->request.state = -4096)
 STEP_REJECTS(inputs_at_bad_address, EFAULT, self->request.inputs = BAD_ADDRESS)
 STEP_REJECTS(outputs_at_bad_address, EFAULT, self->request.outputs = BAD_ADDRESS)
+STEP_REJECTS(stamps_at_bad_address, EFAULT, self->request.stamps = BAD_ADDRESS)
 STEP_REJECTS(misaligned_state, EINVAL, self->request.state += 4)
 STEP_REJECTS(misaligned_inputs, EINVAL, self->request.inputs++)
 STEP_REJECTS(nan_state, EDOM, self->state[1] = NAN)
@@ -69,13 +70,14 @@ TEST_F(step, agrees_with_the_library)
 
 TEST_F(step, is_stamped)
 {
-	uint64_t before = monotonic_ns();
+	uint64_t before = monotonic_ns(), stamps[2];
 
 	self->request.outputs = 0;
+	self->request.stamps = ADDRESS(stamps);
 	ASSERT_EQ(0, ioctl(self->fd, HRPINN_IOC_STEP, &self->request));
-	EXPECT_LE(before, self->request.start_ns);
-	EXPECT_LE(self->request.start_ns, self->request.end_ns);
-	EXPECT_LE(self->request.end_ns, monotonic_ns());
+	EXPECT_LE(before, stamps[0]);
+	EXPECT_LE(stamps[0], stamps[1]);
+	EXPECT_LE(stamps[1], monotonic_ns());
 }
 
 /* More values than are copied one by one. */
