@@ -153,13 +153,17 @@ static int ioctl_read(struct hrpinn_program *program, void __user *user)
 	return copy_to_user(u64_to_user_ptr(read.image), program->header, read.size) ? -EFAULT : 0;
 }
 
+/* Trying first spares a single step the look for a reason to reschedule. */
+static __always_inline bool lock(struct hrpinn_file *file)
+{
+	return mutex_trylock(&file->lock) || !mutex_lock_interruptible(&file->lock);
+}
+
 static int ioctl_locked(struct hrpinn_file *file, unsigned int command, void __user *user)
 {
 	struct hrpinn_workspace *space = file->workspace;
 
 	switch (command) {
-	case HRPINN_IOC_STEP:
-		return space ? hrpinn_ioctl_step(space, user) : -EBADFD;
 	case HRPINN_IOC_ROLLOUT:
 		return space ? hrpinn_ioctl_rollout(space, user) : -EBADFD;
 	case HRPINN_IOC_BATCH:
@@ -171,21 +175,18 @@ static int ioctl_locked(struct hrpinn_file *file, unsigned int command, void __u
 	}
 }
 
-static long device_ioctl(struct file *filp, unsigned int command, unsigned long argument)
+/* Out of line, so that a single step pays for neither its frame nor its search. */
+static noinline long ioctl_other(struct hrpinn_file *file, unsigned int command, void __user *user)
 {
-	struct hrpinn_file *file = filp->private_data;
 	struct hrpinn_program *program = hrpinn_file_program(file);
-	void __user *user = (void __user *)argument;
 	int ret;
 
 	switch (command) {
-	case HRPINN_IOC_STEP:
 	case HRPINN_IOC_ROLLOUT:
 	case HRPINN_IOC_BATCH:
 	case HRPINN_IOC_LOAD:
 	case HRPINN_IOC_OPEN:
-		/* Trying first spares a single step the look for a reason to reschedule. */
-		if (!mutex_trylock(&file->lock) && mutex_lock_interruptible(&file->lock))
+		if (!lock(file))
 			return -ERESTARTNOHAND;
 		ret = ioctl_locked(file, command, user);
 		mutex_unlock(&file->lock);
@@ -207,6 +208,21 @@ static long device_ioctl(struct file *filp, unsigned int command, unsigned long 
 	default:
 		return -ENOTTY;
 	}
+}
+
+static long device_ioctl(struct file *filp, unsigned int command, unsigned long argument)
+{
+	struct hrpinn_file *file = filp->private_data;
+	void __user *user = (void __user *)argument;
+	int ret;
+
+	if (command != HRPINN_IOC_STEP)
+		return ioctl_other(file, command, user);
+	if (!lock(file))
+		return -ERESTARTNOHAND;
+	ret = file->workspace ? hrpinn_ioctl_step(file->workspace, user) : -EBADFD;
+	mutex_unlock(&file->lock);
+	return ret;
 }
 
 static int device_open(struct inode *inode, struct file *filp)

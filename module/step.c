@@ -41,76 +41,99 @@ static __always_inline int step(struct hrpinn_runner *runner, double *state, con
  */
 #define FEW_VALUES 16
 
-static __always_inline bool get_values(void *to, u64 address, u32 count, size_t size)
+static __always_inline bool get_values(void *to, u64 address, size_t count, size_t size)
 {
 	const void __user *from = u64_to_user_ptr(address);
-	void *end = to + count * size;
 
 	if (!count)
 		return true;
-	if (count > FEW_VALUES)
+	if (unlikely(count > FEW_VALUES))
 		return !copy_from_user(to, from, count * size);
 	if (!user_read_access_begin(from, count * size))
 		return false;
-	for (; to < end; to += size, from += size) {
+	do {
 		if (size == sizeof(u64))
-			unsafe_get_user(*(u64 *)to, (const u64 __user *)from, out);
+			unsafe_get_user(*(u64 *)to, (const u64 __user *)from, err);
 		else
-			unsafe_get_user(*(u32 *)to, (const u32 __user *)from, out);
-	}
-out:
+			unsafe_get_user(*(u32 *)to, (const u32 __user *)from, err);
+	} while (to += size, from += size, --count);
 	user_read_access_end();
-	return to == end;
+	return true;
+
+err:
+	user_read_access_end();
+	return false;
 }
 
-static __always_inline bool put_values(u64 address, const void *from, u32 count, size_t size)
+static __always_inline bool put_values(u64 address, const void *from, size_t count, size_t size)
 {
 	void __user *to = u64_to_user_ptr(address);
-	const void *end = from + count * size;
 
-	if (count > FEW_VALUES)
+	if (!count)
+		return true;
+	if (unlikely(count > FEW_VALUES))
 		return !copy_to_user(to, from, count * size);
 	if (!user_write_access_begin(to, count * size))
 		return false;
-	for (; from < end; to += size, from += size) {
+	do {
 		if (size == sizeof(u64))
-			unsafe_put_user(*(const u64 *)from, (u64 __user *)to, out);
+			unsafe_put_user(*(const u64 *)from, (u64 __user *)to, err);
 		else
-			unsafe_put_user(*(const u32 *)from, (u32 __user *)to, out);
-	}
-out:
+			unsafe_put_user(*(const u32 *)from, (u32 __user *)to, err);
+	} while (to += size, from += size, --count);
 	user_write_access_end();
-	return from == end;
+	return true;
+
+err:
+	user_write_access_end();
+	return false;
+}
+
+static __always_inline int get_request(struct hrpinn_ioc_step *request,
+				       const struct hrpinn_ioc_step __user *user)
+{
+	if (!IS_ALIGNED((unsigned long)user, sizeof(u64)))
+		return -EINVAL;
+	if (!user_read_access_begin(user, sizeof(*user)))
+		return -EFAULT;
+	unsafe_get_user(request->state, &user->state, err);
+	unsafe_get_user(request->inputs, &user->inputs, err);
+	unsafe_get_user(request->outputs, &user->outputs, err);
+	unsafe_get_user(request->stamps, &user->stamps, err);
+	user_read_access_end();
+	if (!IS_ALIGNED(request->state | request->stamps, sizeof(u64)) ||
+	    !IS_ALIGNED(request->inputs | request->outputs, sizeof(u32)))
+		return -EINVAL;
+	return 0;
+
+err:
+	user_read_access_end();
+	return -EFAULT;
 }
 
 int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user)
 {
 	const struct hrpinn_header *header = space->runner->program->header;
-	struct hrpinn_ioc_step *request = &space->step;
-	int ret;
+	struct hrpinn_ioc_step request;
+	int ret = get_request(&request, user);
 
-	if (!IS_ALIGNED((unsigned long)user, sizeof(u64)))
-		return -EINVAL;
-	if (!get_values(request, (unsigned long)user, sizeof(*request) / sizeof(u64), sizeof(u64)))
-		return -EFAULT;
-	if (!IS_ALIGNED(request->state | request->stamps, sizeof(u64)) ||
-	    !IS_ALIGNED(request->inputs | request->outputs, sizeof(u32)))
-		return -EINVAL;
-	if (!get_values(space->state, request->state, header->states, sizeof(u64)) ||
-	    !get_values(space->inputs, request->inputs, header->inputs, sizeof(u32)))
+	if (ret)
+		return ret;
+	if (!get_values(space->state, request.state, header->states, sizeof(u64)) ||
+	    !get_values(space->inputs, request.inputs, header->inputs, sizeof(u32)))
 		return -EFAULT;
 
-	ret = step(space->runner, space->state, space->inputs, request->outputs ? space->rows : NULL,
-		   request->stamps ? space->stamps : NULL);
+	ret = step(space->runner, space->state, space->inputs, request.outputs ? space->rows : NULL,
+		   request.stamps ? space->stamps : NULL);
 
-	if (request->stamps && !put_values(request->stamps, space->stamps, 2, sizeof(u64)))
+	if (request.stamps && !put_values(request.stamps, space->stamps, 2, sizeof(u64)))
 		return -EFAULT;
 	if (ret)
 		return ret;
-	if (request->outputs && !put_values(request->outputs, space->rows + header->states,
+	if (request.outputs && !put_values(request.outputs, space->rows + header->states,
 					    header->outputs, sizeof(u32)))
 		return -EFAULT;
-	return put_values(request->state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
+	return put_values(request.state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
 }
 
 struct hrpinn_model *hrpinn_model_get(const char *name)

@@ -16,7 +16,6 @@
  */
 struct hrpinn_workspace {
 	struct hrpinn_runner *runner;
-	struct hrpinn_ioc_step step;
 	u64 stamps[2];
 	double state[HRPINN_MAX_STATES];
 	float inputs[HRPINN_BUFFER_INPUTS];
