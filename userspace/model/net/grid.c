@@ -8,7 +8,7 @@
 
 #define MARGIN 0.01 /* of even spacing, beyond the extreme samples */
 /* Points spread over every knot interval settle what the samples leave open. */
-#define ANCHOR_WEIGHT 1e-4
+#define ANCHOR_WEIGHT 1e-5
 #define RIDGE 1e-12
 
 /* Normal equations for the new coefficients of the edges that leave input @i. */
