@@ -61,10 +61,15 @@ static int lower_mean(struct lowering *lowering, const int *x, int count, double
 void norm_lower(const struct norm *norm, const double *weight, struct lowering *lowering,
 		const int *x, int *y)
 {
-	int mean = lower_mean(lowering, x, norm->count, 0), square[NET_MAX_WIDTH], root, scale;
+	int square[NET_MAX_WIDTH], mean, root, scale;
 
+	/* Inputs that nearly agree differ exactly, while their mean is rounded at its own size. */
+	y[0] = lower_constant(lowering, 0);
+	for (int i = 1; i < norm->count; i++)
+		y[i] = lower_operator(lowering, EXPR_SUB, x[i], x[0]);
+	mean = lower_mean(lowering, y, norm->count, 0);
 	for (int i = 0; i < norm->count; i++) {
-		y[i] = lower_operator(lowering, EXPR_SUB, x[i], mean);
+		y[i] = lower_operator(lowering, EXPR_SUB, y[i], mean);
 		square[i] = lower_operator(lowering, EXPR_MUL, y[i], y[i]);
 	}
 	root = lower_operator(lowering, EXPR_SQRT,
