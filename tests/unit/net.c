@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Layers against their formulas, and their derivatives against finite differences. */
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
-#include <string.h>
 
-#include "lib/hrpinn.h"
 #include "tests/unit/support/random_net.h"
-
-#undef fail
-#include <cmocka.h>
+#include "tests/unit/support/scratch.h"
 
 #define SEEDS 8
 #define STEP 1e-6
@@ -59,9 +52,8 @@ static double difference(struct objective *f, double *variable)
 	return (above - below) / (2 * STEP);
 }
 
-static void gradients_match_differences(void **state)
+TEST(gradients_match_differences)
 {
-	(void)state;
 	for (int run = 0; run < SEEDS * RANDOM_NET_FAMILIES; run++) {
 		struct rng rng = rng_seed(run, 0);
 		struct net *net = random_net(run % RANDOM_NET_FAMILIES, 3, 2, &rng);
@@ -101,16 +93,16 @@ static void check_jet_rows(struct objective *f)
 			assert_near(f->y[first + j], (above[j] - below[j]) / (2 * STEP), 1e-5);
 			if (d < shape->curved)
 				assert_near(f->y[first + 2 * shape->directions + j],
-					    (above[first + j] - below[first + j]) / (2 * STEP), 1e-5);
+					    (above[first + j] - below[first + j]) / (2 * STEP),
+					    1e-5);
 		}
 	}
 }
 
-static void jets_match_differences(void **state)
+TEST(jets_match_differences)
 {
 	int tested = 0;
 
-	(void)state;
 	for (int run = 0; run < SEEDS * RANDOM_NET_FAMILIES; run++) {
 		struct rng rng = rng_seed(run, 1);
 		struct net *net = random_net(run % RANDOM_NET_FAMILIES, 3, 2, &rng);
@@ -152,14 +144,13 @@ static double cox_de_boor(const double *t, int k, double x)
 	return sum;
 }
 
-static void splines_follow_the_recursion(void **state)
+TEST(splines_follow_the_recursion)
 {
-	(void)state;
 	for (int run = 0; run < 6 * (NET_MAX_ORDER + 1); run++) {
 		struct rng rng = rng_seed(run, 2);
 		double knot[6 + 2 * NET_MAX_ORDER + 1], term[NET_MAX_TERMS];
-		struct layer layer = { LAYER_SPLINE, 1, 1, .grid = 1 + run % 6, .order = run / 6,
-				       .knot = knot };
+		struct layer layer = { LAYER_SPLINE,	 1,	      1, .grid = 1 + run % 6,
+				       .order = run / 6, .knot = knot };
 		int knots = layer.grid + 2 * layer.order + 1;
 		struct net *net;
 
@@ -176,14 +167,13 @@ static void splines_follow_the_recursion(void **state)
 	}
 }
 
-static void erkan_follows_its_equation(void **state)
+TEST(erkan_follows_its_equation)
 {
 	struct rng rng = rng_seed(0, 3);
 	struct net *net = net_create(&(struct net_shape){ ARCH_ERKAN, 1, .width = { 2, 1 } }, &rng);
 	double *tape __autofree = NEW(double, net_tape_size(net));
 	double x[2] = { 0.3, -0.8 }, y, expected = 0.25;
 
-	(void)state;
 	net->weight[net->layer->bias] = expected;
 	for (int i = 0; i < 2; i++)
 		for (int g = 0; g < 8; g++)
@@ -197,9 +187,8 @@ static void erkan_follows_its_equation(void **state)
 	net_free(net);
 }
 
-static void edges_add_up_to_the_layer(void **state)
+TEST(edges_add_up_to_the_layer)
 {
-	(void)state;
 	for (int family = 0; family < RANDOM_NET_FAMILIES; family++) {
 		struct rng rng = rng_seed(family, 4);
 		struct net *net = random_net(family, 3, 2, &rng);
@@ -226,13 +215,13 @@ static void edges_add_up_to_the_layer(void **state)
 }
 
 /* One cubic across the samples lies in every cubic spline space, so any grid can keep it. */
-static void grid_update_keeps_the_function(void **state)
+TEST(grid_update_keeps_the_function)
 {
 	struct rng rng = rng_seed(0, 5);
-	struct net *net = net_create(&(struct net_shape){ ARCH_KAN, 2, .width = { 2, 4, 1 }, .span = 20 }, &rng);
+	struct net *net = net_create(
+		&(struct net_shape){ ARCH_KAN, 2, .width = { 2, 4, 1 }, .span = 20 }, &rng);
 	double x[2 * 200], before[200], after, *tape __autofree = NEW(double, net_tape_size(net));
 
-	(void)state;
 	for (size_t k = 0; k < net->weights; k++)
 		net->weight[k] = rng_uniform(&rng, -0.5, 0.5);
 	draw(&rng, x, ARRAY_SIZE(x));
@@ -258,9 +247,8 @@ static void assert_refused(const struct net_shape *shape, const char *message)
 	assert_string_equal(hrpinn_error(), message);
 }
 
-static void bad_shapes_are_named(void **state)
+TEST(bad_shapes_are_named)
 {
-	(void)state;
 	assert_refused(&(struct net_shape){ ARCH_MLP, 2, .width = { 2, 257, 1 } },
 		       "layer 0: the number of outputs is 257; expected 1 to 256");
 	assert_refused(&(struct net_shape){ ARCH_KAN, 1, .width = { 2, 1 }, .order = 11 },
