@@ -29,3 +29,4 @@ endif
 $(foreach object,$(float-objects), \
 	$(eval CFLAGS_module/$(object) += $(float-flags)) \
 	$(eval CFLAGS_REMOVE_module/$(object) += $(float-flags-removed)))
+CFLAGS_module/engine/loops/dense.o += $(DENSE_FLAGS_$(SRCARCH))

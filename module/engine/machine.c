@@ -137,6 +137,9 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 	if (op->flags & HRPINN_OP_SPARSE && LANES == 1) {
 		emit_dense(binder, op, hrpinn_loop_gather, 0);
 		loops = hrpinn_sparse_loops;
+	} else if (relu && op->inputs == op->outputs && op->inputs % LANES == 0 &&
+		   op->inputs <= SMALL_SQUARE * LANES) {
+		loops = hrpinn_square_loops;
 	} else if (op->inputs == 2) {
 		loops = hrpinn_dense_pair_loops[relu];
 	}
@@ -185,7 +188,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 		insn = emit(binder, hrpinn_cubic_loops[count - 1], op->dst + first);
 		insn->cubics.pick = picks(binder, 0, 0);
 		insn->cubics.end = picks(binder, op->inputs, 0);
-		insn->cubics.first = 1 + first;
+		insn->cubics.first = 1 + 2 * op->outputs + first;
 		insn->cubics.width = op->outputs;
 	}
 }

@@ -26,6 +26,7 @@
 
 #define CURVE_GROUP 8 /* inputs whose lookups overlap */
 #define NARROW_PIECES 3 /* up to this many outputs are summed group by group */
+#define SMALL_SQUARE 8 /* vectors */
 #define SHORT_DOT 16
 #define FEW_STATES 4
 
@@ -81,7 +82,7 @@ struct insn {
 		} curves;
 		struct {
 			const struct pick *pick, *end;
-			size_t first, width; /* floats: before its first c[0], and on to c[1] */
+			size_t first, width; /* floats: before its first c[2], and on to c[3] */
 		} cubics;
 		struct {
 			const float *x;
@@ -124,6 +125,7 @@ extern loop_fn *const hrpinn_sum_loops[OP_SUM_TERMS + 1]; /* by terms */
 extern loop_fn *const hrpinn_dot_loops[SHORT_DOT];
 extern loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK]; /* by ReLU */
 extern loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK]; /* for two inputs */
+extern loop_fn *const hrpinn_square_loops[SMALL_SQUARE];
 extern loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK];
 extern loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP];
 extern loop_fn *const hrpinn_map_loops[CURVE_GROUP];

@@ -11,3 +11,6 @@ LOOP_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fno-bu
 	-foptimize-sibling-calls -fomit-frame-pointer -fno-stack-protector
 LOOP_FLAGS_riscv := -mtune=sifive-7-series
 LOOP_FLAGS_x86 := -mavx2 -mfma
+
+# Without this, GCC calls libm for fmaxf(). No address in that file depends on a float's class.
+DENSE_FLAGS_riscv := -ffinite-math-only

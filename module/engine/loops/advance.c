@@ -2,7 +2,8 @@
 /* The ops that change the states. Doubles keep a small increment to a large state from vanishing. */
 #include "elementary.h"
 
-#define TINY 0x39b0000000000000ULL /* the bits of 2^-100 */
+#define TINY_EXPONENT (1023 - 100)
+#define HUGE_EXPONENT (1023 + 127)
 
 INLINE void add_column(double *next, size_t count, const double *weight, double x)
 {
@@ -43,11 +44,13 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++)
 		rounded[j] = (float)next[j];
 	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++) {
-		__u64 bits = double_bits(next[j]);
+		__u64 bits = double_bits(next[j]), exponent = bits << 1 >> 53;
 
-		if (rarely((bits << 1) - (TINY << 1) >= (FLOAT_OVERFLOW - TINY) << 1)) {
-			if (!bits_fit_float(bits))
-				return ENTRY_FAULT;
+		if (!rarely(exponent - TINY_EXPONENT >= HUGE_EXPONENT - TINY_EXPONENT))
+			continue;
+		if (!bits_fit_float(bits))
+			return ENTRY_FAULT;
+		if (exponent < TINY_EXPONENT) {
 			next[j] = 0;
 			rounded[j] = 0;
 		}

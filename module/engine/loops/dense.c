@@ -42,12 +42,25 @@ INLINE const struct insn *dense(const struct insn *insn, size_t count, bool relu
 	begin_block(insn, sum, count);
 	for (; x != fours; x += 4) {
 		UNROLL
-		for (size_t i = 0; i < 4; i++, row += stride)
+		for (size_t i = 0; i < 4; i++, row = base(row + stride))
 			add_row(sum, count, row, x[i]);
 	}
 	for (; x != end; x++, row += stride)
 		add_row(sum, count, row, *x);
 	return end_block(insn, sum, count, relu);
+}
+
+/* The usual hidden layer, as wide as the one before. Nothing but its weights needs an address. */
+INLINE const struct insn *square(const struct insn *insn, size_t count)
+{
+	const float *x = insn->dense.x, *bias = insn->dense.bias;
+	size_t width = count * LANES;
+	vector sum[DENSE_BLOCK];
+
+	begin_block(insn, sum, count);
+	_Pragma("GCC unroll 8") for (size_t i = 0; i < width; i++)
+		add_row(sum, count, bias + (1 + i) * width, x[i]);
+	return end_block(insn, sum, count, true);
 }
 
 INLINE const struct insn *dense_pair(const struct insn *insn, size_t count, bool relu)
@@ -60,6 +73,23 @@ INLINE const struct insn *dense_pair(const struct insn *insn, size_t count, bool
 	return end_block(insn, sum, count, relu);
 }
 
+INLINE struct pick *gather(struct pick *pick, const union word *x, size_t count, const float **row,
+			   size_t stride)
+{
+	__u32 bits[4];
+
+	UNROLL
+	for (size_t k = 0; k < count; k++)
+		bits[k] = x[k].bits;
+	UNROLL
+	for (size_t k = 0; k < count; k++, *row = base(*row + stride)) {
+		pick->row = *row;
+		pick->x.bits = bits[k];
+		pick += !!bits[k];
+	}
+	return pick;
+}
+
 /* Lists the inputs that are not zero, without a branch that would depend on them. */
 const struct insn *hrpinn_loop_gather(const struct insn *insn)
 {
@@ -68,13 +98,10 @@ const struct insn *hrpinn_loop_gather(const struct insn *insn)
 	struct pick *pick = insn->dense.pick;
 	size_t stride = insn->dense.stride;
 
-	_Pragma("GCC unroll 4") for (; x != end; x++, row += stride) {
-		__u32 bits = x->bits;
-
-		pick->row = row;
-		pick->x.bits = bits;
-		pick += !!bits;
-	}
+	for (; end - x >= 4; x += 4)
+		pick = gather(pick, x, 4, &row, stride);
+	for (; x != end; x++)
+		pick = gather(pick, x, 1, &row, stride);
 	pick->row = NULL;
 	return proceed(insn);
 }
@@ -90,7 +117,7 @@ INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 	begin_block(insn, sum, count);
 	while (row) {
 		float x = pick->x.real;
-		const float *weight = row + first;
+		const float *weight = base(row + first);
 
 		row = (++pick)->row;
 		add_row(sum, count, weight, x);
@@ -141,6 +168,7 @@ VARIANTS(DENSE_BLOCK, relu, dense, true)
 VARIANTS(DENSE_BLOCK, linear_pair, dense_pair, false)
 VARIANTS(DENSE_BLOCK, relu_pair, dense_pair, true)
 VARIANTS(DENSE_BLOCK, sparse, sparse)
+VARIANTS(SMALL_SQUARE, square, square)
 VARIANTS(SHORT_DOT, dot, short_dot)
 
 loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK] = {
@@ -154,4 +182,5 @@ loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK] = {
 };
 
 loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK] = LIST(DENSE_BLOCK, sparse);
+loop_fn *const hrpinn_square_loops[SMALL_SQUARE] = LIST(SMALL_SQUARE, square);
 loop_fn *const hrpinn_dot_loops[SHORT_DOT] = LIST(SHORT_DOT, dot);

@@ -122,9 +122,7 @@ typedef float vector;
 INLINE vector vector_relu(vector x)
 {
 #if defined(__riscv)
-	/* GCC 12 would call libm for fmaxf(), and branch for a comparison. */
-	__asm__("fmax.s %0, %1, %2" : "=f"(x) : "f"(x), "f"(0.0f));
-	return x;
+	return __builtin_fmaxf(x, 0);
 #else
 	return x > 0 ? x : 0;
 #endif

@@ -118,39 +118,45 @@ INLINE const struct insn *group(const struct insn *insn, size_t count, size_t wi
 	return use_group(insn, count, width, use, x, at);
 }
 
-INLINE void add_cubics(const struct insn *insn, vector *sum, size_t count, const struct pick *pick,
-		       bool first)
+/* All of a block's cubics but the last multiply-add, which is sum + high d. */
+INLINE void begin_cubics(vector *sum, vector *high, size_t count, const float *c2, size_t width,
+			 float d, bool first)
 {
-	size_t width = insn->cubics.width;
-	const float *c0 = base(pick->row + insn->cubics.first), *c1 = base(c0 + width);
-	const float *c2 = base(c1 + width), *c3 = base(c2 + width);
-	float d = pick->x.real;
-	vector high[PIECES_BLOCK];
+	const float *c3 = base(c2 + width), *c1 = base(c2 - width), *c0 = base(c1 - width);
 
 	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for (size_t k = 0; k < count; k++) {
 		high[k] = vector_madd(vector_at(c3, k), d, vector_at(c2, k));
-	UNROLL
-	for (size_t k = 0; k < count; k++)
-		sum[k] = first ? vector_at(c0, k) : sum[k] + vector_at(c0, k);
-	UNROLL
-	for (size_t k = 0; k < count; k++)
 		high[k] = vector_madd(high[k], d, vector_at(c1, k));
+		sum[k] = first ? vector_at(c0, k) : sum[k] + vector_at(c0, k);
+	}
+}
+
+INLINE void end_cubics(vector *sum, const vector *high, size_t count, float d)
+{
 	UNROLL
 	for (size_t k = 0; k < count; k++)
 		sum[k] = vector_madd(high[k], d, sum[k]);
 }
 
-/* A block of outputs, summed in registers over the pieces that the groups located. */
+/*
+ * A block of outputs, summed in registers over the pieces that the groups located.
+ * Each turn ends one input's cubics while it loads the next one's.
+ */
 INLINE const struct insn *cubics(const struct insn *insn, size_t count)
 {
 	const struct pick *pick = insn->cubics.pick;
-	vector sum[PIECES_BLOCK];
-	float *y = insn->y;
+	size_t first = insn->cubics.first, width = insn->cubics.width;
+	vector sum[PIECES_BLOCK], high[PIECES_BLOCK];
+	float *y = insn->y, d = pick->x.real;
 
-	add_cubics(insn, sum, count, pick, true);
-	while (++pick != insn->cubics.end)
-		add_cubics(insn, sum, count, pick, false);
+	begin_cubics(sum, high, count, base(pick->row + first), width, d, true);
+	while (++pick != insn->cubics.end) {
+		end_cubics(sum, high, count, d);
+		d = pick->x.real;
+		begin_cubics(sum, high, count, base(pick->row + first), width, d, false);
+	}
+	end_cubics(sum, high, count, d);
 	UNROLL
 	for (size_t k = 0; k < count; k++)
 		vector_put(y, k, sum[k]);

@@ -221,9 +221,11 @@ static void add_piece(struct cubics *cubics, const struct trial *trial, double s
 	*piece++ = float_word(origin);
 	for (size_t j = 0; j < width; j++) {
 		double c1 = trial->c[1][j], c2 = trial->c[2][j], c3 = trial->c[3][j];
+		double slope = ((3 * c3 * t + 2 * c2) * t + c1) * per;
 
+		cubics->steepest = MAX(cubics->steepest, fabs(slope / cubics->operand.scale));
 		piece[j] = float_word(((c3 * t + c2) * t + c1) * t + trial->c[0][j]);
-		piece[width + j] = float_word(((3 * c3 * t + 2 * c2) * t + c1) * per);
+		piece[width + j] = float_word(slope);
 		piece[2 * width + j] = float_word((3 * c3 * t + c2) * per * per);
 		piece[3 * width + j] = float_word(c3 * per * per * per);
 	}

@@ -19,6 +19,7 @@ struct cubics {
 	uint32_t *piece;
 	size_t pieces;
 	int *index; /* a piece's number, or -1 */
+	double steepest; /* of the slopes, by the curves' own variable */
 	bool rough; /* a curve has a jump or a kink */
 };
 

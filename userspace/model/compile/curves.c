@@ -35,6 +35,22 @@ static struct axis sampled_axis(const struct lowering *lowering, const int *x, i
 	return axis_over(low - MARGIN * (high - low), high + MARGIN * (high - low), buckets);
 }
 
+/* The buckets that hold several pieces, or their worth in samples if those crowd into them. */
+static size_t count_searches(const struct cubics *cubics, const double *sample)
+{
+	size_t buckets = 0, samples = 0;
+
+	for (int b = 0; b < cubics->axis.count; b++)
+		buckets += cubics->index[b] < 0;
+	for (int s = 0; s < SAMPLES; s++) {
+		double held = (sample[s] - cubics->operand.offset) / cubics->operand.scale;
+		double b = axis_bucket(&cubics->axis, (float)held);
+
+		samples += b >= 0 && b < cubics->axis.count && cubics->index[(int)b] < 0;
+	}
+	return MAX(buckets, samples * cubics->axis.count / SAMPLES);
+}
+
 static size_t curve_size(const struct cubics *cubics)
 {
 	return sizeof(struct hrpinn_curve) + cubics->axis.count * sizeof(uint32_t) +
@@ -73,6 +89,7 @@ static void tabulate(struct lowering *lowering, struct node *node, const int *x,
 			      (size_t)(MOST_SEARCHES * (double)count * node->op.count) :
 			      SIZE_MAX;
 	struct cubics *cubics __autofree = NEW(struct cubics, count);
+	double steepest = 1;
 
 	for (done = 0; done < count && searches <= most && size <= room; done++) {
 		struct cubics *one = &cubics[done];
@@ -85,8 +102,8 @@ static void tabulate(struct lowering *lowering, struct node *node, const int *x,
 		one->axis = sampled_axis(lowering, x + done, node->op.inputs / (int)count,
 					 &one->operand, (int)node->op.count);
 		cubics_fit(one);
-		for (int b = 0; b < one->axis.count; b++)
-			searches += one->index[b] < 0;
+		searches += count_searches(one, lowering->value[x[done]].sample);
+		steepest = fmax(steepest, one->steepest);
 		size += curve_size(one);
 		lowering->rough |= one->rough;
 	}
@@ -95,6 +112,7 @@ static void tabulate(struct lowering *lowering, struct node *node, const int *x,
 	} else if (searches <= most) {
 		node->data = pack(cubics, count, size);
 		node->op.size = size;
+		lowering->gain = lowering->gain == 0 ? 1 : lowering->gain * steepest;
 	}
 	while (done--)
 		cubics_release(&cubics[done]);
@@ -111,7 +129,6 @@ static int emit_curves(struct lowering *lowering, struct node *node, const int *
 	}
 	node->dst = code_block(&lowering->code, (int)op_extent(&node->op));
 	code_add(&lowering->code, node);
-	lowering->tabulated = true;
 	return node->dst;
 }
 

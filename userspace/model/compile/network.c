@@ -6,7 +6,8 @@
 
 #define AIM 1.2e-5 /* for the strict error; curves are refitted while that helps */
 #define FIRST_TOLERANCE 2e-6 /* of a curve, relative to the outputs' floor */
-#define ROUNDS 6
+#define STEEP_TOLERANCE 1e-7 /* the least that slopes alone call for */
+#define ROUNDS 4
 #define SAMPLE_REACH 1.2
 #define RANGE_SLACK 1e-6 /* a float may round a point on the border to just outside */
 
@@ -66,36 +67,46 @@ static double shortfall(const struct accuracy *accuracy)
 	return fmax(accuracy->strict / AIM, 2 * accuracy->error / NETWORK_TOLERANCE);
 }
 
-/* Later layers amplify a curve's error by an unknown factor, so the whole is measured. */
+/*
+ * Later layers amplify a curve's error, so the whole is measured and the curves are
+ * tightened while that helps. Probes may miss the steepest spot of a later curve, so
+ * the curves are also tightened for its slope, as far as floats can follow.
+ */
 static int compile_layers(struct network *network, const struct subject *subject,
 			  struct probes *probes, bool *rough)
 {
-	double tolerance = FIRST_TOLERANCE, best = INFINITY;
+	double floor = 1, tolerance, steep = INFINITY, last = INFINITY;
 
 	for (int j = 0; j < subject->net->out; j++)
-		tolerance = fmin(tolerance, FIRST_TOLERANCE * probes_floor(probes, j));
-	tolerance = fmax(tolerance, 1e-14);
+		floor = fmax(fmin(floor, probes_floor(probes, j)), 1e-8);
+	tolerance = FIRST_TOLERANCE * floor;
 	for (int round = 0; round < ROUNDS; round++) {
 		struct lowering lowering = { .sampled = true, .tolerance = tolerance };
 		struct accuracy accuracy;
+		double now;
 		int ret;
 
 		lower_layers(subject, &lowering);
 		ret = measure_layers(probes, &lowering.code, &accuracy);
-		if (ret || (round && !(shortfall(&accuracy) < 0.7 * best))) {
+		if (ret) {
 			code_release(&lowering.code);
-			if (ret || network->accuracy.error <= NETWORK_TOLERANCE)
-				return round ? 0 : ret;
-			tolerance /= 16;
-			continue;
+			return round ? 0 : ret;
 		}
 		code_replace(&network->code, &lowering.code);
 		network->accuracy = accuracy;
 		*rough = lowering.rough;
-		best = shortfall(&accuracy);
-		if (best <= 1 || !lowering.tabulated)
+		if (lowering.gain == 0)
 			break;
-		tolerance /= fmin(2 * best, 64);
+
+		if (!round)
+			steep = floor * fmax(NETWORK_TOLERANCE / lowering.gain, STEEP_TOLERANCE);
+		now = shortfall(&accuracy);
+		if (now > 1 && (now < 0.7 * last || accuracy.error > NETWORK_TOLERANCE))
+			tolerance /= fmin(2 * now, 32);
+		else if (tolerance <= steep)
+			break;
+		tolerance = fmin(tolerance, steep);
+		last = now;
 	}
 	return 0;
 }

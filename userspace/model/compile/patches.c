@@ -17,7 +17,7 @@
 #define POINTS (LATTICE + 4)
 #define TRIALS 64 /* cells that are tried to judge a grid */
 #define GOOD_SHARE 0.96 /* of cells with a patch: the coarsest such grid is taken */
-#define LEAST_SHARE 0.6
+#define LEAST_SHARE 0.5
 
 struct fitter {
 	const struct probes *probes;

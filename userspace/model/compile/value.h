@@ -33,7 +33,7 @@ struct value {
  * @unbounded: a bit for each state that may grow too large for a float to resolve
  * @sampled: values carry samples
  * @tolerance: for each curve
- * @tabulated: some curve was, so that @tolerance matters
+ * @gain: how much later curves may amplify the error of the first; 0 without curves
  * @rough: some function has a jump or a kink
  */
 struct lowering {
@@ -42,8 +42,8 @@ struct lowering {
 	size_t values, reusable;
 	uint32_t unbounded;
 	bool sampled;
-	double tolerance;
-	bool tabulated, rough;
+	double tolerance, gain;
+	bool rough;
 };
 
 /* An operand of a scalar op: scale * register + offset. */
