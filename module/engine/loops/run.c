@@ -137,10 +137,11 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 {
 	const struct insn *entry = machine->entry[HRPINN_ENTRY_STEP];
 	const float *reg = machine->reg;
-	float *row = run->rows;
+	float *row = run->rows, *end = width ? row + steps * width : row;
 	size_t left = steps;
 
-	for (; left; left--) {
+	/* Only one of the two counts in the loop: an instruction is 1% of a small step. */
+	while (width ? row != end : left) {
 		if (rarely(!execute(entry))) {
 			run->fault = HRPINN_FAULT_STATE;
 			break;
@@ -148,7 +149,11 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 		copy_words(row, reg, width);
 		if (width)
 			row += width;
+		else
+			left--;
 	}
+	if (width)
+		left = row == end ? 0 : (end - row) / width;
 	run->rows = row;
 	copy_states(run->state, machine->state, machine->program->states);
 	return steps - left;
@@ -170,13 +175,16 @@ INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 
 INLINE enum hrpinn_fault begin(struct hrpinn_machine *machine, struct hrpinn_run *run)
 {
-	for (size_t i = 0; i < machine->program->states; i++) {
-		double state = run->state[i];
+	const double *given = run->state;
+	float *reg = machine->reg;
+
+	for (size_t i = 0, states = machine->program->states; i < states; i++) {
+		double state = given[i];
 
 		if (rarely(!bits_fit_float(double_bits(state))))
 			return HRPINN_FAULT_STATE;
 		machine->state[i] = state;
-		machine->reg[i] = (float)state;
+		reg[i] = (float)state;
 	}
 	if (!feed(machine, run->inputs, 0))
 		return HRPINN_FAULT_INPUT;
