@@ -33,7 +33,7 @@ struct import {
 	unsigned int defaults; /* out: those of enum import_default that applied */
 };
 
-/* A bare, unscaled network, unless @data is a native model or a .khrp file. A NUL follows @data. */
+/* A bare, unscaled network, unless @data is a native model or a .khrp file. */
 struct model *import_parse(struct import *import, const uint8_t *data, size_t size);
 
 #endif /* HRPINN_IMPORT_H */
