@@ -3,34 +3,53 @@
 
 #include "hrpinnctl/trajectory.h"
 
-/* Columns are taken in order, so headings that name the inputs in another order are a mistake. */
-static int check_order(const struct runner *runner, const struct table *table, int column)
+/* The column headed as input @i, or -1. Of several, the one in its own place wins. */
+static int column_named(const struct runner *runner, const struct table *table, int i)
 {
-	const char *heading = table_name(table, column), *name = runner->signal[column].name;
+	const char *name = runner->signal[i].name;
 
-	if (!heading || !strcasecmp(heading, name))
-		return 0;
-	for (int other = 0; other < table_columns(table); other++)
-		if (!strcasecmp(table_name(table, other), name))
-			return fail(EINVAL,
-				    "%s: found input %s in column %d, expected it in column %d: the leading columns are the network's inputs, in order",
-				    table_path(table), name, other + 1, column + 1);
+	if (!table_name(table, i))
+		return -1;
+	return strcmp(table_name(table, i), name) != 0 ? MAX(table_find(table, name), -1) : i;
+}
+
+/* The leading columns are the inputs: in order, unless their headings name them all. */
+static int find_columns(const struct runner *runner, const struct table *table, int *column)
+{
+	int inputs = (int)runner->info.inputs, named = 0;
+	bool taken[HRPINN_MAX_INPUTS] = {};
+
+	for (int i = 0; i < inputs; i++) {
+		column[i] = column_named(runner, table, i);
+		if (column[i] >= 0 && column[i] < inputs && !taken[column[i]]) {
+			taken[column[i]] = true;
+			named++;
+		}
+	}
+	for (int i = 0; i < inputs && named < inputs; i++) {
+		if (column[i] >= 0 && column[i] != i)
+			return fail(
+				EINVAL,
+				"%s: found input %s in column %d, expected it in column %d: the leading columns are the network's inputs",
+				table_path(table), runner->signal[i].name, column[i] + 1, i + 1);
+		column[i] = i;
+	}
 	return 0;
 }
 
 static int read_points(const struct runner *runner, const struct table *table,
 		       struct scenario *points)
 {
-	int inputs = (int)runner->info.inputs, ret = 0;
+	int inputs = (int)runner->info.inputs, column[HRPINN_MAX_INPUTS], ret;
 
 	if (table_columns(table) < inputs)
 		return fail(EINVAL, "%s: found %d columns, expected the network's %d inputs",
 			    table_path(table), table_columns(table), inputs);
 	points->rows = table_rows(table);
-	points->inputs = NEW(float, points->rows * inputs);
+	points->inputs = NEW(float, points->rows *inputs);
+	ret = find_columns(runner, table, column);
 	for (int i = 0; i < inputs && !ret; i++)
-		ret = check_order(runner, table, i) ?:
-			      scenario_column(table, i, points->inputs + i, inputs);
+		ret = scenario_column(table, column[i], points->inputs + i, inputs);
 	return ret;
 }
 
