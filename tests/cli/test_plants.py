@@ -52,7 +52,7 @@ def test_semi_implicit_euler_keeps_an_oscillators_energy(roll):
 
 
 @pytest.mark.parametrize(
-    ("limit", "integrator", "rate"), [("wraps", "rk4", 104.72), ("", "euler", 100)]
+    ("limit", "integrator", "rate"), [("wraps", "rk4", 104.72), ("", "euler", 104.72)]
 )
 def test_shaft_angle_is_right_after_a_day(ctl, tmp_path, limit, integrator, rate):
     lines = ["step 1 ms", f"integrator {integrator}", f"state angle {limit}", "state rate"]
@@ -62,7 +62,13 @@ def test_shaft_angle_is_right_after_a_day(ctl, tmp_path, limit, integrator, rate
     result = ctl("run", plant, "--backend", "user", *options)
     error = json.loads(result.stderr)["last_state"]["angle"] - rate * 86400
     assert rows_of(result.stdout)[-1][0] == 86400
-    assert abs(math.remainder(error, math.tau) if limit else error) < (1e-4 if limit else 0.05)
+    assert abs(math.remainder(error, math.tau) if limit else error) < (1e-6 if limit else 0.05)
+
+
+def test_sine_of_an_angle_that_a_float_cannot_resolve(roll):
+    lines = ["step 1 ms", "state angle", "angle' = 100", "output y = sin(angle)"]
+    found = [row[2] for row in roll(lines, "--state", 8640000.3, "--steps", 9)]
+    assert found == pytest.approx([math.sin(8640000.3 + k / 10) for k in range(10)], abs=1e-5)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -99,6 +99,10 @@ def test_default_backend_names_the_cure(ctl, duffing):
     assert not result.stdout
 
 
+def test_missing_file_is_named(run):
+    assert "nothing.khrp: no such file" in run("nothing.khrp", "--steps", 1, status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -140,6 +144,7 @@ def test_time_starts_where_the_file_does(drive):
     [
         (CLEAN.replace("0.5,", "0.6,"), [], "in.csv: line 3: found the time 0.6, expected 0.5"),
         (CLEAN.replace("t,", "Time (ms),"), [], "expected 500"),
+        (CLEAN.replace("t,", "time_milliseconds,"), [], "expected 500"),
         (CLEAN.replace(",b", ",c"), [], '"b"'),
         (CLEAN.replace("2.25", ""), [], "in.csv: line 3"),
         (CLEAN.replace("2.25", "1e300"), [], "too large for a float"),
@@ -170,10 +175,18 @@ def test_eval_in_both_units(ctl, duffing, backend):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("v,x\n1,2\n", "found input x in column 2"), ("x\n1\n", "expected the network's 2 inputs")],
+    [
+        ("t,x,v\n0,1,2\n", "found input x in column 2"),
+        ("x\n1\n", "expected the network's 2 inputs"),
+    ],
 )
 def test_eval_refuses_columns_that_do_not_fit(ctl, duffing, text, message):
     assert message in ctl("eval", duffing.path, "-", input=text, status=1).stderr
+
+
+def test_eval_follows_headings_in_another_order(ctl, duffing):
+    rows = rows_of(ctl("eval", duffing.path, "-", input="V,X\n2,-1\n").stdout)
+    assert rows == [[pytest.approx(duffing.residual(-1, 2), abs=1e-6)]]
 
 
 def test_info(ctl, duffing):

@@ -43,8 +43,15 @@ verify_compares_the_kernel() {
 }
 
 ctrl_c_ends_a_long_rollout() {
-	refuses 'interrupted after' timeout -s INT 2 \
-		hrpinnctl run $PLANT --hold 1 --steps 1e12 --every 1e12
+	hrpinnctl run $PLANT --hold 1 --steps 1e12 --every 1e12 >"$scratch/rows" 2>"$scratch/errors" &
+	until [ -s "$scratch/rows" ]; do
+		kill -0 $!
+		sleep 0.1
+	done
+	kill -INT $!
+	wait $! || status=$?
+	[ "$status" = 1 ]
+	grep 'interrupted after' "$scratch/errors"
 }
 
 bench_agrees_between_backends_and_says_it_is_emulated() {

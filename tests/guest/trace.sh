@@ -40,9 +40,9 @@ trace_agrees_with_perf_and_the_rollout() {
 # A rollout spends many ticks in sections, so the timer must land in some.
 # shellcheck disable=SC2046
 slow_sections_show_their_interrupts() {
-	hrpinnctl trace -t 1ns -d 1s -- $(rollout 1e12) >"$scratch/report"
+	hrpinnctl trace -t 1ns -- $(rollout 200000) >"$scratch/report"
 	grep -E 'steps in [0-9.]+ us;.* [a-z_-]*timer [0-9.]+ us' "$scratch/report" | head -n 1 | grep .
-	hrpinnctl trace -t 1ns -d 1s -- $(rollout 1e12) --mask-irqs >"$scratch/report"
+	hrpinnctl trace -t 1ns -- $(rollout 200000) --mask-irqs >"$scratch/report"
 	grep -q 'no interrupt' "$scratch/report"
 	[ "$(grep -c 'us;.* us' "$scratch/report")" = 0 ]
 }
@@ -81,10 +81,9 @@ programs_are_named_and_chosen() {
 	[ "$(grep -c ' late ' "$scratch/one")" = 0 ]
 }
 
-# shellcheck disable=SC2046
 top_shows_rates() {
-	hrpinnctl trace --top --interval 0.2 -d 2s -- $(rollout 1e12) >"$scratch/views"
-	[ "$(grep -c 'steps/s' "$scratch/views")" -gt 1 ]
+	hrpinnctl trace --top --interval 50ms -- sh -c "$(rollout 1000); sleep 0.3" >"$scratch/views"
+	grep -A 1 'steps/s' "$scratch/views" | grep -E 'hrpinnctl +[0-9.]+ +[1-9]'
 }
 
 failures_are_named() {

@@ -81,7 +81,8 @@ TEST(mistakes_are_placed_and_named)
 	static const char *const cases[][2] = {
 		{ HEAD "speed' = -sped",
 		  "p:3:11: unknown name 'sped'; the nearest declared before it is 'speed'" },
-		{ HEAD "speed' = tan(speed)", "p:3:10: unknown function 'tan'; the nearest is 'tanh'" },
+		{ HEAD "speed' = tan(speed)",
+		  "p:3:10: unknown function 'tan'; the nearest is 'tanh'" },
 		{ HEAD "Speed' = 1", "p:3:1: 'Speed' is no state; the nearest is 'speed'" },
 		{ HEAD "paramter k = 1", "found 'paramter'; the nearest is 'parameter'" },
 		{ "step 1\nstate x, v\nx' = v", "p:2:10: state 'v' has no equation" },
@@ -103,7 +104,8 @@ TEST(mistakes_are_placed_and_named)
 		{ HEAD "speed' = 1\nspeed' = 2", "p:4:1: 'speed' already has an equation" },
 		{ HEAD "step 2", "p:3:1: 'step' is already set, on line 1" },
 		{ HEAD "parameter k = speed", "p:3:15: expected a constant" },
-		{ HEAD "residual r = network(speed)\nspeed' = 1", "p:3:10: residual 'r' enters no" },
+		{ HEAD "residual r = network(speed)\nspeed' = 1",
+		  "p:3:10: residual 'r' enters no" },
 		{ HEAD "residual r = network(r)", "p:3:22: unknown name 'r'" },
 		{ HEAD "integrator rk45", "p:3:12: expected rk4, heun, euler or semi-implicit" },
 		{ HEAD "substeps 1.5", "p:3:10: found 1.5 substeps" },
@@ -194,8 +196,10 @@ TEST(the_stored_sample_of_version_1_keeps_its_meaning)
 {
 	const double at[] = { 0.5, 0.25, -3, 4 }, input[] = { 2, 0.75 };
 	const double torque = 0.5 * 2 - 0.75 * cos(0.5) - 0.1 * tanh(-3);
-	const double expected[] = { -3, -1.5 / M_PI, torque / 0.025, 4 / (1 + exp(-4)) - 0.5,
-				    -3 * torque, 4 + pow(2, -0.25) };
+	const double expected[] = {
+		-3,	     -1.5 / M_PI,      torque / 0.025, 4 / (1 + exp(-4)) - 0.5,
+		-3 * torque, 4 + pow(2, -0.25)
+	};
 	struct plant *plant = plant_read("tests/fuzz/plant/version1.plant");
 	const struct model model = { .plant = plant };
 	struct reference *reference;

@@ -36,7 +36,8 @@ static void print_slice(FILE *stream, const struct slice *slice, struct tracer *
 {
 	const struct interrupt *span = &slice->span;
 
-	fprintf(stream, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"ts\":%llu.%03llu,\"dur\":%llu.%03llu,",
+	fprintf(stream,
+		",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"ts\":%llu.%03llu,\"dur\":%llu.%03llu,",
 		slice->cpu + 1, span->start_ns / 1000, span->start_ns % 1000, span->ns / 1000,
 		span->ns % 1000);
 	if (slice->program) {
@@ -44,10 +45,11 @@ static void print_slice(FILE *stream, const struct slice *slice, struct tracer *
 		char *name __autofree = tracer_program_name(tracer, slice->program);
 
 		fprintf(stream,
-			"\"cat\":\"section\",\"name\":\"%s\",\"args\":{\"steps\":%u,\"pid\":%u}}", name,
-			slice->steps, slice->pid);
+			"\"cat\":\"section\",\"name\":\"%s\",\"args\":{\"steps\":%u,\"pid\":%u}}",
+			name, slice->steps, slice->pid);
 	} else {
-		json_t *name = json_string(tracer_interrupt_name(tracer, span)) ?: json_string("irq");
+		json_t *name = json_string(tracer_interrupt_name(tracer, span)) ?:
+										  json_string("irq");
 
 		fputs("\"cat\":\"interrupt\",\"name\":", stream);
 		json_dumpf(name, stream, JSON_ENCODE_ANY);

@@ -21,11 +21,16 @@ struct tally {
 	char task[TRACE_TASK_SIZE]; /* the first that ran the program */
 };
 
-enum interrupt_kind { INTERRUPT_HARD, INTERRUPT_SOFT, INTERRUPT_VECTOR };
+enum interrupt_kind {
+	INTERRUPT_HARD,
+	INTERRUPT_SOFT,
+	INTERRUPT_VECTOR
+};
 
-/* The tracepoints of x86's own interrupts, and the numbers that they go by here. */
-#define TRACE_VECTORS(X) \
-	X(local_timer, 0) X(reschedule, 1) X(call_function, 2) X(call_function_single, 3) X(irq_work, 4)
+/* The tracepoints of x86's own interrupts, numbered here in order from 0. */
+#define TRACE_VECTORS(X)  \
+	X(local_timer, 0) \
+	X(reschedule, 1) X(call_function, 2) X(call_function_single, 3) X(irq_work, 4)
 
 struct interrupt {
 	__u64 start_ns, ns;
@@ -33,7 +38,11 @@ struct interrupt {
 	__u32 kind, number;
 };
 
-enum event_kind { EVENT_SECTION, EVENT_KEEP, EVENT_UNLOAD };
+enum event_kind {
+	EVENT_SECTION,
+	EVENT_KEEP,
+	EVENT_UNLOAD
+};
 
 struct event {
 	__u32 kind, program;

@@ -236,10 +236,10 @@ int on_irq_entry(struct bpf_raw_tracepoint_args *context)
 }
 
 /* On x86 these bypass the generic handlers. */
-#define VECTOR(name, number)                  \
-	SEC("raw_tp")                         \
-	int on_##name##_entry(void *context)  \
-	{                                     \
+#define VECTOR(name, number)                            \
+	SEC("raw_tp")                                   \
+	int on_##name##_entry(void *context)            \
+	{                                               \
 		return enter(INTERRUPT_VECTOR, number); \
 	}
 TRACE_VECTORS(VECTOR)

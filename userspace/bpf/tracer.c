@@ -74,7 +74,7 @@ char *tracer_program_name(const struct tracer *tracer, uint32_t id)
 
 static char *name_interrupt(uint32_t kind, uint32_t number)
 {
-#define VECTOR_NAME(name, number) [number] = #name,
+#define VECTOR_NAME(name, number) #name,
 	static const char *const vectors[] = { TRACE_VECTORS(VECTOR_NAME) };
 	static const char *const softirqs[] = { "HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
 						"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU" };
@@ -83,7 +83,8 @@ static char *name_interrupt(uint32_t kind, uint32_t number)
 	if (kind == INTERRUPT_VECTOR)
 		return xstrdup(vectors[number]);
 	if (kind == INTERRUPT_SOFT)
-		return xasprintf("softirq %s", number < ARRAY_SIZE(softirqs) ? softirqs[number] : "?");
+		return xasprintf("softirq %s",
+				 number < ARRAY_SIZE(softirqs) ? softirqs[number] : "?");
 	if (host_read(actions, sizeof(actions), "/sys/kernel/irq/%u/actions", number) && *actions)
 		return xstrdup(actions);
 	return xasprintf("irq %u", number);
@@ -96,7 +97,8 @@ const char *tracer_interrupt_name(struct tracer *tracer, const struct interrupt 
 	for (size_t i = 0;; i++) {
 		if (i == tracer->knowns)
 			*APPEND(tracer->known, tracer->knowns) =
-				(struct known_interrupt){ kind, number, name_interrupt(kind, number) };
+				(struct known_interrupt){ kind, number,
+							  name_interrupt(kind, number) };
 		if (tracer->known[i].kind == kind && tracer->known[i].number == number)
 			return tracer->known[i].name;
 	}
@@ -117,7 +119,8 @@ static void pass_section(struct tracer *tracer, const struct section_event *even
 	section.event = *event;
 	section.interrupts = 0;
 	for (size_t i = 0; i < (size - sizeof(*event)) / sizeof(*log); i++)
-		if (log[i].start_ns >= event->start_ns && log[i].start_ns + log[i].ns <= event->end_ns)
+		if (log[i].start_ns >= event->start_ns &&
+		    log[i].start_ns + log[i].ns <= event->end_ns)
 			section.interrupt[section.interrupts++] = log[i];
 	qsort(section.interrupt, section.interrupts, sizeof(*log), earliest_first);
 	tracer->options.on_section(tracer->options.context, &section);
@@ -169,7 +172,7 @@ const struct traced_program *tracer_collect(struct tracer *tracer, size_t *count
 	for (int i = 0; i < keys; i++) {
 		struct traced_program *program = program_of(tracer, key[i].program);
 
-		if (!bpf_map_lookup_elem(table, &key[i], &part))
+		if (program->tally && !bpf_map_lookup_elem(table, &key[i], &part))
 			add_tally(program->tally, &part);
 		if (program->unloaded)
 			bpf_map_delete_elem(table, &key[i]);
@@ -228,20 +231,33 @@ static int attach(struct tracer *tracer, const struct bpf_program *program, cons
 	return 0;
 }
 
+/* The exit comes first, so that no interrupt is seen to begin and never end. */
+static int attach_pair(struct tracer *tracer, const char *name, const struct bpf_program *entry,
+		       const struct bpf_program *leave)
+{
+	char *entry_name __autofree = xasprintf("%s_entry", name);
+	char *exit_name __autofree = xasprintf("%s_exit", name);
+
+	return attach(tracer, leave, exit_name) ?: attach(tracer, entry, entry_name);
+}
+
 static int attach_interrupts(struct tracer *tracer)
 {
+#define VECTOR_PAIR(name, number) { #name, bpf->progs.on_##name##_entry, bpf->progs.on_irq_exit },
 	const struct trace_bpf *bpf = tracer->bpf;
-	int ret = attach(tracer, bpf->progs.on_irq_exit, "irq_handler_exit");
-
-	ret = ret ?: attach(tracer, bpf->progs.on_irq_entry, "irq_handler_entry");
-	ret = ret ?: attach(tracer, bpf->progs.on_softirq_exit, "softirq_exit");
-	ret = ret ?: attach(tracer, bpf->progs.on_softirq_entry, "softirq_entry");
+	const struct {
+		const char *name;
+		const struct bpf_program *entry, *leave;
+	} pairs[] = { { "irq_handler", bpf->progs.on_irq_entry, bpf->progs.on_irq_exit },
+		      { "softirq", bpf->progs.on_softirq_entry, bpf->progs.on_softirq_exit },
 #ifdef __x86_64__
-#define ATTACH_VECTOR(name, number)                                        \
-	ret = ret ?: attach(tracer, bpf->progs.on_irq_exit, #name "_exit"); \
-	ret = ret ?: attach(tracer, bpf->progs.on_##name##_entry, #name "_entry");
-	TRACE_VECTORS(ATTACH_VECTOR)
+		      TRACE_VECTORS(VECTOR_PAIR)
 #endif
+	};
+	int ret = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs) && !ret; i++)
+		ret = attach_pair(tracer, pairs[i].name, pairs[i].entry, pairs[i].leave);
 	return ret;
 }
 
@@ -249,9 +265,10 @@ static int refused(int ret, const char *action)
 {
 	if (ret == -EPERM || ret == -EACCES)
 		return fail(-ret, "cannot %s: %m; tracing needs root", action);
-	return fail(-ret,
-		    "cannot %s: %m; tracing needs a kernel with CONFIG_BPF_EVENTS, and tracefs at /sys/kernel/tracing (--verbose says more)",
-		    action);
+	return fail(
+		-ret,
+		"cannot %s: %m; tracing needs a kernel with CONFIG_BPF_EVENTS, and tracefs at /sys/kernel/tracing (--verbose says more)",
+		action);
 }
 
 static int start(struct tracer *tracer)
@@ -267,7 +284,7 @@ static int start(struct tracer *tracer)
 	bpf->rodata->every_section = options->every_section;
 	bpf->rodata->wake_bytes = options->buffer_size / 4;
 	ret = bpf_map__set_max_entries(bpf->maps.events, options->buffer_size) ?:
-		      trace_bpf__load(bpf);
+										 trace_bpf__load(bpf);
 	if (ret)
 		return refused(ret, "load the BPF programs");
 	tracer->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), on_event, tracer, NULL);

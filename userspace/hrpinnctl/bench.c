@@ -91,16 +91,18 @@ static int add_model(struct bench *bench, const char *source)
 		if (bench->modes & 1U << mode && applies(whole, mode))
 			ret = add_mode(bench, whole, mode);
 	if (!ret && bench->entries == before)
-		return fail(EINVAL,
-			    "%s: nothing to time: \"residual\" needs a model file with a network; \"step\" and \"closed-loop\", a plant",
-			    source);
+		return fail(
+			EINVAL,
+			"%s: nothing to time: \"residual\" needs a model file with a network; \"step\" and \"closed-loop\", a plant",
+			source);
 	return ret;
 }
 
 /* The caller frees it. */
 static char *title_of(const struct workload *workload)
 {
-	return xasprintf("%s, %s, %s", workload->runner->source, workload_mode_names[workload->mode],
+	return xasprintf("%s, %s, %s", workload->runner->source,
+			 workload_mode_names[workload->mode],
 			 backend_names[workload->runner->options.backend]);
 }
 
@@ -162,7 +164,7 @@ static json_t *describe_clock(void)
 			if (stamp[i] > stamp[i - 1])
 				tick = MIN(tick, stamp[i] - stamp[i - 1]);
 	}
-	return json_pack("{sf so}", "cost_of_measuring_ns",
+	return json_pack("{sf, so}", "cost_of_measuring_ns",
 			 rint(median(cost, ARRAY_SIZE(cost)) * 10) / 10, "smallest_clock_step_ns",
 			 report_number(tick == UINT64_MAX ? NAN : (double)tick));
 }
@@ -171,11 +173,12 @@ static json_t *describe_machine(const struct bench *bench)
 {
 	char governor[HOST_WORD_SIZE];
 	bool governed = host_governor((int)bench->cpu, governor);
-	json_t *report = json_pack("{si so so so so ss}", "cpu", (int)bench->cpu, "governor",
+	json_t *report = json_pack("{si, so, so, so, so, ss}", "cpu", (int)bench->cpu, "governor",
 				   report_text(governed ? governor : NULL), "lowest_mhz",
 				   report_number(bench->low_hz / 1e6), "highest_mhz",
 				   report_number(bench->high_hz / 1e6), "temperature_c",
-				   report_number(host_temperature()), "preemption", host_preemption());
+				   report_number(host_temperature()), "preemption",
+				   host_preemption());
 
 	json_object_update_new(report, describe_clock());
 	report_emulation(report);
@@ -200,13 +203,14 @@ static json_t *describe_workload(const struct bench *bench, struct workload *wor
 	json_t *row;
 
 	sort_doubles(workload->sample, workload->samples);
-	row = json_pack("{so ss ss sI si so so so so so}", "model", report_text(runner->source),
-			"mode", workload_mode_names[workload->mode], "backend",
-			backend_names[runner->options.backend], "samples",
+	row = json_pack("{so, ss, ss, sI, si, so, so, so, so, so}", "model",
+			report_text(runner->source), "mode", workload_mode_names[workload->mode],
+			"backend", backend_names[runner->options.backend], "samples",
 			(json_int_t)workload->samples, "each_of", size, "median_ns",
 			quantile_of(workload, 0.5), "p99_ns", quantile_of(workload, 0.99),
-			"p99.9_ns", quantile_of(workload, 0.999), "max_ns", quantile_of(workload, 1),
-			"checksum", json_sprintf("%08x", workload->checksum));
+			"p99.9_ns", quantile_of(workload, 0.999), "max_ns",
+			quantile_of(workload, 1), "checksum",
+			json_sprintf("%08x", workload->checksum));
 	if (!isnan(cycles))
 		json_object_set_new(row, "cycles", json_real(rint(cycles * 10) / 10));
 
@@ -262,8 +266,12 @@ static unsigned int default_backends(void)
 
 static int bench(int argc, char **argv)
 {
-	struct bench bench = { .how.backend = BACKEND_USER, .warm_up = 10000, .calls = 200000,
-			       .rounds = 3, .cpu = -1, .limit = 1 };
+	struct bench bench = { .how.backend = BACKEND_USER,
+			       .warm_up = 10000,
+			       .calls = 200000,
+			       .rounds = 3,
+			       .cpu = -1,
+			       .limit = 1 };
 	const char *backends = NULL, *modes = NULL;
 	const struct cli_option options[] = {
 		OPT_STRING("backend", &backends, "LIST",
@@ -274,10 +282,12 @@ static int bench(int argc, char **argv)
 			    "evaluations before timing starts (default: 10000)"),
 		OPT_INTEGER("calls", &bench.calls, "N", 1, MAX_CALLS,
 			    "evaluations in a round (default: 200000)"),
-		OPT_INTEGER("rounds", &bench.rounds, "N", 1, 1000, "interleaved rounds (default: 3)"),
+		OPT_INTEGER("rounds", &bench.rounds, "N", 1, 1000,
+			    "interleaved rounds (default: 3)"),
 		OPT_SECONDS("round-limit", &bench.limit, 1e-3, 3600,
 			    "end a row's round early after this long (default: 1s)"),
-		OPT_INTEGER("cpu", &bench.cpu, "N", 0, 1023, "run here (default: the last allowed)"),
+		OPT_INTEGER("cpu", &bench.cpu, "N", 0, 1023,
+			    "run here (default: the last allowed)"),
 		OPT_FLAG("keep-governor", &bench.keep_governor,
 			 "do not switch to the performance governor"),
 		OPT_STRING("state", &bench.state, "LIST", "where the closed loop starts"),

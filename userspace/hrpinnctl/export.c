@@ -4,7 +4,13 @@
 #include "hrpinnctl/runner.h"
 #include "lib/handle.h"
 
-enum format { FORMAT_KHRP, FORMAT_NATIVE, FORMAT_PROGRAM, FORMAT_PLANT, FORMATS };
+enum format {
+	FORMAT_KHRP,
+	FORMAT_NATIVE,
+	FORMAT_PROGRAM,
+	FORMAT_PLANT,
+	FORMATS
+};
 
 static const char *const format_names[] = { "khrp", "native", "program", "plant", NULL };
 static const char *const extensions[FORMATS] = { ".khrp", ".safetensors", ".program", ".plant" };

@@ -15,7 +15,7 @@ static json_t *describe_ports(const struct port *port, int count, bool with_rang
 	json_t *rows = json_array();
 
 	for (int i = 0; i < count; i++) {
-		json_t *row = json_pack("{so so so}", "name", report_text(port[i].name), "offset",
+		json_t *row = json_pack("{so, so, so}", "name", report_text(port[i].name), "offset",
 					report_number(port[i].offset), "scale",
 					report_number(port[i].scale));
 
@@ -30,9 +30,9 @@ static json_t *describe_ports(const struct port *port, int count, bool with_rang
 
 static json_t *describe_plant(const struct plant *plant)
 {
-	json_t *report = json_pack("{ss si ss}", "integrator", integrator_names[plant->integrator],
-				   "substeps", plant->substeps, "inputs",
-				   input_mode_names[plant->interpolate]);
+	json_t *report = json_pack("{ss, si, ss}", "integrator",
+				   integrator_names[plant->integrator], "substeps", plant->substeps,
+				   "inputs", input_mode_names[plant->interpolate]);
 	json_t *parameters = json_array(), *positions = json_array();
 
 	for (int i = 0; i < plant->states; i++)
@@ -43,7 +43,7 @@ static json_t *describe_plant(const struct plant *plant)
 	json_decref(positions);
 	for (int i = 0; i < plant->parameters; i++)
 		json_array_append_new(parameters,
-				      json_pack("{ss so sb}", "name", plant->parameter[i].name,
+				      json_pack("{ss, so, sb}", "name", plant->parameter[i].name,
 						"value", report_number(plant->parameter[i].value),
 						"trainable", plant->parameter[i].trainable));
 	json_object_set_new(report, "parameters", parameters);
@@ -73,22 +73,20 @@ static json_t *describe(const struct runner *runner)
 	json_t *report = json_object();
 
 	if (info->name[0])
-		json_object_update_new(report, json_pack("{so sI sI}", "name",
-							 report_text(info->name), "id",
-							 (json_int_t)info->id, "owner",
-							 (json_int_t)info->owner));
+		json_object_update_new(
+			report, json_pack("{so, sI, sI}", "name", report_text(info->name), "id",
+					  (json_int_t)info->id, "owner", (json_int_t)info->owner));
 	json_object_update_new(
-		report,
-		json_pack("{so sI so so so so}", "shape", report_text(info->summary), "parameters",
-			  (json_int_t)info->parameters, "states",
-			  names_of(runner->signal, info->states), "inputs",
-			  names_of(input, info->inputs), "outputs",
-			  names_of(input + info->inputs, info->outputs), "step_s",
-			  info->states ? report_number(info->step) : json_null()));
-	json_object_update_new(report, json_pack("{si si si so}", "program_bytes", info->size,
-						 "ops", info->ops, "worst_case_cost_cycles",
-						 info->cost, "compiler_error",
-						 report_number(info->error)));
+		report, json_pack("{so, sI, so, so, so, so}", "shape", report_text(info->summary),
+				  "parameters", (json_int_t)info->parameters, "states",
+				  names_of(runner->signal, info->states), "inputs",
+				  names_of(input, info->inputs), "outputs",
+				  names_of(input + info->inputs, info->outputs), "step_s",
+				  info->states ? report_number(info->step) : json_null()));
+	json_object_update_new(report,
+			       json_pack("{si, si, si, so}", "program_bytes", info->size, "ops",
+					 info->ops, "worst_case_cost_cycles", info->cost,
+					 "compiler_error", report_number(info->error)));
 	if (runner->model)
 		describe_model(report, runner);
 	return report;

@@ -42,7 +42,8 @@ static int load(int argc, char **argv)
 	if (ret)
 		return ret;
 	if (json)
-		report_print(stdout, json_pack("{ss si}", "name", name, "id", runner->info.id), true);
+		report_print(stdout, json_pack("{ss, si}", "name", name, "id", runner->info.id),
+			     true);
 	else
 		puts(name);
 	return 0;

@@ -31,7 +31,8 @@ static json_t *summarise(const struct trajectory *trajectory)
 				    json_string("none: they need the kernel backend and a PMU"));
 	}
 	if (trajectory->flags & HRPINN_CHECK_RANGE)
-		json_object_set_new(report, "left_trained_range", json_boolean(total->out_of_range));
+		json_object_set_new(report, "left_trained_range",
+				    json_boolean(total->out_of_range));
 	report_emulation(report);
 	for (unsigned int i = 0; i < runner->info.states; i++)
 		json_object_set_new(state, runner->signal[i].name,
@@ -54,8 +55,6 @@ static int stream_rows(struct trajectory *trajectory)
 			cli_progress((double)trajectory->total.steps / (double)trajectory->steps,
 				     "stepping");
 	}
-	if (!ret && fflush(stdout))
-		ret = fail(errno, "cannot write the rows: %m");
 	return ret ?: trajectory->error;
 }
 

@@ -163,18 +163,23 @@ static int attach_compiled(struct runner *runner)
 	int ret = adopt_handle(runner, named ? hrpinn_open_name(source, backend) :
 					       hrpinn_open_file(source, backend));
 
+	if (ret && named && access(HRPINN_DEVICE, F_OK))
+		return fail(ENOENT, "%s: no such file, and no module is loaded to keep that name",
+			    source);
 	if (ret)
 		return named ? fail_in(ret, "%s: no such file, and as a loaded name", source) : ret;
 	if (options->backend == BACKEND_REFERENCE)
-		return fail(EINVAL, "%s is a compiled program; the reference needs the model's file",
+		return fail(EINVAL,
+			    "%s is a compiled program; the reference needs the model's file",
 			    source);
 	if (options->layers_only || options->budget || options->target == COMPILE_NORMALIZED)
 		return fail(EINVAL, "%s is already compiled; these options need the model's file",
 			    source);
 	if (options->target == COMPILE_NETWORK && runner->info.states)
-		return fail(EINVAL,
-			    "%s is compiled with its plant; the network alone needs the model's file",
-			    source);
+		return fail(
+			EINVAL,
+			"%s is compiled with its plant; the network alone needs the model's file",
+			source);
 	return 0;
 }
 

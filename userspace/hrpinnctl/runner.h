@@ -27,11 +27,11 @@ struct runner_options {
 #define OPT_BACKEND(options, default_name)                        \
 	OPT_CHOICE("backend", &(options)->backend, backend_names, \
 		   "where to compute (default: " default_name ")")
-#define OPT_COMPILE(options)                                                            \
-	OPT_FLAG("layers", &(options)->layers_only,                                \
-		 "never replace a network of two inputs by a table of the plane"),      \
-	OPT_INTEGER("budget", &(options)->budget, "BYTES", 1, HRPINN_MAX_PROGRAM_SIZE,  \
-		    "memory for such a table (default: 524288)")
+#define OPT_COMPILE(options)                                                                   \
+	OPT_FLAG("layers", &(options)->layers_only,                                            \
+		 "never replace a network of two inputs by a table of the plane"),             \
+		OPT_INTEGER("budget", &(options)->budget, "BYTES", 1, HRPINN_MAX_PROGRAM_SIZE, \
+			    "most memory for a table of the plane (default: 524288)")
 
 struct runner {
 	const char *source; /* the caller's text */
@@ -77,7 +77,6 @@ int runner_rollout(struct runner *runner, const struct hrpinn_rollout *rollout,
 int runner_step(struct runner *runner, double *state, const float *inputs, float *outputs);
 
 /* Where to exercise a state or input: where the network was trained, if that is known. */
-void runner_typical_range(const struct runner *runner, unsigned int i, double *low,
-			  double *high);
+void runner_typical_range(const struct runner *runner, unsigned int i, double *low, double *high);
 
 #endif /* HRPINN_RUNNER_H */

@@ -83,8 +83,8 @@ static void read_state(const struct runner *runner, const char *text, double *st
 		if (isnan(state[i]))
 			state[i] = bounded ? fmin(fmax(0, signal->low), signal->high) : 0;
 		/* A printed state is a float, which may have rounded past its bound. */
-		if (bounded && ((float)state[i] < (float)signal->low ||
-				(float)state[i] > (float)signal->high))
+		if (bounded &&
+		    ((float)state[i] < (float)signal->low || (float)state[i] > (float)signal->high))
 			cli_usage_error("--state: found %s = %g, expected %g to %g", signal->name,
 					state[i], signal->low, signal->high);
 	}
@@ -110,7 +110,8 @@ int scenario_column(const struct table *table, int column, float *values, size_t
 	for (size_t row = 0; row < table_rows(table); row++) {
 		values[row * stride] = (float)read[row];
 		if (!isfinite(values[row * stride]))
-			return fail(ERANGE, "%s: line %zu: %g, in column %d, is too large for a float",
+			return fail(ERANGE,
+				    "%s: line %zu: %g, in column %d, is too large for a float",
 				    table_path(table), table_line(table, row), read[row],
 				    column + 1);
 	}
@@ -132,12 +133,17 @@ double scenario_time_unit(const char *heading, const char *unit_below)
 {
 	static const char *const words[] = { "t", "time", "timestamp" };
 	static const struct {
-		const char *name;
+		const char *names;
 		double seconds;
-	} units[] = { { "", 1 },      { "s", 1 },     { "sec", 1 },	     { "seconds", 1 },
-		      { "ms", 1e-3 }, { "us", 1e-6 }, { "\xc2\xb5s", 1e-6 }, { "ns", 1e-9 },
-		      { "min", 60 },  { "h", 3600 } };
-	char unit[16];
+	} units[] = {
+		{ ",,s,sec,secs,second,seconds,", 1 },
+		{ ",ms,msec,milliseconds,", 1e-3 },
+		{ ",us,\xc2\xb5s,\xce\xbcs,usec,microseconds,", 1e-6 },
+		{ ",ns,nsec,nanoseconds,", 1e-9 },
+		{ ",min,minutes,", 60 },
+		{ ",h,hours,", 3600 },
+	};
+	char unit[16], item[sizeof(unit) + 2];
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		size_t length = strlen(words[i]);
@@ -145,10 +151,13 @@ double scenario_time_unit(const char *heading, const char *unit_below)
 		if (strncasecmp(heading, words[i], length) != 0 ||
 		    isalnum((unsigned char)heading[length]))
 			continue;
-		letters_of(heading[length] ? heading + length : unit_below ?: "", unit,
-			   sizeof(unit));
+		letters_of(heading[length] ? heading + length :
+			   unit_below	   ?:
+					     "",
+			   unit, sizeof(unit));
+		snprintf(item, sizeof(item), ",%s,", unit);
 		for (size_t k = 0; k < ARRAY_SIZE(units); k++)
-			if (!strcmp(unit, units[k].name))
+			if (strstr(units[k].names, item))
 				return units[k].seconds;
 	}
 	return 0;
@@ -176,10 +185,11 @@ static int check_time_column(struct scenario *scenario, const struct table *tabl
 		double expected = time[0] + (double)row * step / unit;
 
 		if (fabs(time[row] - expected) > TIME_TOLERANCE * step / unit)
-			return fail(EINVAL,
-				    "%s: line %zu: found the time %.12g, expected %.12g from the model's step of %g s; resample the file, or pass --ignore-time",
-				    table_path(table), table_line(table, row), time[row], expected,
-				    step);
+			return fail(
+				EINVAL,
+				"%s: line %zu: found the time %.12g, expected %.12g from the model's step of %g s; resample the file, or pass --ignore-time",
+				table_path(table), table_line(table, row), time[row], expected,
+				step);
 	}
 	return 0;
 }
@@ -191,13 +201,14 @@ static int check_time(struct scenario *scenario, const struct runner *runner,
 		const char *heading = table_name(table, column);
 		double unit = heading ? scenario_time_unit(heading, table_unit(table, column)) : 0;
 
-		if (unit && !is_signal(runner, heading))
+		if (heading && unit && !is_signal(runner, heading))
 			return check_time_column(scenario, table, column, unit, runner->info.step);
 	}
 	return 0;
 }
 
-static int read_input(const struct table *table, const struct signal_list *list, int i, float *values)
+static int read_input(const struct table *table, const struct signal_list *list, int i,
+		      float *values)
 {
 	bool only = list->count == 1 && table_columns(table) == 1 && !table_name(table, 0);
 	int column = only ? 0 : table_find(table, list->signal[i].name);
@@ -224,7 +235,7 @@ static int read_inputs(struct scenario *scenario, const struct runner *runner,
 
 	parse_list(&list, hold, held);
 	scenario->rows = table ? table_rows(table) : 1;
-	scenario->inputs = NEW(float, scenario->rows * list.count);
+	scenario->inputs = NEW(float, scenario->rows *list.count);
 	for (int i = 0; i < list.count && !ret; i++) {
 		if (!isnan(held[i]))
 			for (uint64_t row = 0; row < scenario->rows; row++)

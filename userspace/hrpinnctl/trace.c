@@ -87,14 +87,14 @@ static json_t *describe_slow(struct session *session, const struct traced_sectio
 
 		json_array_append_new(
 			interrupts,
-			json_pack("{so sI sI}", "name",
+			json_pack("{so, sI, sI}", "name",
 				  report_text(tracer_interrupt_name(session->tracer, interrupt)),
 				  "start_ns", interrupt->start_ns, "ns", interrupt->own_ns));
 	}
-	return json_pack("{si si si so sI sI si so}", "id", event->event.program, "cpu", event->cpu,
-			 "pid", event->pid, "task", report_text(event->task), "start_ns",
-			 event->start_ns, "ns", event->end_ns - event->start_ns, "steps",
-			 event->steps, "interrupts", interrupts);
+	return json_pack("{si, si, si, so, sI, sI, si, so}", "id", event->event.program, "cpu",
+			 event->cpu, "pid", event->pid, "task", report_text(event->task),
+			 "start_ns", event->start_ns, "ns", event->end_ns - event->start_ns,
+			 "steps", event->steps, "interrupts", interrupts);
 }
 
 static void on_section(void *context, const struct traced_section *section)
@@ -127,7 +127,7 @@ static struct histogram histogram_of(const struct tally *tally)
 
 static json_t *start_row(const struct traced_program *program)
 {
-	return json_pack("{si so so}", "id", program->id, "name",
+	return json_pack("{si, so, so}", "id", program->id, "name",
 			 report_text(*program->name ? program->name : NULL), "task",
 			 report_text(program->tally->task));
 }
@@ -136,10 +136,10 @@ static json_t *end_row(const struct session *session, const struct tally *tally,
 {
 	struct histogram histogram = histogram_of(tally);
 
-	json_object_update_new(row, json_pack("{sI sI sI sI}", "faults", tally->faults, "median_ns",
-					      histogram_quantile(&histogram, 0.5), "p99_ns",
-					      histogram_quantile(&histogram, 0.99), "max_ns",
-					      tally->max_ns));
+	json_object_update_new(row, json_pack("{sI, sI, sI, sI}", "faults", tally->faults,
+					      "median_ns", histogram_quantile(&histogram, 0.5),
+					      "p99_ns", histogram_quantile(&histogram, 0.99),
+					      "max_ns", tally->max_ns));
 	if (session->slow)
 		json_object_set_new(row, "slow", json_integer((json_int_t)tally->slow));
 	return row;
@@ -160,7 +160,7 @@ static json_t *describe_programs(struct session *session)
 			continue;
 		histogram = histogram_of(tally);
 		row = start_row(program);
-		json_object_update_new(row, json_pack("{sI sI sI sI}", "steps", tally->steps,
+		json_object_update_new(row, json_pack("{sI, sI, sI, sI}", "steps", tally->steps,
 						      "sections", tally->sections, "rollouts",
 						      tally->rollouts, "busy_ns", tally->busy_ns));
 		json_array_append_new(rows, end_row(session, tally, row));
@@ -192,7 +192,7 @@ static json_t *describe_culprits(struct session *session)
 	for (size_t i = 0; i < session->culprits; i++) {
 		const struct culprit *culprit = &session->culprit[i];
 
-		json_array_append_new(rows, json_pack("{so sI sI sI}", "name",
+		json_array_append_new(rows, json_pack("{so, sI, sI, sI}", "name",
 						      report_text(culprit->name), "count",
 						      culprit->count, "total_ns", culprit->ns,
 						      "max_ns", culprit->max_ns));
@@ -204,14 +204,16 @@ static json_t *describe_culprits(struct session *session)
 static json_t *summarise(struct session *session, json_t *programs, uint64_t now_ns)
 {
 	struct tracer_losses losses = tracer_losses(session->tracer);
-	json_t *report = json_pack("{sf so}", "duration_s",
+	json_t *report = json_pack("{sf, so}", "duration_s",
 				   rint((double)(now_ns - session->start_ns) * 1e-6) * 1e-3,
 				   "programs", programs);
 
 	if (session->slow)
-		json_object_set_new(report, "interrupts_in_slow_sections", describe_culprits(session));
-	json_object_set_new(report, "dropped_events",
-			    json_integer((json_int_t)(losses.dropped + losses.untallied + losses.missed)));
+		json_object_set_new(report, "interrupts_in_slow_sections",
+				    describe_culprits(session));
+	json_object_set_new(
+		report, "dropped_events",
+		json_integer((json_int_t)(losses.dropped + losses.untallied + losses.missed)));
 	report_emulation(report);
 	return report;
 }
@@ -247,10 +249,11 @@ static void draw_top(struct session *session, uint64_t now_ns)
 		percent = rint(busy_ns / seconds * 1e-5) / 100;
 		*mark = (struct mark){ program->id, tally->steps, tally->busy_ns };
 		row = start_row(program);
-		json_object_update_new(row, json_pack("{sf sI so}", "cpu%", percent, "steps/s",
+		json_object_update_new(row, json_pack("{sf, sI, so}", "cpu%", percent, "steps/s",
 						      llrint(steps / seconds), "ns/step",
 						      report_number(rint(busy_ns / steps))));
-		while (json_real_value(json_object_get(json_array_get(rows, place), "cpu%")) > percent)
+		while (json_real_value(json_object_get(json_array_get(rows, place), "cpu%")) >
+		       percent)
 			place++;
 		json_array_insert_new(rows, place, end_row(session, tally, row));
 		json_array_remove(rows, TOP_ROWS);
@@ -317,16 +320,22 @@ static void explain_losses(const struct session *session)
 	struct tracer_losses losses = tracer_losses(session->tracer);
 
 	if (losses.dropped)
-		cli_note("%" PRIu64 " events found the buffer full; the counts and histograms are whole. Raise --buffer or --threshold",
-			 losses.dropped);
+		cli_note(
+			"%" PRIu64
+			" events found the buffer full; the counts and histograms are whole. Raise --buffer or --threshold",
+			losses.dropped);
 	if (losses.untallied)
-		cli_note("%" PRIu64 " events are not counted: too many programs ran at once; choose one with --program",
-			 losses.untallied);
+		cli_note(
+			"%" PRIu64
+			" events are not counted: too many programs ran at once; choose one with --program",
+			losses.untallied);
 	if (losses.missed)
-		cli_note("%" PRIu64 " events are not counted: they came while BPF was busy on their CPU",
+		cli_note("%" PRIu64
+			 " events are not counted: they came while BPF was busy on their CPU",
 			 losses.missed);
 	if (session->unlisted)
-		cli_note("the report lists the first %d slow sections, and not the %" PRIu64 " after them",
+		cli_note("the report lists the first %d slow sections, and not the %" PRIu64
+			 " after them",
 			 MAX_LISTED, session->unlisted);
 	if (session->perfetto.omitted)
 		cli_note("%s holds the first %d sections, and not the %" PRIu64 " after them",
@@ -370,8 +379,10 @@ static int find_program(const char *text, uint32_t *id)
 	}
 	if (!parse_number(text, &number) || number < 1 || number > UINT32_MAX ||
 	    number != floor(number))
-		return fail(ENOENT, "--program: found \"%s\", expected an id or a name from \"hrpinnctl list\"",
-			    text);
+		return fail(
+			ENOENT,
+			"--program: found \"%s\", expected an id or a name from \"hrpinnctl list\"",
+			text);
 	*id = (uint32_t)number;
 	return 0;
 }

@@ -121,7 +121,8 @@ void csv_print_header(FILE *stream, const struct runner *runner)
 	for (size_t i = 0; i < row_width(runner); i++) {
 		if (i || info->states)
 			putc(',', stream);
-		table_write_text(stream, runner->signal[i < info->states ? i : i + info->inputs].name);
+		table_write_text(stream,
+				 runner->signal[i < info->states ? i : i + info->inputs].name);
 	}
 }
 
@@ -162,7 +163,7 @@ char *timeline_format(const struct timeline *timeline, char *text, uint64_t k)
 
 	if (size >= power_of_ten(TIME_DIGITS))
 		return text + snprintf(text, NUMBER_TEXT_SIZE, "%.*g", TIME_DIGITS, time);
-	while (size * power_of_ten(decimals) >= power_of_ten(TIME_DIGITS))
+	while (decimals > 0 && size * power_of_ten(decimals) >= power_of_ten(TIME_DIGITS))
 		decimals--;
 	digits = llrint(size * power_of_ten(decimals));
 	if (time < 0 && digits)
@@ -192,8 +193,8 @@ int trajectory_print(const struct trajectory *trajectory, FILE *stream)
 	const struct runner *runner = trajectory->runner;
 	struct timeline timeline = timeline_of(trajectory->scenario->start, runner->info.step);
 	size_t width = row_width(runner);
-	char *text __autofree = xreallocarray(NULL, trajectory->count * (width + 1) + 1,
-					      NUMBER_TEXT_SIZE);
+	char *text __autofree =
+		xreallocarray(NULL, trajectory->count * (width + 1) + 1, NUMBER_TEXT_SIZE);
 	uint64_t index = trajectory->total.rows - trajectory->count;
 	const float *row = trajectory->rows;
 	char *end = text;
@@ -207,7 +208,7 @@ int trajectory_print(const struct trajectory *trajectory, FILE *stream)
 		}
 		*end++ = '\n';
 	}
-	if (fwrite(text, 1, end - text, stream) != (size_t)(end - text))
+	if (fwrite(text, 1, end - text, stream) != (size_t)(end - text) || fflush(stream))
 		return fail(errno, "cannot write the rows: %m");
 	return 0;
 }

@@ -43,7 +43,7 @@ char *timeline_format(const struct timeline *timeline, char *text, uint64_t k);
 /* A comma before each of @values. */
 char *csv_format_floats(char *text, const float *values, size_t count);
 
-/* Prints the latest chunk's rows. Fails if @stream does. */
+/* Prints and flushes the latest chunk's rows. Fails if @stream does. */
 int trajectory_print(const struct trajectory *trajectory, FILE *stream);
 
 #endif /* HRPINN_TRAJECTORY_H */

@@ -110,7 +110,8 @@ static int compare_kernel(struct check *check)
 
 static double distance(const struct plant_signal *state, double a, double b)
 {
-	return fabs(state->limit == LIMIT_WRAP ? remainder(a - b, state->high - state->low) : a - b);
+	return fabs(state->limit == LIMIT_WRAP ? remainder(a - b, state->high - state->low) :
+						 a - b);
 }
 
 static void start_stepwise(struct trajectory *trajectory, struct runner *runner,
@@ -214,7 +215,8 @@ static int trajectory_gap(const struct check *check, struct runner *first, struc
 	*worst = a.error == b.error ? 0 : INFINITY;
 	for (unsigned int i = 0; i < first->info.states; i++)
 		if (gap[i] > 0)
-			*worst = fmax(*worst, gap[i] / (high[i] - low[i] + ROUNDING * fabs(high[i])));
+			*worst = fmax(*worst,
+				      gap[i] / (high[i] - low[i] + ROUNDING * fabs(high[i])));
 	*blow_up = a.error ? a.total.steps + 1 : 0;
 	ret = finish(&a);
 	return finish(&b) ?: ret;
@@ -240,9 +242,11 @@ static int compare_trajectories(struct check *check)
 	add(check, "half_step_gap", report_number(gap));
 	add(check, "halving_changes_trajectory", json_boolean(gap > VISIBLE_CHANGE));
 	if (!ret && gap > VISIBLE_CHANGE)
-		cli_note("halving the step changes the trajectory: use more substeps or a higher order, %s",
-			 reference->model->net ? "and train again, since the network has learned this step" :
-						 "unless the plant is chaotic");
+		cli_note(
+			"halving the step changes the trajectory: use more substeps or a higher order, %s",
+			reference->model->net ?
+				"and train again, since the network has learned this step" :
+				"unless the plant is chaotic");
 	return ret;
 }
 

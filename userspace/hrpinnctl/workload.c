@@ -113,7 +113,8 @@ int workload_pass(struct workload *workload)
 	memcpy(workload->next_states, workload->states, state_bytes);
 	for (size_t point = 0; point < WORKLOAD_POINTS; point += size) {
 		uint64_t start_ns = host_clock_ns(CLOCK_MONOTONIC);
-		int ret = by_steps ? step_each(workload, point, size) : roll_out(workload, 0, &result);
+		int ret = by_steps ? step_each(workload, point, size) :
+				     roll_out(workload, 0, &result);
 		uint64_t ns = host_clock_ns(CLOCK_MONOTONIC) - start_ns;
 
 		if (ret == -ERANGE && workload->mode == WORKLOAD_CLOSED_LOOP)

@@ -59,7 +59,11 @@ struct expr {
 /* The value of an operator for operands @a and, if it has two, @b. */
 double expr_apply(enum expr_kind kind, double a, double b);
 
-enum plant_limit { LIMIT_NONE, LIMIT_BOUNDS, LIMIT_WRAP };
+enum plant_limit {
+	LIMIT_NONE,
+	LIMIT_BOUNDS,
+	LIMIT_WRAP
+};
 
 struct plant_signal {
 	char name[HRPINN_SIGNAL_NAME_SIZE];
@@ -96,7 +100,12 @@ struct plant_parameter {
  * advances the "velocities" from the old state, then the "positions" from the new
  * velocities, clamped, both with the inputs of the substep's start: see plant_is_position().
  */
-enum integrator { INTEGRATOR_RK4, INTEGRATOR_HEUN, INTEGRATOR_EULER, INTEGRATOR_SEMI_IMPLICIT };
+enum integrator {
+	INTEGRATOR_RK4,
+	INTEGRATOR_HEUN,
+	INTEGRATOR_EULER,
+	INTEGRATOR_SEMI_IMPLICIT
+};
 
 /* As descriptions spell them. Each list ends in NULL. */
 extern const char *const integrator_names[];

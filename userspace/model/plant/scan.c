@@ -32,8 +32,8 @@ static int column_of(const struct parser *parser, const char *place)
 {
 	int column = 1;
 
-	while (place-- > parser->plant->text && !ends_line(place))
-		column += !continues_character(*place);
+	for (; place > parser->plant->text && !ends_line(place - 1); place--)
+		column += !continues_character(place[-1]);
 	return column;
 }
 
