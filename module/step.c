@@ -24,7 +24,8 @@ static __always_inline int step(struct hrpinn_runner *runner, double *state, con
 	u32 error;
 
 	hrpinn_section_begin_brief(&section, stamps);
-	error = hrpinn_machine_step(runner->machine, program->header, state, inputs, row);
+	error = hrpinn_machine_step(runner->machine, program->header, &runner->run, state, inputs,
+				    row);
 	hrpinn_section_end(&section, program, !error);
 	if (stamps) {
 		stamps[0] = section.start_ns;
@@ -131,7 +132,7 @@ int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __u
 	if (ret)
 		return ret;
 	if (request.outputs && !put_values(request.outputs, space->rows + header->states,
-					    header->outputs, sizeof(u32)))
+					   header->outputs, sizeof(u32)))
 		return -EFAULT;
 	return put_values(request.state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
 }

@@ -104,25 +104,23 @@ static inline bool hrpinn_job_done(const struct hrpinn_job *job)
 /* The positive errno for a run that has a fault. */
 __u32 hrpinn_run_error(const struct hrpinn_header *program, const struct hrpinn_run *run);
 
-/* One step under held @inputs. @row may be NULL. Gives 0 or a positive errno. */
+/* One step under held @inputs. @run is scratch; @row may be NULL. Gives 0 or a positive errno. */
 static inline __u32 hrpinn_machine_step(struct hrpinn_machine *machine,
-					const struct hrpinn_header *program, double *state,
-					const float *inputs, float *row)
+					const struct hrpinn_header *program, struct hrpinn_run *run,
+					double *state, const float *inputs, float *row)
 {
-	struct hrpinn_run run;
-
 	/* An initialiser would become a call of memset() in the kernel. */
-	run.state = state;
-	run.inputs = inputs;
-	run.input_rows = 1;
-	run.rows = row;
-	run.every = !!row;
-	run.phase = 0;
-	run.flags = 0;
-	run.fault = HRPINN_FAULT_NONE;
-	run.out_of_range = false;
-	hrpinn_machine_run(machine, &run, 1);
-	return run.fault ? hrpinn_run_error(program, &run) : 0;
+	run->state = state;
+	run->inputs = inputs;
+	run->input_rows = 1;
+	run->rows = row;
+	run->every = !!row;
+	run->phase = 0;
+	run->flags = 0;
+	run->fault = HRPINN_FAULT_NONE;
+	run->out_of_range = false;
+	hrpinn_machine_run(machine, run, 1);
+	return run->fault ? hrpinn_run_error(program, run) : 0;
 }
 
 #endif /* HRPINN_ENGINE_JOB_H */

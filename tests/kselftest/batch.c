@@ -99,7 +99,7 @@ TEST(each_trajectory_is_a_rollout)
 			.steps = steps,
 			.inputs = random_floats(count * steps),
 			.input_rows = steps,
-			.rows = NEW(float, count * floats),
+			.rows = NEW(float, count *floats),
 			.every = every,
 			.finals = NEW(double, count * 2),
 			.outcomes = NEW(struct hrpinn_outcome, count),

@@ -76,8 +76,10 @@ static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *
 /* Each rounding mode, flush to zero, and every exception unmasked. */
 static const uint64_t controls[] = { 0x1f80, 0x3f80, 0x5f80, 0x7f80, 0x9fc0, 0 };
 
-#define LOAD(base) EACH_OF_16 "\nmovdqu 16 * \\n(" base "), %%xmm\\n\n.endr\nldmxcsr 256(" base ")\n"
-#define STORE(base) EACH_OF_16 "\nmovdqu %%xmm\\n, 16 * \\n(" base ")\n.endr\nstmxcsr 256(" base ")\n"
+#define LOAD(base) \
+	EACH_OF_16 "\nmovdqu 16 * \\n(" base "), %%xmm\\n\n.endr\nldmxcsr 256(" base ")\n"
+#define STORE(base) \
+	EACH_OF_16 "\nmovdqu %%xmm\\n, 16 * \\n(" base ")\n.endr\nstmxcsr 256(" base ")\n"
 
 static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *request)
 {

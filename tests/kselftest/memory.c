@@ -112,7 +112,10 @@ TEST_F(cgroup, pays_nothing_for_the_length_of_a_rollout)
 	float *rows = memset(NEW(float, steps), 1, steps * sizeof(*rows));
 	double state = 0;
 	struct hrpinn_ioc_rollout rollout = {
-		.plan = { .state = ADDRESS(&state), .steps = steps, .rows = ADDRESS(rows), .every = 1 },
+		.plan = { .state = ADDRESS(&state),
+			  .steps = steps,
+			  .rows = ADDRESS(rows),
+			  .every = 1 },
 	};
 	int fd = bound_fd(COUNTER);
 	const char *peak = GROUP "/memory.peak";

@@ -104,7 +104,11 @@ FIXTURE_VARIANT(sections)
 	uint64_t count, steps, every;
 };
 
-#define CASE(name, ...) FIXTURE_VARIANT_ADD(sections, name){ __VA_ARGS__ }
+#define CASE(name, ...)                     \
+	FIXTURE_VARIANT_ADD(sections, name) \
+	{                                   \
+		__VA_ARGS__                 \
+	}
 
 CASE(small_steps, 50, HRPINN_ENTRY_STEP, 200, 1, 20000, 1);
 CASE(small_steps_in_5_us, 5, HRPINN_ENTRY_STEP, 200, 1, 2000, 0);

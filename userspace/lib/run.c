@@ -217,13 +217,15 @@ static int step_in_process(struct hrpinn *program, double *state, const float *i
 	const struct hrpinn_header *header = program->header;
 	float row[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS];
 	double next[HRPINN_MAX_STATES];
+	struct hrpinn_run run;
 	unsigned long saved;
 	uint32_t error;
 
 	for (uint32_t i = 0; i < header->states; i++)
 		next[i] = state[i];
 	saved = hrpinn_fpenv_enter();
-	error = hrpinn_machine_step(program->machine, header, next, inputs, outputs ? row : NULL);
+	error = hrpinn_machine_step(program->machine, header, &run, next, inputs,
+				    outputs ? row : NULL);
 	hrpinn_fpenv_leave(saved);
 	if (error)
 		return (int)error;

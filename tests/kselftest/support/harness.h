@@ -13,13 +13,13 @@
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 300
 
-#define EXPECT_ERRNO(error, call)                \
-	do {                                     \
-		long result_ = (call);           \
-		int errno_ = errno;              \
-                                                 \
-		EXPECT_EQ(-1, result_);          \
-		EXPECT_EQ(error, errno_);        \
+#define EXPECT_ERRNO(error, call)         \
+	do {                              \
+		long result_ = (call);    \
+		int errno_ = errno;       \
+                                          \
+		EXPECT_EQ(-1, result_);   \
+		EXPECT_EQ(error, errno_); \
 	} while (0)
 
 #define EXPECT_SAME(a, b, size) EXPECT_EQ(0, memcmp(a, b, size))

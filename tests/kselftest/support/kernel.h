@@ -21,8 +21,8 @@
 #define GROWTH "step 1 s\nintegrator euler\nstate x\ninput gain\nx' = gain * x\n"
 #define GROWTH_STEPS 127
 /* Two states, one input and one output, with floats rounded in every step. */
-#define SPRING                               \
-	"step 10 ms\nstate x, v\ninput u\n"  \
+#define SPRING                                    \
+	"step 10 ms\nstate x, v\ninput u\n"       \
 	"x' = v\nv' = u - 3 * sin(x) - 0.1 * v\n" \
 	"output power = u * v + x\n"
 /* The same shape, with a network that was trained on [-1, 1]. */
