@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* However a job is cut, it gives the same results and stays within its budgets. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "lib/handle.h"
+#include "module/engine/job.h"
+#include "tests/kselftest/support/kernel.h"
+
+#undef fail
+#include <cmocka.h>
+
+#define COUNT 19
+#define STEPS 40
+
+struct results {
+	float rows[COUNT * (STEPS + 1) * 3];
+	double finals[COUNT * 2];
+	struct hrpinn_ioc_outcome outcomes[COUNT];
+};
+
+static void run(struct hrpinn_job job, uint32_t budget, struct results *results)
+{
+	memset(results, 0, sizeof(*results));
+	job.rows = results->rows;
+	job.finals = results->finals;
+	job.outcomes = results->outcomes;
+	hrpinn_job_start(&job);
+	while (!hrpinn_job_done(&job)) {
+		uint64_t steps = job.steps_taken;
+
+		assert_true(hrpinn_job_advance(&job, budget) > 0);
+		steps = job.steps_taken - steps;
+		assert_true(steps <= 1 || steps * job.cost[HRPINN_ENTRY_STEP] <= budget);
+	}
+	assert_int_equal(job.faults, 1);
+}
+
+static void any_budget_gives_the_same_results(void **unused __attribute__((unused)))
+{
+	struct hrpinn *program = handle_of(LEARNED "inputs interpolated\n", HRPINN_BACKEND_USER);
+	float *inputs __autofree = random_floats(COUNT * STEPS);
+	static const uint64_t everies[] = { 0, 1, 3, STEPS + 1 };
+	static struct results whole, cut;
+	const double start[2] = { 0.9, 0.9 };
+	struct hrpinn_job job = {
+		.machine = program->machine,
+		.program = program->header,
+		.cost = program->cost,
+		.count = COUNT,
+		.steps = STEPS,
+		.start = start,
+		.inputs = inputs,
+		.input_rows = STEPS,
+	};
+
+	inputs[5 * STEPS + 17] = NAN;
+	for (size_t i = 0; i < ARRAY_SIZE(everies) * 4; i++) {
+		job.every = everies[i / 4];
+		job.flags = i & (HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE);
+		run(job, UINT32_MAX, &whole);
+		for (uint32_t budget = 0; budget < 1000000; budget = 2 * budget + 37) {
+			run(job, budget, &cut);
+			assert_memory_equal(&whole, &cut, sizeof(cut));
+		}
+	}
+	hrpinn_close(program);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(any_budget_gives_the_same_results) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
