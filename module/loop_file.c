@@ -191,8 +191,8 @@ static int loop_mmap(struct file *file, struct vm_area_struct *vma)
 	unsigned long size = vma->vm_end - vma->vm_start, offset;
 	int ret = 0;
 
-	if (vma->vm_pgoff || size > PAGE_ALIGN(loop->layout.size) ||
-	    !(vma->vm_flags & VM_SHARED) || (vma->vm_flags & VM_EXEC))
+	if (vma->vm_pgoff || size > PAGE_ALIGN(loop->layout.size) || !(vma->vm_flags & VM_SHARED) ||
+	    (vma->vm_flags & VM_EXEC))
 		return -EINVAL;
 	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
 	vm_flags_clear(vma, VM_MAYEXEC);

@@ -82,18 +82,17 @@ static bool take_sample(struct hrpinn_cycle *cycle, __u32 count)
 	bool timed = cycle->config->flags & HRPINN_LOOP_TIMED_SAMPLES;
 	__u64 n = timed ? cycle->period : hrpinn_ring_count(&cycle->samples);
 	const struct hrpinn_loop_sample *slot = hrpinn_ring_slot(&cycle->samples, n);
-	float values[HRPINN_LOOP_MAX_INPUTS + HRPINN_LOOP_MAX_MEASUREMENTS];
 	__u32 flags, unknown;
 
 	if (!n || n == cycle->sample || !hrpinn_ring_holds(slot, n))
 		return false;
 	flags = READ_ONCE(slot->flags);
 	unknown = (flags & ~HRPINN_SAMPLE_MEASURED) | READ_ONCE(slot->padding);
-	hrpinn_ring_copy(values, slot->values, count);
+	hrpinn_ring_copy(cycle->incoming, slot->values, count);
 	if (!hrpinn_ring_still_holds(slot, n) || unknown)
 		return false;
 
-	hrpinn_ring_copy(cycle->reading.values, values, count);
+	hrpinn_ring_copy(cycle->reading.values, cycle->incoming, count);
 	cycle->reading.measured = flags & HRPINN_SAMPLE_MEASURED;
 	cycle->sample = n;
 	return true;

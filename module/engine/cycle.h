@@ -47,6 +47,7 @@ struct hrpinn_stepper {
  * @was_late: the row before the present one was late
  * @end: why the loop is to end; hrpinn_cycle_end() publishes it
  * @reading: the sample in use
+ * @incoming: a sample that is not yet known to be whole
  * @observer: the model's state
  */
 struct hrpinn_cycle {
@@ -59,6 +60,7 @@ struct hrpinn_cycle {
 	bool was_late;
 	enum hrpinn_loop_end end;
 	struct hrpinn_reading reading;
+	float incoming[HRPINN_LOOP_MAX_INPUTS + HRPINN_LOOP_MAX_MEASUREMENTS];
 	struct hrpinn_observer observer;
 };
 

@@ -65,10 +65,9 @@ static void watch(struct hrpinn_observer *observer, const float *innovation)
 		observer->above++;
 }
 
-/* state += gain (measured - predicted) */
-static enum hrpinn_loop_end correct(struct hrpinn_observer *observer,
-				    const struct hrpinn_header *program, const float *measured,
-				    double *state)
+/* next += gain (measured - predicted); false if that overflows. */
+static bool correct(struct hrpinn_observer *observer, const struct hrpinn_header *program,
+		    const float *measured)
 {
 	const struct hrpinn_loop_observer *design = observer->design;
 	float *innovation = &observer->values[program->states + program->outputs];
@@ -78,7 +77,7 @@ static enum hrpinn_loop_end correct(struct hrpinn_observer *observer,
 		innovation[j] =
 			(float)innovation_of(observer, program, design->column[j], measured[j]);
 	for (i = 0; i < program->states; i++) {
-		double x = state[i];
+		double x = observer->next[i];
 		float nearest;
 
 		for (j = 0; j < design->measurements; j++)
@@ -86,27 +85,29 @@ static enum hrpinn_loop_end correct(struct hrpinn_observer *observer,
 		/* Before the limits, which would hide an overflow. */
 		nearest = (float)x;
 		if (!hrpinn_floats_finite(&nearest, 1))
-			return HRPINN_END_STATE;
-		state[i] = within_limits(x, &hrpinn_signals(program)[i]);
+			return false;
+		observer->next[i] = within_limits(x, &hrpinn_signals(program)[i]);
 	}
 	watch(observer, innovation);
-	return HRPINN_END_NONE;
+	return true;
 }
 
-static enum hrpinn_loop_end predict_outputs(struct hrpinn_observer *observer,
-					    struct hrpinn_machine *machine, const float *inputs)
+/* Writes the row of @observer->next: after a step under @rows of @inputs or, for 0, as it is. */
+static bool run_model(struct hrpinn_observer *observer, struct hrpinn_machine *machine,
+		      const float *inputs, __u32 rows)
 {
-	struct hrpinn_run run = {
-		.state = observer->state,
-		.inputs = inputs,
-		.input_rows = 1,
-		.rows = observer->values,
-		.every = 1,
-		.flags = HRPINN_RUN_FIRST_ROW,
-	};
+	struct hrpinn_run *run = &observer->run;
 
-	hrpinn_machine_run(machine, &run, 0);
-	return run.fault ? HRPINN_END_STATE : HRPINN_END_NONE;
+	run->state = observer->next;
+	run->inputs = inputs;
+	run->input_rows = rows ? rows : 1;
+	run->rows = observer->values;
+	run->every = 1;
+	run->flags = rows ? HRPINN_RUN_CHECK_RANGE : HRPINN_RUN_FIRST_ROW;
+	run->fault = HRPINN_FAULT_NONE;
+	run->out_of_range = false;
+	hrpinn_machine_run(machine, run, !!rows);
+	return !run->fault;
 }
 
 static void leave_uncorrected(struct hrpinn_observer *observer, const struct hrpinn_header *program)
@@ -128,31 +129,19 @@ enum hrpinn_loop_end hrpinn_observer_step(struct hrpinn_observer *observer,
 	/* The reading of the instant that the state belongs to. */
 	const struct hrpinn_reading *present = delayed ? &observer->last : reading;
 	__u32 count = program->inputs + (reading->measured ? design->measurements : 0), i;
-	float both_ends[2 * HRPINN_LOOP_MAX_INPUTS];
-	double state[HRPINN_MAX_STATES];
-	enum hrpinn_loop_end end = HRPINN_END_NONE;
-	struct hrpinn_run run = {
-		.state = state,
-		.inputs = delayed ? both_ends : reading->values,
-		.input_rows = delayed ? 2 : 1,
-		.rows = observer->values,
-		.every = 1,
-		.flags = HRPINN_RUN_CHECK_RANGE,
-	};
 
 	if (!hrpinn_floats_finite(reading->values, count))
 		return HRPINN_END_SAMPLE;
 	for (i = 0; i < program->states; i++)
-		state[i] = observer->state[i];
+		observer->next[i] = observer->state[i];
 
 	observer->flags = 0;
 	if (present->measured && design->measurements) {
-		if (!observer->predicted && program->outputs)
-			end = predict_outputs(observer, machine, present->values);
-		if (!end)
-			end = correct(observer, program, &present->values[program->inputs], state);
-		if (end)
-			return end;
+		if (!observer->predicted && program->outputs &&
+		    !run_model(observer, machine, present->values, 0))
+			return HRPINN_END_STATE;
+		if (!correct(observer, program, &present->values[program->inputs]))
+			return HRPINN_END_STATE;
 		observer->flags = HRPINN_ROW_CORRECTED;
 	} else {
 		leave_uncorrected(observer, program);
@@ -162,20 +151,21 @@ enum hrpinn_loop_end hrpinn_observer_step(struct hrpinn_observer *observer,
 
 	if (delayed) {
 		for (i = 0; i < program->inputs; i++) {
-			both_ends[i] = observer->last.values[i];
-			both_ends[program->inputs + i] = reading->values[i];
+			observer->both_ends[i] = observer->last.values[i];
+			observer->both_ends[program->inputs + i] = reading->values[i];
 		}
 		for (i = 0; i < count; i++)
 			observer->last.values[i] = reading->values[i];
 		observer->last.measured = reading->measured;
 	}
-	if (hrpinn_machine_run(machine, &run, 1) != 1)
+	if (!run_model(observer, machine, delayed ? observer->both_ends : reading->values,
+		       1 + delayed))
 		return HRPINN_END_STATE;
 
 	for (i = 0; i < program->states; i++)
-		observer->state[i] = state[i];
+		observer->state[i] = observer->next[i];
 	observer->predicted = true;
-	if (run.out_of_range)
+	if (observer->run.out_of_range)
 		observer->flags |= HRPINN_ROW_OUT_OF_RANGE;
 	return HRPINN_END_NONE;
 }

@@ -25,6 +25,9 @@ struct hrpinn_reading {
  * @predicted: @values has the present program's outputs for @state; clear it on a swap
  * @last: the reading before, for a delayed program; starts as the first inputs
  * @values: as in &struct hrpinn_loop_row
+ * @run: scratch, kept here because hardened kernels clear the stack on every call
+ * @next: likewise: the state being corrected and stepped
+ * @both_ends: likewise: a delayed program's inputs
  *
  * Start from zeros, with @design, @state and @last set.
  */
@@ -37,6 +40,9 @@ struct hrpinn_observer {
 	bool predicted;
 	struct hrpinn_reading last;
 	float values[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS + HRPINN_LOOP_MAX_MEASUREMENTS];
+	struct hrpinn_run run;
+	double next[HRPINN_MAX_STATES];
+	float both_ends[2 * HRPINN_LOOP_MAX_INPUTS];
 };
 
 /* Whether a step's row depends on the inputs at its end, so that it must wait for them. */

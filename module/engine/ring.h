@@ -15,10 +15,15 @@
 /* The kernel's primitives, for the process. */
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)
+/* Later accesses stay after it. */
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
+/* Earlier accesses stay before it. */
 #define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
+/* Orders loads. */
 #define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+/* Orders stores. */
 #define smp_wmb() __atomic_thread_fence(__ATOMIC_RELEASE)
+/* Orders everything. */
 #define smp_mb() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define xchg(pointer, value) __atomic_exchange_n(pointer, value, __ATOMIC_SEQ_CST)
 #define fls64(x) ((x) ? 64 - __builtin_clzll(x) : 0)

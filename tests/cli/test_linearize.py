@@ -42,7 +42,9 @@ def test_step_of_a_trained_network(ctl, linearize):
         return np.array(list(json.loads(summary)["last_state"].values()))
 
     slopes = [(step(point + move) - step(point - move)) / 2e-5 for move in 1e-5 * np.eye(2)]
-    assert np.allclose(linearize(model, "--state", "0.7,-0.4")["A"], np.transpose(slopes), atol=1e-7)
+    assert np.allclose(
+        linearize(model, "--state", "0.7,-0.4")["A"], np.transpose(slopes), atol=1e-7
+    )
 
 
 def test_outputs_are_measured_by_default(linearize, tmp_path):

@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    !hrpinn_cycle_configure(&config, program->header, &layout, &cause)) {
 		hrpinn_cycle_init_observer(&observer, &config);
 		for (int i = 0; i < 3; i++)
-			hrpinn_observer_step(&observer, program->header, program->machine, &reading);
+			hrpinn_observer_step(&observer, program->header, program->machine,
+					     &reading);
 	}
 	close(fd);
 	return 0;

@@ -8,8 +8,8 @@
 #define SWAPS 1000
 
 /* Every value of a row follows from n and m, so a torn one shows. */
-#define TALLY(rate)                                                          \
-	"step 1 s\nintegrator euler\nstate n, m\nn' = 1\nm' = " #rate "\n"   \
+#define TALLY(rate)                                                        \
+	"step 1 s\nintegrator euler\nstate n, m\nn' = 1\nm' = " #rate "\n" \
 	"output a = n + m\noutput b = n - m\noutput c = 2 * n\noutput d = m * " #rate "\n"
 
 static bool is_whole(const struct hrpinn_loop_row *row)
@@ -47,7 +47,9 @@ FIXTURE_TEARDOWN(loop)
 
 TEST_F(loop, equals_a_rollout_bit_for_bit)
 {
-	enum { STEPS = 200 };
+	enum {
+		STEPS = 200
+	};
 	struct hrpinn *program = handle_of(LEARNED, HRPINN_BACKEND_KERNEL);
 	float *inputs = random_floats(STEPS + 1), rows[STEPS][3];
 	double state[2] = { 0.9, 0.3 };
@@ -153,8 +155,9 @@ TEST_F(loop, a_lapped_reader_gets_whole_rows_and_an_exact_count)
 	self->loop = try_loop(TALLY(1), variant->backend, &self->config);
 	ASSERT_NE(NULL, self->loop);
 	pin_to_cpu(0);
-	ASSERT_EQ(0, hrpinn_loop_start(self->loop, MAX((int64_t)(monotonic_ns() -
-						      3000 * self->config.period_ns), 1)));
+	ASSERT_EQ(0, hrpinn_loop_start(
+			     self->loop,
+			     MAX((int64_t)(monotonic_ns() - 3000 * self->config.period_ns), 1)));
 	while (__atomic_load_n(&hrpinn_loop_status(self->loop)->rows_written, __ATOMIC_ACQUIRE) < 5)
 		;
 	while ((row = next_row(self->loop, &lost))) {

@@ -122,8 +122,9 @@ TEST(refuses_to_overload_a_cpu)
 	EXPECT_EQ(0, refusal_of(&config));
 }
 
-#define SWING(substeps) \
-	"step 1 s\nsubsteps " #substeps "\nstate x\nx' = sin(x) + cos(3 * x) + tanh(x) + exp(-x * x)\n"
+#define SWING(substeps)                 \
+	"step 1 s\nsubsteps " #substeps \
+	"\nstate x\nx' = sin(x) + cos(3 * x) + tanh(x) + exp(-x * x)\n"
 
 TEST(refuses_a_swap_that_would_overload_it)
 {

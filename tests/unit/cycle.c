@@ -346,9 +346,9 @@ TEST(rows_say_when_the_network_is_out_of_range)
 	assert_false(row_for(0, NULL)->flags);
 }
 
-#define EXPECT_REFUSED(error, ...)                                                             \
-	assert_int_equal(hrpinn_cycle_configure(&(struct hrpinn_loop_config){ __VA_ARGS__ },   \
-						rig.program->header, &loop->layout, &cause),   \
+#define EXPECT_REFUSED(error, ...)                                                           \
+	assert_int_equal(hrpinn_cycle_configure(&(struct hrpinn_loop_config){ __VA_ARGS__ }, \
+						rig.program->header, &loop->layout, &cause), \
 			 -(error))
 
 TEST(refuses_bad_configurations)

@@ -5,7 +5,7 @@
  * last plan are rolled out from the measured state, and the cheapest is the new plan.
  *
  *	hrpinnctl export models/pendulum.plant -o pendulum.program
- *	mpc pendulum.program >swing.csv
+ *	./mpc pendulum.program >swing.csv
  *
  * Put your own sensors and drive in place of simulate(). -u steps in this process.
  */
@@ -17,7 +17,11 @@
 
 #include <hrpinn.h>
 
-enum { ANGLE, RATE, STATES };
+enum {
+	ANGLE,
+	RATE,
+	STATES
+};
 
 #define SET_POINT M_PI /* rad: upright */
 #define MAX_TORQUE 3.5 /* N m; gravity's is up to 4.9 */
@@ -35,7 +39,8 @@ static void simulate(double state[STATES], double torque, double seconds)
 	for (int i = 0; i < 100; i++) {
 		double gravity = mass * 9.81 * length * sin(state[ANGLE]);
 
-		state[RATE] += h * (torque - damping * state[RATE] - gravity) / (mass * length * length);
+		state[RATE] += h * (torque - damping * state[RATE] - gravity) /
+			       (mass * length * length);
 		state[ANGLE] += h * state[RATE];
 	}
 	state[ANGLE] = remainder(state[ANGLE], 2 * M_PI);
@@ -70,7 +75,8 @@ static double cost_of(float state[MOVES][STATES], float torque[MOVES][HOLD])
 	for (int move = 0; move < MOVES; move++) {
 		double error = error_of(state[move][ANGLE]), rate = state[move][RATE];
 
-		cost += error * error + 0.02 * rate * rate + 0.002 * torque[move][0] * torque[move][0];
+		cost += error * error + 0.02 * rate * rate +
+			0.002 * torque[move][0] * torque[move][0];
 	}
 	return cost;
 }

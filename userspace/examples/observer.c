@@ -8,7 +8,7 @@
  *	hrpinnctl export models/servo.plant -o servo.program
  *	hrpinnctl linearize models/servo.plant --state speed=100 --measure speed \
  *		--noise 0.1 --process-noise 0.005 --threshold 3 -o servo.observer
- *	observer servo.program servo.observer >motor.csv
+ *	./observer servo.program servo.observer >motor.csv
  *
  * Put your own sensor and drive in place of the motor. -u runs the loop in this
  * process, and -s FACTOR in slow motion, for an emulator.
@@ -23,7 +23,12 @@
 
 #include <hrpinn_loop.h>
 
-enum { CURRENT, SPEED, STATES, INNOVATION = STATES };
+enum {
+	CURRENT,
+	SPEED,
+	STATES,
+	INNOVATION = STATES
+};
 
 #define STEP 0.001 /* s */
 #define PERIODS 1500
@@ -42,7 +47,8 @@ static void motor_advance(struct motor *motor, double voltage)
 	for (int i = 0; i < 20; i++) {
 		double friction = wear * (0.0002 * motor->speed + 0.004 * tanh(motor->speed / 0.5));
 
-		motor->current += h * (voltage - 1.2 * motor->current - 0.05 * motor->speed) / 0.004;
+		motor->current += h * (voltage - 1.2 * motor->current - 0.05 * motor->speed) /
+				  0.004;
 		motor->speed += h * (0.05 * motor->current - friction) / 0.0002;
 	}
 }
@@ -163,9 +169,11 @@ int main(int argc, char **argv)
 	}
 	model = hrpinn_open_file(argv[optind], backend);
 	if (model)
-		loop = create_loop(model, argv[optind + 1], slowdown, backend != HRPINN_BACKEND_USER);
+		loop = create_loop(model, argv[optind + 1], slowdown,
+				   backend != HRPINN_BACKEND_USER);
 	if (loop && !fits_motor(model, loop))
-		problem = "expected the states current and speed, one input, and the speed measured";
+		problem =
+			"expected the states current and speed, one input, and the speed measured";
 	else if (!loop || control(loop))
 		problem = hrpinn_error();
 	if (problem)

@@ -63,9 +63,10 @@ int alarm_calibrate(const struct replay *replay, struct hrpinn_loop_observer *ob
 	if (!innovation)
 		return -ERANGE;
 	if (rows < MIN_WINDOWS * persistence)
-		return fail(EINVAL,
-			    "found %zu measurements, expected at least %zu for a persistence of %zu",
-			    rows, MIN_WINDOWS * persistence, persistence);
+		return fail(
+			EINVAL,
+			"found %zu measurements, expected at least %zu for a persistence of %zu",
+			rows, MIN_WINDOWS * persistence, persistence);
 	first = settling_rows(decay, rows, replay->runner->info.states);
 	level = NEW(double, rows);
 	for (size_t j = 0; j < width; j++) {
@@ -80,7 +81,8 @@ int alarm_calibrate(const struct replay *replay, struct hrpinn_loop_observer *ob
 	evidence->sustained = sustained_level(level + first, rows - first, persistence);
 	evidence->threshold = fmax(MARGIN * evidence->sustained, 1);
 	if (raises_alarm(level, rows, evidence->threshold, persistence))
-		cli_note("the alarm was up while the observer settled: start a loop from a better --state, or ignore its first %zu rows",
-			 first + persistence);
+		cli_note(
+			"the alarm was up while the observer settled: start a loop from a better --state, or ignore its first %zu rows",
+			first + persistence);
 	return 0;
 }

@@ -41,7 +41,8 @@ static void add_measurement(struct design *design, unsigned int column)
 		if (observer->column[j] == column)
 			cli_usage_error("--measure: %s is given twice", signal->name);
 	if (observer->measurements == HRPINN_LOOP_MAX_MEASUREMENTS)
-		cli_usage_error("--measure: expected at most %d names", HRPINN_LOOP_MAX_MEASUREMENTS);
+		cli_usage_error("--measure: expected at most %d names",
+				HRPINN_LOOP_MAX_MEASUREMENTS);
 	design->measured[observer->measurements] = *signal;
 	observer->column[observer->measurements++] = column;
 }
@@ -63,8 +64,9 @@ static void choose_measurements(struct design *design, const char *list)
 		for (column = 0; column < count && strcmp(name, names[column]) != 0; column++)
 			;
 		if (column == count)
-			cli_usage_error("--measure: no state or output \"%s\"; the nearest is \"%s\"",
-					name, nearest_name(name, names, count));
+			cli_usage_error(
+				"--measure: no state or output \"%s\"; the nearest is \"%s\"", name,
+				nearest_name(name, names, count));
 		add_measurement(design, column);
 	}
 }
@@ -106,14 +108,15 @@ static int find_gain(struct design *design)
 {
 	struct hrpinn_loop_observer *observer = &design->observer;
 	const struct kalman *kalman = &design->kalman;
-	int ret = kalman_gain(&design->linear, design->process_noise, design->noise,
-			      &design->kalman);
+	int ret =
+		kalman_gain(&design->linear, design->process_noise, design->noise, &design->kalman);
 
 	if (ret)
 		return ret;
 	design->has_gain = true;
 	if (kalman->decay == 1)
-		cli_note("some error never decays here: a state is not seen in the measurements, or has no process noise");
+		cli_note(
+			"some error never decays here: a state is not seen in the measurements, or has no process noise");
 	for (unsigned int j = 0; j < observer->measurements; j++) {
 		observer->scale[j] = kalman->spread[j];
 		for (int i = 0; i < kalman->gain.rows; i++)
@@ -199,7 +202,8 @@ static json_t *matrix_report(const struct matrix *matrix, const struct plant_sig
 		json_t *entries = json ? json_array() : json_pack("{ss}", "", row[i].name);
 
 		if (!json)
-			json_object_update_new(entries, named(column, matrix->columns, matrix->at[i]));
+			json_object_update_new(entries,
+					       named(column, matrix->columns, matrix->at[i]));
 		for (int j = 0; json && j < matrix->columns; j++)
 			json_array_append_new(entries, report_number(matrix->at[i][j]));
 		json_array_append_new(rows, entries);
@@ -215,22 +219,24 @@ static json_t *gain_report(const struct design *design, bool json)
 	const struct hrpinn_info *info = &design->runner->info;
 	size_t count = observer->measurements;
 	double decay = design->kalman.decay;
-	json_t *report = json_pack(
-		"{so so so sf so so}", "noise", named(measured, count, design->noise),
-		"process_noise", named(state, info->states, design->process_noise), "gain",
-		matrix_report(&design->kalman.gain, state, measured, json), "slowest_pole", decay,
-		"time_constant_s", report_number(-info->step / log(decay)), "scale",
-		named(measured, count, observer->scale));
+	json_t *report = json_pack("{so,so,so,sf,so,so}", "noise",
+				   named(measured, count, design->noise), "process_noise",
+				   named(state, info->states, design->process_noise), "gain",
+				   matrix_report(&design->kalman.gain, state, measured, json),
+				   "slowest_pole", decay, "time_constant_s",
+				   report_number(-info->step / log(decay)), "scale",
+				   named(measured, count, observer->scale));
 
 	if (evidence->rows)
 		json_object_set_new(report, "replay",
-				    json_pack("{sI sI sf sf}", "rows", (json_int_t)evidence->rows,
+				    json_pack("{sI,sI,sf,sf}", "rows", (json_int_t)evidence->rows,
 					      "settling_rows", (json_int_t)evidence->settling,
 					      "sustained_level", evidence->sustained,
 					      "suggested_threshold", evidence->threshold));
 	if (observer->persistence)
-		json_object_update_new(report, json_pack("{sf si}", "threshold", observer->threshold,
-							 "persistence", observer->persistence));
+		json_object_update_new(report,
+				       json_pack("{sf,si}", "threshold", observer->threshold,
+						 "persistence", observer->persistence));
 	return report;
 }
 
@@ -240,15 +246,15 @@ static json_t *design_report(const struct design *design, bool json)
 	const struct plant_signal *state = design->runner->signal, *input = state + info->states;
 	const struct linear *linear = &design->linear;
 
-	return json_pack("{sf so so so so so so so s{so so} so?}", "step_s", info->step, "state",
+	return json_pack("{sf,so,so,so,so,so,so,so,s{so,so},so?}", "step_s", info->step, "state",
 			 named(state, info->states, design->point.state), "inputs",
 			 named(input, info->inputs, design->input), "rate",
 			 named(state, info->states, linear->rate), "A",
 			 matrix_report(&linear->a, state, state, json), "B",
 			 matrix_report(&linear->b, state, input, json), "C",
 			 matrix_report(&linear->c, design->measured, state, json), "D",
-			 matrix_report(&linear->d, design->measured, input, json), "continuous", "A",
-			 matrix_report(&linear->rate_a, state, state, json), "B",
+			 matrix_report(&linear->d, design->measured, input, json), "continuous",
+			 "A", matrix_report(&linear->rate_a, state, state, json), "B",
 			 matrix_report(&linear->rate_b, state, input, json), "observer",
 			 design->has_gain ? gain_report(design, json) : NULL);
 }
@@ -290,20 +296,25 @@ static int linearize_command(int argc, char **argv)
 		OPT_STRING("state", &request.point.state, "LIST",
 			   "the point: 1,0.5 in order, or x=1 with the others zero"),
 		OPT_STRING("hold", &request.point.hold, "LIST", "the inputs there, likewise"),
-		OPT_STRING("measure", &request.measure, "NAMES",
-			   "the states and outputs that have sensors (default: the outputs, or else the states)"),
+		OPT_STRING(
+			"measure", &request.measure, "NAMES",
+			"the states and outputs that have sensors (default: the outputs, or else the states)"),
 		OPT_STRING("noise", &request.noise, "LIST",
 			   "each sensor's standard deviation, or one for all (default: 1)"),
-		OPT_STRING("process-noise", &request.process_noise, "LIST",
-			   "that of what disturbs each state in a step (default: a tenth of the least noise)"),
-		OPT_STRING("data", &request.data, "FILE",
-			   "CSV of the healthy plant's inputs and measurements, to set the alarm from"),
+		OPT_STRING(
+			"process-noise", &request.process_noise, "LIST",
+			"that of what disturbs each state in a step (default: a tenth of the least noise)"),
+		OPT_STRING(
+			"data", &request.data, "FILE",
+			"CSV of the healthy plant's inputs and measurements, to set the alarm from"),
 		OPT_FLAG("ignore-time", &request.point.ignore_time,
 			 "do not check the file's time column against the step"),
-		OPT_NUMBER("threshold", &request.threshold, "LEVEL", 0, 1e30,
-			   "in standard deviations of the innovation (default: from --data, or no alarm)"),
-		OPT_INTEGER("persistence", &request.persistence, "N", 1, 1e9,
-			    "measurements in a row above the threshold that raise the alarm (default: 10)"),
+		OPT_NUMBER(
+			"threshold", &request.threshold, "LEVEL", 0, 1e30,
+			"in standard deviations of the innovation (default: from --data, or no alarm)"),
+		OPT_INTEGER(
+			"persistence", &request.persistence, "N", 1, 1e9,
+			"measurements in a row above the threshold that raise the alarm (default: 10)"),
 		OPT_STRING("output,o", &request.output, "FILE", "write the observer, for a loop"),
 		OPT_JSON(&json),
 		{}

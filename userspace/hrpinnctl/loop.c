@@ -61,10 +61,12 @@ static void note_conditions(const struct hrpinn_loop *loop, const struct runner 
 	const char *preemption = host_preemption();
 
 	if (strcmp(preemption, "rt") != 0)
-		cli_note("this kernel is not PREEMPT_RT (preemption: %s), so other work in it can delay a wake-up by milliseconds",
-			 preemption);
+		cli_note(
+			"this kernel is not PREEMPT_RT (preemption: %s), so other work in it can delay a wake-up by milliseconds",
+			preemption);
 	if (hrpinn_loop_layout(loop)->delayed)
-		cli_note("this model needs the inputs at the end of a step, so the loop runs one sample late");
+		cli_note(
+			"this model needs the inputs at the end of a step, so the loop runs one sample late");
 	if (period_ns != nanoseconds(runner->info.step))
 		cli_note("model time runs at %.4g times the speed of the clock",
 			 runner->info.step * 1e9 / (double)period_ns);
@@ -175,14 +177,16 @@ static int carry_out(struct runner *runner, struct request *request)
 
 	hrpinn_loop_defaults(&config);
 	if (!ret && request->observer)
-		ret = hrpinn_loop_read_observer(runner->handle, request->observer, &config.observer);
+		ret = hrpinn_loop_read_observer(runner->handle, request->observer,
+						&config.observer);
 	if (ret)
 		return ret;
 	if (request->period && !request->any_period &&
 	    nanoseconds(request->period) != nanoseconds(runner->info.step))
-		return fail(EINVAL,
-			    "%s: found a step of %g s, expected the period of %g s; --any-period lets model time part from the clock",
-			    runner->source, runner->info.step, request->period);
+		return fail(
+			EINVAL,
+			"%s: found a step of %g s, expected the period of %g s; --any-period lets model time part from the clock",
+			runner->source, runner->info.step, request->period);
 
 	ret = read_replay(&replay, runner, &config.observer, request);
 	if (!ret) {
@@ -212,8 +216,9 @@ static int loop_command(int argc, char **argv)
 		OPT_SECONDS("period", &request.period, HRPINN_LOOP_MIN_PERIOD_NS / 1e9,
 			    HRPINN_LOOP_MAX_PERIOD_NS / 1e9, "(default: the model's step)"),
 		OPT_FLAG("any-period", &request.any_period, "accept a period that is not the step"),
-		OPT_SECONDS("start", &request.start, 0, 4e9,
-			    "when the first period is due, by CLOCK_MONOTONIC (default: a period from now)"),
+		OPT_SECONDS(
+			"start", &request.start, 0, 4e9,
+			"when the first period is due, by CLOCK_MONOTONIC (default: a period from now)"),
 		OPT_INTEGER("cpu", &request.cpu, "N", 0, INT32_MAX,
 			    "where to run (default: the last CPU allowed)"),
 		OPT_INTEGER("priority", &request.priority, "N", 0, 99,

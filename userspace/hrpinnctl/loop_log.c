@@ -120,7 +120,7 @@ void loop_log_summarise(const struct loop_log *log, bool json)
 {
 	const struct hrpinn_loop_config *config = hrpinn_loop_config(log->loop);
 	const struct hrpinn_loop_shared *status = hrpinn_loop_status(log->loop);
-	json_t *report = json_pack("{ss ss si si sI sb}", "backend",
+	json_t *report = json_pack("{ss,ss,si,si,sI,sb}", "backend",
 				   backend_names[log->runner->options.backend], "preemption",
 				   host_preemption(), "cpu", config->cpu, "priority",
 				   config->priority, "period_ns", (json_int_t)config->period_ns,

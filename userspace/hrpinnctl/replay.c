@@ -90,8 +90,7 @@ float *replay_innovations(const struct replay *replay, size_t *count)
 	const struct hrpinn *handle = replay->runner->handle;
 	const struct hrpinn_info *info = &handle->info;
 	size_t width = replay->observer->measurements;
-	uint64_t periods = replay->scenario.rows - is_delayed(replay);
-	float *innovations = NEW(float, periods * width);
+	float *innovations = NEW(float, periods *width);
 	struct hrpinn_loop_config config = { .observer = *replay->observer };
 	struct hrpinn_observer observer = {};
 	struct hrpinn_reading reading = { .measured = true };
@@ -99,15 +98,15 @@ float *replay_innovations(const struct replay *replay, size_t *count)
 	replay_configure(replay, &config);
 	hrpinn_cycle_init_observer(&observer, &config);
 	*count = 0;
-	for (uint64_t period = 1; period <= periods; period++) {
-		const float *measurements, *inputs = replay_sample(replay, period, &measurements);
-
-		memcpy(reading.values, inputs, info->inputs * sizeof(float));
-		memcpy(reading.values + info->inputs, measurements, width * sizeof(float));
+	for (size_t row = is_delayed(replay); row < replay->scenario.rows; row++) {
+		memcpy(reading.values, replay->scenario.inputs + row * info->inputs, info->inputs * sizeof(float));
+		memcpy(reading.values + info->inputs, replay->measurements + row * width,
+		       width * sizeof(float));
 		if (hrpinn_observer_step(&observer, handle->header, handle->machine, &reading)) {
-			hrpinn_error_set(ERANGE,
-					 "the observer blew up at t = %.12g s; a gain from another point, or more --process-noise, may hold it",
-					 replay->scenario.start + (double)period * info->step);
+			hrpinn_error_set(
+				ERANGE,
+				"the observer blew up at t = %.12g s; a gain from another point, or more --process-noise, may hold it",
+				replay->scenario.start + (double)row * info->step);
 			free(innovations);
 			return NULL;
 		}

@@ -178,7 +178,8 @@ static int read_lines(struct parser *parser, FILE *file, const char *path)
 		int ret;
 
 		if (++count > MAX_LINES || strlen(line) > MAX_LINE)
-			return fail(E2BIG, "%s:%u: an observer file has at most %d lines of %d bytes",
+			return fail(E2BIG,
+				    "%s:%u: an observer file has at most %d lines of %d bytes",
 				    path, count, MAX_LINES, MAX_LINE);
 		ret = read_line(parser, line + (strncmp(line, BYTE_ORDER_MARK, mark) ? 0 : mark));
 		if (ret)

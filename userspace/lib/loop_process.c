@@ -158,7 +158,8 @@ static int spawn(struct hrpinn_loop_thread *thread, const struct hrpinn_loop_con
 	error = error ?: pthread_create(&thread->id, &attributes, thread_main, thread);
 	pthread_attr_destroy(&attributes);
 	if (error == EPERM)
-		return fail(error, "priority %u needs CAP_SYS_NICE or RLIMIT_RTPRIO; 0 needs neither",
+		return fail(error,
+			    "priority %u needs CAP_SYS_NICE or RLIMIT_RTPRIO; 0 needs neither",
 			    config->priority);
 	if (error)
 		return fail(error, "cannot create its thread: %m");

@@ -160,11 +160,12 @@ int kalman_gain(const struct linear *linear, const double *process, const double
 		done = 1L << pass >= c.columns && settled(before, kalman->gain);
 	}
 
-	kalman->decay = spectral_radius(
-		product(linear->a, sum(identity, -1, product(kalman->gain, c))));
+	kalman->decay =
+		spectral_radius(product(linear->a, sum(identity, -1, product(kalman->gain, c))));
 	if (!(kalman->decay <= 1 + UNIT_TOLERANCE))
-		return fail(EDOM,
-			    "no gain keeps the error bounded here: an unstable motion is not measured, or has no process noise");
+		return fail(
+			EDOM,
+			"no gain keeps the error bounded here: an unstable motion is not measured, or has no process noise");
 	if (kalman->decay > 1 - UNIT_TOLERANCE)
 		kalman->decay = 1;
 	return 0;
