@@ -13,10 +13,8 @@ MODELS = ["models/duffing_mlp_tiny.safetensors", "models/vdp_kan_very_small.safe
 @pytest.fixture(scope="module")
 def guest(root):
     """One boot: the benchmark on stdout, the selftest of sections on stderr and in the status."""
-    command = (
-        f"$HRPINN_BUILD/bench/ways_in {' '.join(MODELS)};"
-        "$HRPINN_BUILD/tests/kselftest/sections >&2"
-    )
+    command = f"$HRPINN_BUILD/bench/ways_in {' '.join(MODELS)}; "
+    command += "$HRPINN_BUILD/tests/kselftest/sections >&2"
     return subprocess.run(
         ["scripts/vm", "--icount", command],
         cwd=root,

@@ -34,9 +34,9 @@ static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *
 
 	/* clang-format off */
 	__asm__ volatile(MOVE("fsd", "%2") MOVE("fld", "%1")
-			 "ld t0, 256(%1)\n" "fscsr t0\n"
+			 "ld t0, 256(%1)\nfscsr t0\n"
 			 "ecall\n"
-			 "fscsr t0, zero\n" "sd t0, 256(%1)\n"
+			 "fscsr t0, zero\nsd t0, 256(%1)\n"
 			 MOVE("fsd", "%1") MOVE("fld", "%2")
 			 : "+&r"(a0) : "r"(unit), "r"(&saved), "r"(a1), "r"(a2), "r"(a7)
 			 : "t0", "memory");
@@ -61,9 +61,9 @@ static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *
 
 	/* clang-format off */
 	__asm__ volatile(MOVE("str", "%2") MOVE("ldr", "%1")
-			 "ldr x9, [%1, 256]\n" "msr fpcr, x9\n"
+			 "ldr x9, [%1, 256]\nmsr fpcr, x9\n"
 			 "svc 0\n"
-			 "mrs x9, fpcr\n" "msr fpcr, xzr\n" "str x9, [%1, 256]\n"
+			 "mrs x9, fpcr\nmsr fpcr, xzr\nstr x9, [%1, 256]\n"
 			 MOVE("str", "%1") MOVE("ldr", "%2")
 			 : "+&r"(x0) : "r"(unit), "r"(&saved), "r"(x1), "r"(x2), "r"(x8)
 			 : "x9", "memory");

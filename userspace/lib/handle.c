@@ -110,7 +110,7 @@ static int read_back(struct hrpinn *program, bool whole)
 	struct hrpinn_ioc_read read;
 
 	if (ioctl(program->fd, HRPINN_IOC_INFO, &info))
-		return hrpinn_device_fail("describing the program");
+		return fail(errno, "describing the program: %m");
 	adopt(program, &info);
 
 	header = &info.header;
@@ -122,7 +122,7 @@ static int read_back(struct hrpinn *program, bool whole)
 		return -ENOMEM;
 	read.image = (uintptr_t)program->header;
 	if (ioctl(program->fd, HRPINN_IOC_READ, &read))
-		return hrpinn_device_fail("reading the program");
+		return fail(errno, "reading the program: %m");
 	return 0;
 }
 
