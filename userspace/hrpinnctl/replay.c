@@ -90,7 +90,7 @@ float *replay_innovations(const struct replay *replay, size_t *count)
 	const struct hrpinn *handle = replay->runner->handle;
 	const struct hrpinn_info *info = &handle->info;
 	size_t width = replay->observer->measurements;
-	float *innovations = NEW(float, periods *width);
+	float *innovations = xcalloc(replay->scenario.rows, width * sizeof(float));
 	struct hrpinn_loop_config config = { .observer = *replay->observer };
 	struct hrpinn_observer observer = {};
 	struct hrpinn_reading reading = { .measured = true };
@@ -99,7 +99,8 @@ float *replay_innovations(const struct replay *replay, size_t *count)
 	hrpinn_cycle_init_observer(&observer, &config);
 	*count = 0;
 	for (size_t row = is_delayed(replay); row < replay->scenario.rows; row++) {
-		memcpy(reading.values, replay->scenario.inputs + row * info->inputs, info->inputs * sizeof(float));
+		memcpy(reading.values, replay->scenario.inputs + row * info->inputs,
+		       info->inputs * sizeof(float));
 		memcpy(reading.values + info->inputs, replay->measurements + row * width,
 		       width * sizeof(float));
 		if (hrpinn_observer_step(&observer, handle->header, handle->machine, &reading)) {
