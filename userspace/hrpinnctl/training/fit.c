@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "hrpinnctl/training/regression.h"
 #include "train/fit/compiled.h"
 
@@ -147,7 +148,7 @@ static int cmd_fit(int argc, char **argv)
 		cli_usage_error("--per-edge and --fixed-widths are for --arch erkan");
 	if (args.unscaled && args.recipe != RECIPE_PAPER)
 		cli_usage_error("--unscaled is for --recipe paper");
-	return fit_file(&args);
+	return output_check(args.output, args.path) ?: fit_file(&args);
 }
 
 COMMAND(cmd_fit, "fit", "fit a bare network to a table of samples");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
+#include "base/output.h"
 #include "hrpinnctl/training/regression.h"
 #include "train/fit/compiled.h"
 #include "train/pinn/pinn.h"
@@ -27,7 +28,7 @@ struct arguments {
 		OPT_INTEGER("seed", &(a)->seed, "N", 0, UINT32_MAX, "(default 0)"),               \
 		OPT_JSON(&(a)->json)
 
-static void prepare(struct pinn_options *options, const struct arguments *args)
+static int prepare(struct pinn_options *options, const struct arguments *args)
 {
 	if (args->shape.activation == ACT_RELU || args->shape.activation == ACT_LEAKY_RELU)
 		cli_usage_error("--activation: found %s; expected one with a second derivative",
@@ -38,6 +39,7 @@ static void prepare(struct pinn_options *options, const struct arguments *args)
 	options->seed = args->seed;
 	options->monitor = cli_monitor("pinn");
 	cli_catch_interrupts();
+	return args->output ? output_check(args->output, NULL) : 0;
 }
 
 static void print_report(const struct arguments *args, const struct model *model,
@@ -97,7 +99,8 @@ static int cmd_oscillator(int argc, char **argv)
 
 	cli_parse(argc, argv, "", options);
 	settings = oscillator_defaults(&o, args.recipe, args.shape.architecture);
-	prepare(&settings, &args);
+	if (prepare(&settings, &args))
+		return -errno;
 	model = oscillator_solve(&o, &settings, &result);
 	return model ? deliver(&args, model, &result, oscillator_grid(&o)) : -errno;
 }
@@ -125,7 +128,8 @@ static int cmd_burgers(int argc, char **argv)
 		cli_usage_error("--right: found %g; expected more than --left, %g", b.right,
 				b.left);
 	settings = burgers_defaults(args.recipe, args.shape.architecture);
-	prepare(&settings, &args);
+	if (prepare(&settings, &args))
+		return -errno;
 	model = burgers_solve(&b, &settings, &result);
 	return model ? deliver(&args, model, &result, burgers_grid(&b)) : -errno;
 }

@@ -45,7 +45,8 @@ static int read_column(const struct table *table, const char *path, int column, 
 		return -errno;
 	for (size_t row = 0; row < table_rows(table); row++) {
 		if (fabs(value[row]) > MAX_VALUE)
-			return fail(ERANGE, "%s:%zu: column %d: found %g; expected a size up to %g",
+			return fail(ERANGE,
+				    "%s: line %zu, column %d: found %g; expected a size up to %g",
 				    path, table_line(table, row), column + 1, value[row],
 				    MAX_VALUE);
 		to[row * stride] = value[row];

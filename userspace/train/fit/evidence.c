@@ -182,8 +182,12 @@ static void weigh(struct trial *trial)
 	double rows = (double)problem->items, loss = normal_build(normal), log_det = NAN;
 	double freedom = normal_shares(normal, 0, share, &log_det);
 	double error = loss - problem_penalty(problem, NULL, NULL);
-	double cost = rows * (log(trial->noise) + loss / trial->noise) + log_det;
+	double cost;
 
+	/* The entropy penalty is no prior: counted here, it would favour a large noise. */
+	if (problem->penalty)
+		loss -= penalty(trial, NULL, NULL);
+	cost = rows * (log(trial->noise) + loss / trial->noise) + log_det;
 	normal_free(normal);
 	if (!isfinite(cost)) {
 		/* Rounding has made the matrix singular: the noise was put too low. */
