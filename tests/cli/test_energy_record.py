@@ -139,12 +139,16 @@ def test_a_failing_command_ends_the_recording(record, tmp_path):
 @pytest.mark.usefixtures("machine")
 def test_ctrl_c_restores_the_governor_and_keeps_the_windows(build, tmp_path):
     command = [build / "bin" / "hrpinnctl", "energy", "record", *BRIEF]
-    command += ["--command", "echo running; exec sleep 60"]
+    command += [
+        "--command",
+        "echo running; for i in $(seq 300); do sleep 0.1; done; touch outlived",
+    ]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         assert "running\n" in process.stderr
         assert len(lines(tmp_path, "window")) == 3
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.stderr.read()
+    assert not (tmp_path / "outlived").exists()
     assert process.returncode == 1
     assert (tmp_path / CPUFREQ / "scaling_governor").read_text() == "ondemand"
 

@@ -140,11 +140,13 @@ static int repeat_command(const struct load *load, double end, struct window *wi
 
 		if (ret)
 			return ret;
-		while (waitpid(pid, &status, 0) < 0) {
-			if (errno != EINTR)
-				return fail(errno, "cannot wait for the command: %m");
-			kill(pid, SIGTERM);
-		}
+		do {
+			if (cli_interrupted())
+				kill(pid, SIGTERM);
+			ret = waitpid(pid, &status, 0);
+		} while (ret < 0 && errno == EINTR);
+		if (ret < 0)
+			return fail(errno, "cannot wait for the command: %m");
 		if (status)
 			return fail(ECHILD, "the command ended with %s %d",
 				    WIFEXITED(status) ? "status" : "signal",
