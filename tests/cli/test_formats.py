@@ -26,7 +26,11 @@ def test_the_stored_version_1_model_is_what_the_manual_says(ctl, root, tmp_path)
         stem = f"layers.{number}."
         bases = ck.b_splines(x, tensors[stem + "knots"], layer["order"])
         splines = np.einsum("sin,ino->so", bases, tensors[stem + "weight"])
-        x = splines + ck.silu(x) @ tensors[stem + "base_weight"][:, 0] + tensors.get(stem + "bias", 0)
+        x = (
+            splines
+            + ck.silu(x) @ tensors[stem + "base_weight"][:, 0]
+            + tensors.get(stem + "bias", 0)
+        )
     expected = output["offset"] + output["scale"] * x
     np.savetxt(tmp_path / "x.csv", physical, delimiter=",")
     assert table(ctl("eval", SAMPLE, tmp_path / "x.csv")) == pytest.approx(expected, abs=1e-5)
@@ -43,7 +47,10 @@ def test_the_authors_files_come_back_byte_for_byte(ctl, corpus, tmp_path):
         ctl("export", source, "-o", tmp_path / "native.safetensors")
         ctl("export", tmp_path / "native.safetensors", "-o", tmp_path / "back.khrp")
         options = [source.with_suffix(".residual.csv"), "--normalized", "--backend", "reference"]
-        assert ctl("eval", tmp_path / "back.khrp", *options).stdout == ctl("eval", source, *options).stdout
+        assert (
+            ctl("eval", tmp_path / "back.khrp", *options).stdout
+            == ctl("eval", source, *options).stdout
+        )
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def square(rng):
 
 def efficient_kan(rng):
     return ck.chain(
-        ("layers.0.", *ck.efficient_kan(rng, 3, 2, 4)), ("layers.1.", *ck.efficient_kan(rng, 2, 2, 1))
+        ("layers.0.", *ck.efficient_kan(rng, 3, 2, 4)),
+        ("layers.1.", *ck.efficient_kan(rng, 2, 2, 1)),
     )
 
 
@@ -168,7 +169,12 @@ def test_library_defaults_are_reported(ctl, tmp_path):
 @pytest.mark.parametrize(
     ("maker", "name", "value", "message"),
     [
-        (efficient_kan, "bn.running_mean", np.zeros(3), "bn.running_mean, of shape [3], is no part"),
+        (
+            efficient_kan,
+            "bn.running_mean",
+            np.zeros(3),
+            "bn.running_mean, of shape [3], is no part",
+        ),
         (efficient_kan, "layers.0.grid", None, "tensor layers.0.grid is missing"),
         (efficient_kan, "layers.1.base_weight", np.zeros((2, 3)), "[2, 3]; expected [2, 2]"),
         (efficient_kan, "layers.1.base_weight", np.full((2, 2), np.nan), "value 0 is nan"),
@@ -190,6 +196,9 @@ def test_check_names_the_worst_row(ctl, refusal, tmp_path):
     expected = function(POINTS)
     source = ck.save(tmp_path / "in", tensors)
     ctl("import", source, "--check", write_csv(tmp_path / "good.csv", POINTS, expected))
+    shuffled, header = np.hstack([expected, POINTS, POINTS]), "out0,out1,in0,in1,in2,a,b,c"
+    np.savetxt(tmp_path / "named.csv", shuffled, delimiter=",", header=header, comments="")
+    ctl("import", source, "--check", tmp_path / "named.csv")
     expected[6, 1] += 0.01
     bad = write_csv(tmp_path / "bad.csv", POINTS, expected)
     assert "bad.csv:7: output 1 is" in refusal(source, "--check", bad)

@@ -37,7 +37,8 @@ def test_the_per_tensor_scheme_is_the_authors(ctl, corpus):
 
 
 @pytest.mark.parametrize(
-    ("name", "step", "r2"), [("duffing_kan_very_small", 6.5, -0.10), ("duffing_mlp_tiny", 282, 0.92)]
+    ("name", "step", "r2"),
+    [("duffing_kan_very_small", 6.5, -0.10), ("duffing_mlp_tiny", 282, 0.92)],
 )
 def test_the_papers_five_modes(ctl, corpus, name, step, r2):
     rows = study(ctl, corpus / f"khrp/{name}.khrp", "--bits", 8, "--scheme", "tensor")
@@ -112,5 +113,7 @@ def test_own_starts_points_and_inputs(ctl, tmp_path):
 
 def test_refusals(ctl, tmp_path):
     assert "no network" in ctl("quant", "models/pendulum.plant", status=1).stderr
-    assert "emulated" in ctl("quant", MODEL, "--mode", "full", "-o", tmp_path / "a", status=2).stderr
+    assert (
+        "emulated" in ctl("quant", MODEL, "--mode", "full", "-o", tmp_path / "a", status=2).stderr
+    )
     assert "more than" in ctl("quant", MODEL, "--steps", 10**7, status=1).stderr

@@ -8,9 +8,10 @@
 within_tolerance() {
 	[ "$(wc -l <"$1")" = "$(wc -l <"$2")" ]
 	paste -d, "$2" "$1" | awk -F, -v n="$(awk -F, '{ print NF; exit }' "$1")" '
+		function abs(x) { return x < 0 ? -x : x }
 		NR > 1 {
 			for (c = NF - n + 1; c <= NF; c++)
-				if (($c - $(c - n)) ^ 2 > 1e-8 * ($(c - n) ^ 2 > 1 ? $(c - n) ^ 2 : 1))
+				if (abs($c - $(c - n)) > 1e-4 && abs($c - $(c - n)) > 1e-4 * abs($(c - n)))
 					bad = 1
 		}
 		END { exit bad || NR < 2 }'

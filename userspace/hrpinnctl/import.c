@@ -167,19 +167,38 @@ static struct miss worst_miss(const struct net *net, const double **column, size
 	return worst;
 }
 
-static int compare(const struct net *net, const struct table *table, double tolerance,
-		   json_t *report)
+/* By name if the header has every signal's, and otherwise by place. */
+static int find_columns(const struct model *model, const struct table *table, int *place)
 {
-	const double *column[2 * NET_MAX_WIDTH];
-	struct miss worst;
+	const int in = model->net->in, all = in + model->net->out;
+	bool named = true;
 
-	if (table_columns(table) != net->in + net->out)
+	for (int c = 0; c < all; c++) {
+		place[c] = table_find(table, c < in ? model->in[c].name : model->out[c - in].name);
+		named &= place[c] >= 0;
+	}
+	for (int c = 0; !named && c < all; c++)
+		place[c] = c;
+	if (!named && table_columns(table) != all)
 		return fail(
 			EINVAL,
 			"%s: found %d columns; expected the network's %d inputs, then its %d outputs",
-			table_path(table), table_columns(table), net->in, net->out);
+			table_path(table), table_columns(table), in, all - in);
+	return 0;
+}
+
+static int compare(const struct model *model, const struct table *table, double tolerance,
+		   json_t *report)
+{
+	const struct net *net = model->net;
+	const double **column __autofree = NEW(const double *, net->in + net->out);
+	int *place __autofree = NEW(int, net->in + net->out);
+	struct miss worst;
+
+	if (find_columns(model, table, place))
+		return -EINVAL;
 	for (int c = 0; c < net->in + net->out; c++) {
-		column[c] = table_values(table, c, 0, table_rows(table));
+		column[c] = table_values(table, place[c], 0, table_rows(table));
 		if (!column[c])
 			return -EINVAL;
 	}
@@ -195,10 +214,10 @@ static int compare(const struct net *net, const struct table *table, double tole
 	return 0;
 }
 
-static int check(const struct net *net, const struct request *request, json_t *report)
+static int check(const struct model *model, const struct request *request, json_t *report)
 {
 	struct table *table = table_load(request->check);
-	int ret = table ? compare(net, table, request->tolerance, report) : -EINVAL;
+	int ret = table ? compare(model, table, request->tolerance, report) : -EINVAL;
 
 	table_free(table);
 	return ret;
@@ -232,7 +251,7 @@ static int convert(struct import *source, const struct request *request)
 	json_auto_t *report = ret ? NULL : describe(model, source);
 
 	if (!ret && request->check)
-		ret = check(model->net, request, report);
+		ret = check(model, request, report);
 	if (!ret && request->output)
 		ret = model_write(model, request->output);
 	if (!ret)

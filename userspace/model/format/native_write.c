@@ -8,7 +8,7 @@
 /* Fields that are zero are left out. */
 static json_t *describe_layer(const struct layer *layer)
 {
-	json_t *object = json_pack("{ss si si sb}", "kind", layer_kind_names[layer->kind], "in",
+	json_t *object = json_pack("{ss, si, si, sb}", "kind", layer_kind_names[layer->kind], "in",
 				   layer->in, "out", layer->out, "bias", layer->has_bias);
 
 	if (layer->activation)
@@ -41,7 +41,7 @@ static json_t *describe_ports(const struct port *port, int count)
 
 	for (int i = 0; i < count; i++, port++)
 		json_array_append_new(
-			list, json_pack("{so sf sf so* so*}", "name", json_text(port->name),
+			list, json_pack("{so, sf, sf, so*, so*}", "name", json_text(port->name),
 					"offset", port->offset, "scale", port->scale, "low",
 					json_real(port->low), "high", json_real(port->high)));
 	return list;

@@ -97,7 +97,7 @@ static double half_value(unsigned int bits)
 
 double tensor_value(const struct tensor *tensor, size_t index)
 {
-	size_t size = tensor_type_size(tensor->type), spare = 64 - 8 * size;
+	size_t size = tensor_type_size(tensor->type);
 	union {
 		uint64_t bits;
 		double value;
@@ -114,8 +114,14 @@ double tensor_value(const struct tensor *tensor, size_t index)
 		return whole.value;
 	case TENSOR_U8:
 		return (double)whole.bits;
+	case TENSOR_I8:
+		return (int8_t)whole.bits;
+	case TENSOR_I16:
+		return (int16_t)whole.bits;
+	case TENSOR_I32:
+		return (int32_t)whole.bits;
 	default:
-		return (double)((int64_t)(whole.bits << spare) >> spare);
+		return (double)(int64_t)whole.bits;
 	}
 }
 

@@ -12,9 +12,9 @@
 
 #define LANES 4
 
-typedef double lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+typedef double __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias)) lanes;
 /* Lives on tapes, which are arrays of doubles. */
-typedef int row_index __attribute__((may_alias));
+typedef int __attribute__((may_alias)) row_index;
 
 /* @count rows of a matrix w with @width columns: those listed in @row, or else the first ones. */
 struct rows {

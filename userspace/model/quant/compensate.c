@@ -162,7 +162,7 @@ static size_t list_columns(const struct job *job, const struct layer *layer, str
 
 static void round_layer(struct job *job, const struct layer *layer)
 {
-	const size_t points = job->points->count;
+	const size_t points = MAX(job->points->count, 1);
 	struct column *column __autofree = NEW(struct column, layer->count);
 	size_t count = list_columns(job, layer, column);
 	size_t block = MIN(MAX(GRAM_WORK / points / job->net->weights, MIN_BLOCK), MAX_BLOCK);
