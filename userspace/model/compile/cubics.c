@@ -231,16 +231,16 @@ static void add_piece(struct cubics *cubics, const struct trial *trial, double s
 	}
 }
 
-/* The line from the outermost break @from on, to the left or right as @side is -1 or 1. */
+/* The asymptote beyond the outermost break @from, to the left or right as @side is -1 or 1. */
 static void add_tail(struct fit *fit, double from, double side)
 {
 	struct cubics *cubics = fit->cubics;
 	struct trial *line = &fit->trial[0];
 
-	line->middle = from;
 	line->half = side * (fabs(from) + 1024 / fabs(cubics->operand.scale));
-	evaluate(cubics, from, line->c[0]);
-	evaluate(cubics, from + line->half, line->c[1]);
+	line->middle = from + line->half;
+	evaluate(cubics, line->middle, line->c[0]);
+	evaluate(cubics, line->middle + line->half, line->c[1]);
 	for (int j = 0; j < cubics->width; j++) {
 		line->c[1][j] -= line->c[0][j];
 		line->c[2][j] = 0;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Puts values into registers. */
+#include <math.h>
+
 #include "model/compile/value.h"
 
 #define REUSE_WINDOW 512 /* ops that are searched for an equal one */
@@ -147,10 +149,15 @@ void lower_results(struct lowering *lowering, const int *x, int count)
 
 int lower_operands(struct lowering *lowering, const int *x, int count, struct operand *operand)
 {
-	int first = are_in_line(lowering, x, count) ? -1 : gather(lowering, x, count);
+	bool folds = are_in_line(lowering, x, count);
+	int first;
 
+	/* A cubic's coefficients take on the cube of the scale, which must stay a float. */
+	for (int i = 0; folds && i < count; i++)
+		folds = abs(ilogb(lowering->value[x[i]].term->weight)) <= 20;
+	first = folds ? 0 : gather(lowering, x, count);
 	for (int i = 0; i < count; i++)
-		operand[i] = first < 0 ? lower_operand(lowering, x[i]) :
-					 (struct operand){ first + i, 1, 0 };
+		operand[i] = folds ? lower_operand(lowering, x[i]) :
+				     (struct operand){ first + i, 1, 0 };
 	return operand[0].reg;
 }
