@@ -99,29 +99,35 @@ static void copy_state(const struct hrpinn_job *job, double *to, const double *f
 		__builtin_memcpy(&to[i], &from[i], sizeof(*to));
 }
 
-static void begin_trajectory(struct hrpinn_job *job)
+void hrpinn_job_prepare(const struct hrpinn_job *job, __u64 number, struct hrpinn_run *run,
+			double *state)
 {
 	const struct hrpinn_header *program = job->program;
 	__u64 rows = hrpinn_plan_rows(job->steps, job->every, job->flags);
 
-	copy_state(job, job->state, job->start);
-	job->taken = 0;
-	job->run = (struct hrpinn_run){
-		.state = job->state,
+	copy_state(job, state, job->start);
+	*run = (struct hrpinn_run){
+		.state = state,
 		.input_rows = 1,
 		.every = job->every,
 		.phase = job->phase,
 	};
 	if (program->inputs) {
-		job->run.inputs = job->inputs + job->ended * job->input_rows * program->inputs;
-		job->run.input_rows = job->input_rows;
+		run->inputs = job->inputs + number * job->input_rows * program->inputs;
+		run->input_rows = job->input_rows;
 	}
 	if (job->rows)
-		job->run.rows = job->rows + job->ended * rows * hrpinn_row_width(program);
+		run->rows = job->rows + number * rows * hrpinn_row_width(program);
 	if (job->flags & HRPINN_PLAN_FIRST_ROW)
-		job->run.flags |= HRPINN_RUN_FIRST_ROW;
+		run->flags |= HRPINN_RUN_FIRST_ROW;
 	if (job->flags & HRPINN_PLAN_CHECK_RANGE)
-		job->run.flags |= HRPINN_RUN_CHECK_RANGE;
+		run->flags |= HRPINN_RUN_CHECK_RANGE;
+}
+
+static void begin_trajectory(struct hrpinn_job *job)
+{
+	job->taken = 0;
+	hrpinn_job_prepare(job, job->ended, &job->run, job->state);
 }
 
 void hrpinn_job_start(struct hrpinn_job *job)

@@ -84,6 +84,9 @@ static inline __u32 hrpinn_row_width(const struct hrpinn_header *program)
 }
 
 void hrpinn_job_start(struct hrpinn_job *job);
+/* Sets @run and @state to the start of trajectory @number. */
+void hrpinn_job_prepare(const struct hrpinn_job *job, __u64 number, struct hrpinn_run *run,
+			double *state);
 
 /*
  * Works until the job is done or has spent @budget, in the verifier's unit of

@@ -9,7 +9,9 @@ _Static_assert(sizeof(struct insn) <= HRPINN_PROGRAM_ALIGN, "an instruction fits
 /* A first pass, without memory, only counts instructions and picks. */
 struct binder {
 	const struct hrpinn_header *program;
+	const struct machine_kind *kind;
 	struct hrpinn_machine *machine;
+	float *single; /* registers for one trajectory: with one way, the machine's own */
 	struct insn *insn, spare;
 	struct pick *pick;
 	size_t insns, picks;
@@ -18,12 +20,17 @@ struct binder {
 
 static float *reg(const struct binder *binder, __u32 number)
 {
-	return binder->machine ? binder->machine->reg + number : NULL;
+	return binder->machine ? binder->machine->reg + number * binder->kind->ways : NULL;
+}
+
+static float *single(const struct binder *binder, __u32 number)
+{
+	return binder->machine ? binder->single + number : NULL;
 }
 
 static double *state(const struct binder *binder, __u32 number)
 {
-	return binder->machine ? binder->machine->state + number : NULL;
+	return binder->machine ? binder->machine->state + number * binder->kind->ways : NULL;
 }
 
 static struct pick *picks(struct binder *binder, __u32 first, __u32 count)
@@ -38,19 +45,19 @@ static struct insn *next_insn(struct binder *binder)
 	return binder->machine ? &binder->insn[binder->insns] : &binder->spare;
 }
 
-static struct insn *emit(struct binder *binder, loop_fn *run, __u32 dst)
+static struct insn *emit(struct binder *binder, loop_fn *run, float *y)
 {
 	struct insn *insn;
 
 	if (binder->chain++ >= MAX_CHAIN) {
-		next_insn(binder)->run = hrpinn_loop_pause;
+		next_insn(binder)->run = binder->kind->pause;
 		binder->insns++;
 		binder->chain = 1;
 	}
 	insn = next_insn(binder);
 	binder->insns++;
 	insn->run = run;
-	insn->y = reg(binder, dst);
+	insn->y = y;
 	return insn;
 }
 
@@ -69,15 +76,16 @@ static __u32 vectors(__u32 floats)
 
 static void bind_scalar(struct binder *binder, const struct hrpinn_op *op)
 {
-	loop_fn *run = hrpinn_scalar_loops[op->code];
+	const struct scalar_loops *loops = binder->kind->scalar;
+	loop_fn *run = loops->by_code[op->code];
 	struct insn *insn;
 
 	if (op->code == HRPINN_OP_SUM)
-		run = hrpinn_sum_loops[op->inputs];
+		run = loops->sum[op->inputs];
 	else if (op->code == HRPINN_OP_MUL && op->value[0] == ONE && op->value[2] == ONE &&
 		 !op->value[1] && !op->value[3])
-		run = hrpinn_loop_product;
-	insn = emit(binder, run, op->dst);
+		run = loops->product;
+	insn = emit(binder, run, reg(binder, op->dst));
 	for (int k = 0; k < OP_SUM_TERMS; k++)
 		insn->scalar.x[k] = reg(binder, op->src[k]);
 	for (int k = 0; k < 4; k++)
@@ -90,12 +98,13 @@ static void bind_precise(struct binder *binder, const struct hrpinn_op *op)
 	struct insn *insn;
 
 	if (op->code == HRPINN_OP_LIMIT) {
+		const struct state_loops *loops = binder->kind->state;
 		bool wraps = signal->flags & HRPINN_SIGNAL_WRAPS;
 
-		insn = emit(binder, wraps ? hrpinn_loop_wrap : hrpinn_loop_clamp, op->src[0]);
+		insn = emit(binder, wraps ? loops->wrap : loops->clamp, reg(binder, op->src[0]));
 		insn->precise.value = (const double *)&signal->low;
 	} else {
-		insn = emit(binder, hrpinn_scalar_loops[op->code], op->dst);
+		insn = emit(binder, binder->kind->scalar->by_code[op->code], reg(binder, op->dst));
 		insn->precise.value = (const double *)op->value;
 	}
 	for (int k = 0; k < 2; k++)
@@ -105,9 +114,9 @@ static void bind_precise(struct binder *binder, const struct hrpinn_op *op)
 static struct insn *emit_dense(struct binder *binder, const struct hrpinn_op *op, loop_fn *run,
 			       __u32 first)
 {
-	struct insn *insn = emit(binder, run, op->dst + first);
+	struct insn *insn = emit(binder, run, single(binder, op->dst + first));
 
-	insn->dense.x = reg(binder, op->src[0]);
+	insn->dense.x = single(binder, op->src[0]);
 	insn->dense.bias = (const float *)op_data(binder->program, op) + first;
 	insn->dense.weight = insn->dense.bias + op->outputs;
 	insn->dense.pick = picks(binder, 0, op->flags & HRPINN_OP_SPARSE ? op->inputs + 1 : 0);
@@ -154,9 +163,9 @@ static struct insn *emit_group(struct binder *binder, const struct hrpinn_op *op
 {
 	const struct hrpinn_curve *curve = op_data(binder->program, op);
 	__u32 own = op->code == HRPINN_OP_MAP ? 0 : first;
-	struct insn *insn = emit(binder, run, op->dst + first - own);
+	struct insn *insn = emit(binder, run, single(binder, op->dst + first - own));
 
-	insn->curves.x = reg(binder, op->src[0] + first);
+	insn->curves.x = single(binder, op->src[0] + first);
 	insn->curves.carry = insn->y;
 	if (!first && binder->machine)
 		insn->curves.carry = (const float *)binder->machine->zeros;
@@ -185,7 +194,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 	}
 	for (__u32 first = 0; wide && first < op->outputs; first += count * LANES) {
 		count = share(vectors(op->outputs - first), PIECES_BLOCK);
-		insn = emit(binder, hrpinn_cubic_loops[count - 1], op->dst + first);
+		insn = emit(binder, hrpinn_cubic_loops[count - 1], single(binder, op->dst + first));
 		insn->cubics.pick = picks(binder, 0, 0);
 		insn->cubics.end = picks(binder, op->inputs, 0);
 		insn->cubics.first = 1 + 2 * op->outputs + first;
@@ -198,9 +207,9 @@ static struct insn *bind_plane(struct binder *binder, const struct hrpinn_op *op
 	const struct hrpinn_regions *regions = op_data(binder->program, op);
 	bool patches = op->code == HRPINN_OP_PATCHES;
 	loop_fn *const *loops = patches ? hrpinn_patches_loops : hrpinn_regions_loops;
-	struct insn *insn = emit(binder, loops[op->outputs > 1], op->dst);
+	struct insn *insn = emit(binder, loops[op->outputs > 1], single(binder, op->dst));
 
-	insn->plane.x = reg(binder, op->src[0]);
+	insn->plane.x = single(binder, op->src[0]);
 	insn->plane.table = regions;
 	for (int k = 0; k < 4; k++)
 		insn->plane.value[k].bits = op->value[k];
@@ -219,9 +228,9 @@ static void bind_advance(struct binder *binder, const struct hrpinn_op *op)
 	const double *weight = op_data(binder->program, op);
 	__u32 states = binder->program->states;
 	const __u16 *list = (const __u16 *)(weight + advance_weights(states, op->inputs));
-	loop_fn *run = states > FEW_STATES ? hrpinn_loop_advance :
-					     hrpinn_advance_loops[op->inputs == 1][states - 1];
-	struct insn *insn = emit(binder, run, 0);
+	const struct state_loops *loops = binder->kind->state;
+	loop_fn *run = states > FEW_STATES ? loops->many : loops->few[op->inputs == 1][states - 1];
+	struct insn *insn = emit(binder, run, reg(binder, 0));
 
 	insn->advance.state = state(binder, 0);
 	insn->advance.weight = weight;
@@ -260,6 +269,30 @@ static void bind_patches(struct binder *binder, const struct hrpinn_op *op)
 		binder->chain = chain;
 }
 
+/* A missing patch is a fault here, so that the caller takes that step one trajectory at a time. */
+static void bind_each_way(struct binder *binder, const struct hrpinn_op *op)
+{
+	struct insn *insn = emit(binder, binder->kind->each, reg(binder, op->dst));
+	unsigned int chain = binder->chain;
+
+	insn->each.x = reg(binder, op->src[0]);
+	insn->each.one_x = single(binder, op->src[0]);
+	insn->each.one_y = single(binder, op->dst);
+	insn->each.inputs = op->inputs;
+	insn->each.outputs = op->outputs;
+	if (op->code == HRPINN_OP_PATCHES) {
+		struct insn *patches = bind_plane(binder, op);
+
+		emit(binder, binder->kind->fault, NULL);
+		patches->plane.also = next_insn(binder);
+	} else {
+		bind_op(binder, op);
+	}
+	emit(binder, binder->kind->done, NULL);
+	insn->each.landing = next_insn(binder);
+	binder->chain = chain;
+}
+
 static void bind_entries(struct binder *binder)
 {
 	const struct hrpinn_op *op = hrpinn_ops(binder->program);
@@ -271,12 +304,14 @@ static void bind_entries(struct binder *binder)
 			binder->machine->entry[entry] = next_insn(binder);
 		binder->chain = 0;
 		for (; op < end; op += 1 + op->skip) {
-			if (op->code == HRPINN_OP_PATCHES)
+			if (binder->kind->ways > 1 && op_is_vector(op))
+				bind_each_way(binder, op);
+			else if (op->code == HRPINN_OP_PATCHES)
 				bind_patches(binder, op);
 			else
 				bind_op(binder, op);
 		}
-		emit(binder, hrpinn_loop_done, 0);
+		emit(binder, binder->kind->done, NULL);
 	}
 }
 
@@ -288,11 +323,11 @@ static bool is_atomic(const struct hrpinn_header *program)
 	for (__u32 k = 1; k < program->ops[HRPINN_ENTRY_STEP]; k++)
 		if (!op[k - 1].outputs && op[k].code != HRPINN_OP_LIMIT)
 			return false;
-	return !program->outputs;
+	return !program->outputs && !(program->flags & HRPINN_PROGRAM_FEEDTHROUGH);
 }
 
 struct layout {
-	size_t registers, picks, insns, end;
+	size_t states, registers, single, picks, insns, end;
 };
 
 static size_t whole_lines(size_t size)
@@ -300,38 +335,56 @@ static size_t whole_lines(size_t size)
 	return (size + HRPINN_PROGRAM_ALIGN - 1) / HRPINN_PROGRAM_ALIGN * HRPINN_PROGRAM_ALIGN;
 }
 
-static struct layout lay_out(const struct hrpinn_header *program)
+static struct layout lay_out(const struct hrpinn_header *program, const struct machine_kind *kind)
 {
-	struct binder binder = { .program = program };
+	struct binder binder = { .program = program, .kind = kind };
+	size_t file = whole_lines(program->registers * sizeof(float));
 	struct layout layout;
 
 	bind_entries(&binder);
-	layout.registers = whole_lines(sizeof(struct hrpinn_machine));
-	layout.picks = layout.registers + whole_lines(program->registers * sizeof(float));
+	layout.states = whole_lines(sizeof(struct hrpinn_machine));
+	layout.registers = layout.states +
+			   whole_lines(program->states * kind->ways * sizeof(double));
+	layout.single = layout.registers + (kind->ways > 1 ? kind->ways * file : 0);
+	layout.picks = layout.single + file;
 	layout.insns = layout.picks + whole_lines(binder.picks * sizeof(struct pick));
 	layout.end = layout.insns + whole_lines(binder.insns * sizeof(struct insn));
 	return layout;
 }
 
-size_t hrpinn_machine_size(const struct hrpinn_header *program)
+size_t hrpinn_bind_size(const struct hrpinn_header *program, const struct machine_kind *kind)
 {
-	return lay_out(program).end;
+	return lay_out(program, kind).end;
 }
 
-struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_header *program)
+struct hrpinn_machine *hrpinn_bind(void *memory, const struct hrpinn_header *program,
+				   const struct machine_kind *kind)
 {
-	struct layout layout = lay_out(program);
+	struct layout layout = lay_out(program, kind);
 	struct binder binder = {
 		.program = program,
+		.kind = kind,
 		.machine = memory,
+		.single = (float *)((char *)memory + layout.single),
 		.pick = (struct pick *)((char *)memory + layout.picks),
 		.insn = (struct insn *)((char *)memory + layout.insns),
 	};
 
 	__builtin_memset(memory, 0, layout.end);
 	binder.machine->program = program;
+	binder.machine->state = (double *)((char *)memory + layout.states);
 	binder.machine->reg = (float *)((char *)memory + layout.registers);
 	binder.machine->atomic = is_atomic(program);
 	bind_entries(&binder);
 	return binder.machine;
+}
+
+size_t hrpinn_machine_size(const struct hrpinn_header *program)
+{
+	return hrpinn_bind_size(program, &hrpinn_kind);
+}
+
+struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_header *program)
+{
+	return hrpinn_bind(memory, program, &hrpinn_kind);
 }

@@ -93,6 +93,12 @@ struct insn {
 			__u16 splits, outputs;
 		} plane;
 		struct {
+			const float *x;
+			float *one_x, *one_y; /* in the registers of a single trajectory */
+			const struct insn *landing; /* after the op's own instructions */
+			__u32 inputs, outputs;
+		} each;
+		struct {
 			double *state;
 			const double *weight;
 			const float *first; /* the first of the registers listed */
@@ -102,26 +108,24 @@ struct insn {
 };
 
 /**
- * struct hrpinn_machine - followed in memory by its registers, picks and instructions
+ * struct hrpinn_machine - followed in memory by its states, registers, picks and instructions
  * @program: the verified image
  * @entry: the first instruction of each
  * @reg: the register file
- * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
  * @state: as the steps carry it
+ * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
  * @zeros: the carry of a first group
  */
 struct hrpinn_machine {
 	const struct hrpinn_header *program;
 	const struct insn *entry[HRPINN_ENTRIES];
 	float *reg;
+	double *state;
 	bool atomic;
-	double state[HRPINN_MAX_STATES];
 	union word zeros[NARROW_PIECES];
 };
 
 /* Tables of loops are indexed by a count less one, unless they say otherwise. */
-extern loop_fn *const hrpinn_scalar_loops[HRPINN_OP_PHASE + 1]; /* by code, from MUL on */
-extern loop_fn *const hrpinn_sum_loops[OP_SUM_TERMS + 1]; /* by terms */
 extern loop_fn *const hrpinn_dot_loops[SHORT_DOT];
 extern loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK]; /* by ReLU */
 extern loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK]; /* for two inputs */
@@ -133,8 +137,35 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK];
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
-extern loop_fn *const hrpinn_advance_loops[2][FEW_STATES]; /* by whether it lists one register */
-loop_fn hrpinn_loop_product, hrpinn_loop_long_dot, hrpinn_loop_gather, hrpinn_loop_advance;
-loop_fn hrpinn_loop_clamp, hrpinn_loop_wrap, hrpinn_loop_pause, hrpinn_loop_done;
+loop_fn hrpinn_loop_long_dot, hrpinn_loop_gather;
+
+struct scalar_loops {
+	loop_fn *by_code[HRPINN_OP_PHASE + 1]; /* from MUL on */
+	loop_fn *sum[OP_SUM_TERMS + 1]; /* by terms */
+	loop_fn *product; /* of two registers as they are */
+};
+
+struct state_loops {
+	loop_fn *few[2][FEW_STATES]; /* by whether the op lists one register */
+	loop_fn *many, *clamp, *wrap;
+};
+
+/*
+ * The loops of a machine that takes @ways trajectories side by side. Each of its
+ * states and registers is then that many numbers in a row, and @each runs the
+ * ops of a network for one trajectory after another.
+ */
+struct machine_kind {
+	size_t ways;
+	const struct scalar_loops *scalar;
+	const struct state_loops *state;
+	loop_fn *each, *pause, *done, *fault;
+};
+
+extern const struct machine_kind hrpinn_kind;
+
+size_t hrpinn_bind_size(const struct hrpinn_header *program, const struct machine_kind *kind);
+struct hrpinn_machine *hrpinn_bind(void *memory, const struct hrpinn_header *program,
+				   const struct machine_kind *kind);
 
 #endif /* HRPINN_ENGINE_MACHINE_H */

@@ -7,8 +7,8 @@ ENGINE_OBJECTS := cost.o job.o machine.o verify.o verify_data.o verify_header.o 
 ENGINE_LOOPS := $(addprefix loops/, advance.o dense.o pieces.o plane.o run.o scalar.o)
 
 # A loop is a leaf that ends in a jump: no frame, no canary and no call of the library.
-LOOP_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fno-builtin \
-	-foptimize-sibling-calls -fomit-frame-pointer -fno-stack-protector
+LOOP_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
+	-fno-builtin -foptimize-sibling-calls -fomit-frame-pointer -fno-stack-protector
 LOOP_FLAGS_riscv := -mtune=sifive-7-series
 LOOP_FLAGS_x86 := -mavx2 -mfma
 

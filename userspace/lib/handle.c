@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/convoy.h"
 #include "lib/error.h"
 #include "lib/handle.h"
 
@@ -80,6 +81,23 @@ static int check_cpu(void)
 	return 0;
 }
 
+static int bind_machines(struct hrpinn *program)
+{
+	const struct hrpinn_header *header = program->header;
+	size_t size = hrpinn_machine_size(header);
+	size_t more = hrpinn_convoy_pays(header) ? hrpinn_bind_size(header, &hrpinn_kind_convoy) :
+						   0;
+
+	program->memory = allocate(size + more);
+	if (!program->memory)
+		return -ENOMEM;
+	program->machine = hrpinn_machine_init(program->memory, header);
+	if (more)
+		program->convoy =
+			hrpinn_bind((char *)program->memory + size, header, &hrpinn_kind_convoy);
+	return 0;
+}
+
 /* Verifies the @size bytes at program->header, and gives them a machine. */
 static int start_engine(struct hrpinn *program, size_t size)
 {
@@ -91,10 +109,9 @@ static int start_engine(struct hrpinn *program, size_t size)
 		return ret;
 	if (!hrpinn_verify(program->header, size, &verdict))
 		return refuse(verdict.too_large ? E2BIG : ENOEXEC, verdict.cause, verdict.op);
-	program->memory = allocate(hrpinn_machine_size(program->header));
-	if (!program->memory)
-		return -ENOMEM;
-	program->machine = hrpinn_machine_init(program->memory, program->header);
+	ret = bind_machines(program);
+	if (ret)
+		return ret;
 
 	info.header = *program->header;
 	memcpy(info.cost, verdict.cost, sizeof(info.cost));

@@ -12,14 +12,15 @@
  * @fd: the descriptor that is bound to the program; -1 in-process
  * @header: the whole image in-process; otherwise only its header and signals
  * @machine: runs the image in-process; otherwise NULL
- * @memory: where @machine lives
+ * @convoy: runs its batches in-process, if that pays; otherwise NULL
+ * @memory: where both live
  * @cost: the verifier's estimate for each entry
  * @info: what hrpinn_info() gives
  */
 struct hrpinn {
 	int fd;
 	struct hrpinn_header *header;
-	struct hrpinn_machine *machine;
+	struct hrpinn_machine *machine, *convoy;
 	void *memory;
 	uint32_t cost[HRPINN_ENTRIES];
 	struct hrpinn_info info;

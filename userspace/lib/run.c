@@ -6,10 +6,10 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
+#include "lib/convoy.h"
 #include "lib/error.h"
 #include "lib/fpenv.h"
 #include "lib/handle.h"
-#include "module/engine/job.h"
 
 #define SAME_FIELD(field) \
 	(offsetof(struct hrpinn_outcome, field) == offsetof(struct hrpinn_ioc_outcome, field))
@@ -68,8 +68,7 @@ static void run_in_process(struct hrpinn *program, const struct hrpinn_batch *ba
 
 	hrpinn_job_start(&job);
 	report->start_ns = timed ? now_ns() : 0;
-	while (!hrpinn_job_done(&job))
-		hrpinn_job_advance(&job, UINT32_MAX);
+	hrpinn_convoy_finish(program->convoy, &job);
 	report->end_ns = timed ? now_ns() : 0;
 	hrpinn_fpenv_leave(saved);
 

@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The ops that change the states. Doubles keep a small increment to a large state from vanishing. */
+/* The ops that change the states. In doubles, a small increment to a large state is not lost. */
 #include "elementary.h"
 
 #define TINY_EXPONENT (1023 - 100)
 #define HUGE_EXPONENT (1023 + 127)
 
-INLINE void add_column(double *next, size_t count, const double *weight, double x)
+INLINE void add_column(double *sum, size_t count, const double *weight, const double *x)
 {
 	UNROLL
 	for (size_t j = 0; j < count; j++)
-		next[j] = __builtin_fma(weight[j], x, next[j]);
+		for_each_way(way)
+			sum[j * WAYS + way] = __builtin_fma(weight[j], x[way], sum[j * WAYS + way]);
+}
+
+INLINE void widen(double *x, const float *reg)
+{
+	for_each_way(way)
+		x[way] = reg[way];
 }
 
 /* Sets @next to the new values of @count states from @first on. */
@@ -18,107 +25,143 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 {
 	const double *weight = insn->advance.weight + first, *state = insn->advance.state;
 	const __u16 *list = (const __u16 *)(insn->advance.weight + advance_weights(states, inputs));
-	double sum[FEW_STATES];
+	double x[WAYS];
 
 	UNROLL
 	for (size_t j = 0; j < count; j++)
-		sum[j] = weight[j];
-	_Pragma("GCC unroll 4") for (size_t i = 0; i < states; i++)
-		add_column(sum, count, weight += states, state[i]);
-	if (inputs)
-		add_column(sum, count, weight += states, *insn->advance.first);
-	for (size_t i = 1; i < inputs; i++)
-		add_column(sum, count, weight += states, insn->y[list[i]]);
-	UNROLL
-	for (size_t j = 0; j < count; j++)
-		next[j] = sum[j];
+		for_each_way(way)
+			next[j * WAYS + way] = weight[j];
+	UNROLL_BY(4)
+	for (size_t i = 0; i < states; i++)
+		add_column(next, count, weight += states, state + i * WAYS);
+	if (!inputs)
+		return;
+	/* Each turn fetches the next register, whose address and conversion take as long as a column. */
+	widen(x, insn->advance.first);
+	for (const __u16 *last = list + inputs - 1; list != last;) {
+		const float *reg = insn->y + (size_t)*++list * WAYS;
+
+		add_column(next, count, weight += states, x);
+		widen(x, reg);
+	}
+	add_column(next, count, weight + states, x);
 }
 
-/* One comparison tells an ordinary state from both a tiny one and a fault. */
-INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next,
-				 float *rounded)
+INLINE __u64 exponent_of(double x)
+{
+#if defined(__riscv)
+	__asm__("" : "+f"(x)); /* or GCC keeps the sums in integer registers all along */
+#endif
+	return double_bits(x) << 1 >> 53;
+}
+
+/* Makes a tiny state zero, and gives whether the state fits a float. */
+INLINE bool settle(double *next, float *reg)
+{
+	for_each_way(way) {
+		if (!bits_are_finite(float_bits(reg[way])))
+			return false;
+		if (exponent_of(next[way]) < TINY_EXPONENT) {
+			next[way] = 0;
+			reg[way] = 0;
+		}
+	}
+	return true;
+}
+
+/*
+ * One comparison tells an ordinary state from both a tiny one and a fault. After
+ * a fault only the doubles count, so the registers need not wait for it.
+ */
+INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next)
 {
 	double *state = insn->advance.state;
 	float *reg = insn->y;
 
-	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++)
-		rounded[j] = (float)next[j];
-	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++) {
-		__u64 bits = double_bits(next[j]), exponent = bits << 1 >> 53;
+	UNROLL_BY(4)
+	for (size_t j = 0; j < states; j++)
+		for_each_way(way)
+			reg[j * WAYS + way] = (float)next[j * WAYS + way];
+	UNROLL_BY(4)
+	for (size_t j = 0; j < states; j++) {
+		__u64 unusual = 0;
 
-		if (!rarely(exponent - TINY_EXPONENT >= HUGE_EXPONENT - TINY_EXPONENT))
-			continue;
-		if (!bits_fit_float(bits))
+		for_each_way(way)
+			unusual |= exponent_of(next[j * WAYS + way]) - TINY_EXPONENT >=
+				   HUGE_EXPONENT - TINY_EXPONENT;
+		if (rarely(unusual) && !settle(next + j * WAYS, reg + j * WAYS))
 			return ENTRY_FAULT;
-		if (exponent < TINY_EXPONENT) {
-			next[j] = 0;
-			rounded[j] = 0;
-		}
 	}
-	_Pragma("GCC unroll 4") for (size_t j = 0; j < states; j++) {
-		state[j] = next[j];
-		reg[j] = rounded[j];
-	}
+	UNROLL_BY(4)
+	for (size_t j = 0; j < states; j++)
+		for_each_way(way)
+			state[j * WAYS + way] = next[j * WAYS + way];
 	return proceed(insn);
 }
 
 INLINE const struct insn *advance_few(const struct insn *insn, size_t states, bool one_input)
 {
-	double next[FEW_STATES];
-	float rounded[FEW_STATES];
+	double next[FEW_STATES * WAYS];
 
 	combine(insn, states, one_input ? 1 : insn->advance.inputs, 0, states, next);
-	return commit(insn, states, next, rounded);
+	return commit(insn, states, next);
 }
 
 VARIANTS(FEW_STATES, advance, advance_few, false)
 VARIANTS(FEW_STATES, advance_by_one, advance_few, true)
 
-loop_fn *const hrpinn_advance_loops[2][FEW_STATES] = {
-	LIST(FEW_STATES, advance),
-	LIST(FEW_STATES, advance_by_one),
-};
-
 /* The last block overlaps the one before, so that all have the same size. */
-const struct insn *hrpinn_loop_advance(const struct insn *insn)
+static const struct insn *advance_many(const struct insn *insn)
 {
+	double next[HRPINN_MAX_STATES * WAYS], block[FEW_STATES * WAYS];
 	size_t states = insn->advance.states;
-	double next[HRPINN_MAX_STATES];
-	float rounded[HRPINN_MAX_STATES];
 
 	for (size_t done = 0; done < states; done += FEW_STATES) {
 		size_t first = done + FEW_STATES < states ? done : states - FEW_STATES;
 
-		combine(insn, states, insn->advance.inputs, first, FEW_STATES, next + first);
+		combine(insn, states, insn->advance.inputs, first, FEW_STATES, block);
+		UNROLL_BY(4)
+		for (size_t k = 0; k < (size_t)FEW_STATES * WAYS; k++)
+			next[first * WAYS + k] = block[k];
 	}
-	return commit(insn, states, next, rounded);
+	return commit(insn, states, next);
 }
 
-INLINE const struct insn *limit_to(const struct insn *insn, double value)
+INLINE const struct insn *limit(const struct insn *insn, bool wraps)
 {
-	*insn->precise.state[0] = value;
-	*insn->y = (float)value;
-	return proceed(insn);
-}
-
-const struct insn *hrpinn_loop_clamp(const struct insn *insn)
-{
-	double x = *insn->precise.state[0];
 	double low = insn->precise.value[0], high = insn->precise.value[1];
 
-	if (x < low || x > high)
-		return limit_to(insn, x < low ? low : high);
+	for_each_way(way) {
+		double x = insn->precise.state[0][way], turns;
+
+		if (x >= low && x < high)
+			continue;
+		if (wraps) {
+			turns = (x - low) / (high - low) - 0.5 + DOUBLE_ROUNDER - DOUBLE_ROUNDER;
+			x = __builtin_fma(turns, low - high, x);
+			x = x >= low && x < high ? x : low;
+		} else {
+			x = x < low ? low : high;
+		}
+		insn->precise.state[0][way] = x;
+		insn->y[way] = (float)x;
+	}
 	return proceed(insn);
 }
 
-const struct insn *hrpinn_loop_wrap(const struct insn *insn)
+static const struct insn *loop_clamp(const struct insn *insn)
 {
-	double x = *insn->precise.state[0];
-	double low = insn->precise.value[0], high = insn->precise.value[1], turns;
-
-	if (x >= low && x < high)
-		return proceed(insn);
-	turns = (x - low) / (high - low) - 0.5 + DOUBLE_ROUNDER - DOUBLE_ROUNDER;
-	x = __builtin_fma(turns, low - high, x);
-	return limit_to(insn, x >= low && x < high ? x : low);
+	return limit(insn, false);
 }
+
+static const struct insn *loop_wrap(const struct insn *insn)
+{
+	return limit(insn, true);
+}
+
+const struct state_loops OF_KIND(hrpinn_state_loops) = {
+	.few = { LIST(FEW_STATES, advance), LIST(FEW_STATES, advance_by_one) },
+	.many = advance_many,
+	.clamp = loop_clamp,
+	.wrap = loop_wrap,
+};

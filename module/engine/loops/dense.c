@@ -58,7 +58,8 @@ INLINE const struct insn *square(const struct insn *insn, size_t count)
 	vector sum[DENSE_BLOCK];
 
 	begin_block(insn, sum, count);
-	_Pragma("GCC unroll 8") for (size_t i = 0; i < width; i++)
+	UNROLL_BY(8)
+	for (size_t i = 0; i < width; i++)
 		add_row(sum, count, bias + (1 + i) * width, x[i]);
 	return end_block(insn, sum, count, true);
 }

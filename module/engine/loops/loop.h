@@ -11,8 +11,20 @@
 
 #define INLINE static inline __attribute__((__always_inline__))
 #define COLD static __attribute__((__noinline__))
-#define UNROLL _Pragma("GCC unroll 16")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(turns) PRAGMA(GCC unroll turns)
+#define UNROLL UNROLL_BY(16)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
+
+/* The library compiles scalar.c, advance.c and run.c a second time, with more ways than one. */
+#ifndef WAYS
+#define WAYS 1
+#define OF_KIND(name) name
+#endif
+#define for_each_way(way) for (size_t way = 0; way < WAYS; way++)
+
+extern const struct scalar_loops OF_KIND(hrpinn_scalar_loops);
+extern const struct state_loops OF_KIND(hrpinn_state_loops);
 
 #define TO_4(each, ...) \
 	each(1, __VA_ARGS__) each(2, __VA_ARGS__) each(3, __VA_ARGS__) each(4, __VA_ARGS__)

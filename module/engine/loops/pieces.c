@@ -73,7 +73,8 @@ INLINE void search_group(const struct insn *insn, size_t count, enum use use, lo
 {
 	__u32 found[CURVE_GROUP];
 
-	_Pragma("GCC unroll 1") for (size_t i = 0; i < count; i++) {
+	UNROLL_BY(1)
+	for (size_t i = 0; i < count; i++) {
 		size_t own = use == MAP ? 0 : i;
 		const struct hrpinn_curve *curve = &insn->curves.curve[own];
 		size_t bucket = curve_bucket(curve, insn->curves.x[i]);

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The step loop: feeds a machine its inputs, runs its entries and writes the rows. */
+/*
+ * The step loop: feeds a machine its inputs, runs its entries and writes the rows.
+ * There is one run for each way. They stay in step, and the first speaks for all.
+ */
 #include "loop.h"
-
-const struct insn *hrpinn_loop_pause(const struct insn *insn)
-{
-	return insn + 1;
-}
-
-const struct insn *hrpinn_loop_done(const struct insn *insn)
-{
-	(void)insn;
-	return ENTRY_DONE;
-}
 
 INLINE bool execute(const struct insn *insn)
 {
@@ -24,111 +16,178 @@ INLINE bool execute(const struct insn *insn)
 	return true;
 }
 
-/* Adding zero leaves one zero of the two, whose sign could tell architectures apart. */
-INLINE bool copy_finite(float *to, const float *from, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (rarely(!bits_are_finite(((const union word *)from)[i].bits)))
-			return false;
-		to[i] = from[i] + 0.0f;
-	}
-	return true;
-}
-
-INLINE void copy_words(float *to, const float *from, size_t count)
-{
-	_Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++)
-		((union word *)to)[i] = ((const union word *)from)[i];
-}
-
-INLINE void copy_states(double *to, const double *from, size_t count)
+INLINE void copy_words(float *to, size_t to_stride, const float *from, size_t from_stride,
+		       size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		to[i] = from[i];
+		((union word *)to)[i * to_stride] = ((const union word *)from)[i * from_stride];
 }
 
-/* Sets the registers of the inputs at the start (0) or end (1) of a step. */
-INLINE bool feed(const struct hrpinn_machine *machine, const float *row, size_t end)
+static const struct insn *loop_each(const struct insn *insn)
 {
-	const struct hrpinn_header *program = machine->program;
-
-	return copy_finite(machine->reg + program->states + end * program->inputs, row,
-			   program->inputs);
+	for_each_way(way) {
+		copy_words(insn->each.one_x, 1, insn->each.x + way, WAYS, insn->each.inputs);
+		if (!execute(insn + 1))
+			return ENTRY_FAULT;
+		copy_words(insn->y + way, WAYS, insn->each.one_y, 1, insn->each.outputs);
+	}
+	return insn->each.landing;
 }
 
-INLINE void check_range(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+static const struct insn *loop_pause(const struct insn *insn)
 {
-	const struct hrpinn_header *program = machine->program;
-
-	if (run->flags & HRPINN_RUN_CHECK_RANGE && program->ops[HRPINN_ENTRY_RANGE] &&
-	    !(execute(machine->entry[HRPINN_ENTRY_RANGE]) &&
-	      machine->reg[program->range_register] <= 0))
-		run->out_of_range = true;
+	return insn + 1;
 }
 
-INLINE bool write_row(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+static const struct insn *loop_done(const struct insn *insn)
 {
-	const struct hrpinn_header *program = machine->program;
-	const float *result = machine->reg + program->output_register;
+	(void)insn;
+	return ENTRY_DONE;
+}
 
-	if (program->outputs && !execute(machine->entry[HRPINN_ENTRY_OUTPUT]))
-		return false;
-	for (size_t j = 0; j < program->outputs; j++)
-		if (rarely(!bits_are_finite(((const union word *)result)[j].bits)))
+static const struct insn *loop_fault(const struct insn *insn)
+{
+	(void)insn;
+	return ENTRY_FAULT;
+}
+
+const struct machine_kind OF_KIND(hrpinn_kind) = {
+	.ways = WAYS,
+	.scalar = &OF_KIND(hrpinn_scalar_loops),
+	.state = &OF_KIND(hrpinn_state_loops),
+	.each = loop_each,
+	.pause = loop_pause,
+	.done = loop_done,
+	.fault = loop_fault,
+};
+
+INLINE bool all_finite(const float *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (rarely(!bits_are_finite(((const union word *)values)[i].bits)))
 			return false;
-	copy_words(run->rows, machine->reg, program->states);
-	for (size_t j = 0; j < program->outputs; j++)
-		run->rows[program->states + j] = result[j] + 0.0f;
-	run->rows += program->states + program->outputs;
 	return true;
 }
 
-/* Any step. @fed is the row that the registers of the inputs hold. */
-INLINE enum hrpinn_fault step(struct hrpinn_machine *machine, struct hrpinn_run *run,
-			      const float **fed)
+/* Sets the inputs' registers for the start (0) or @end (1) of a step, from @ahead floats on. */
+INLINE bool feed(const struct hrpinn_machine *machine, const struct hrpinn_run *run, size_t ahead,
+		 size_t end)
+{
+	size_t inputs = machine->program->inputs;
+	float *reg = machine->reg + (machine->program->states + end * inputs) * WAYS;
+
+	for (size_t i = 0; i < inputs; i++, reg += WAYS) {
+		__u32 faults = 0;
+
+		for_each_way(way) {
+			union word input = ((const union word *)run[way].inputs)[ahead + i];
+
+			faults |= !bits_are_finite(input.bits);
+			((union word *)reg)[way] = input;
+		}
+		if (rarely(faults))
+			return false;
+	}
+	return true;
+}
+
+/* A feature that is not finite is out of range. With several ways, it is not known whose it is. */
+INLINE bool check_range(const struct hrpinn_machine *machine, struct hrpinn_run *run)
 {
 	const struct hrpinn_header *program = machine->program;
-	bool moves = program->inputs && run->input_rows > 1;
-	const float *next = moves ? run->inputs + program->inputs : run->inputs;
+	bool computed;
 
-	if (*fed != run->inputs && !feed(machine, run->inputs, 0))
+	if (!(run->flags & HRPINN_RUN_CHECK_RANGE) || !program->ops[HRPINN_ENTRY_RANGE])
+		return true;
+	computed = execute(machine->entry[HRPINN_ENTRY_RANGE]);
+	if (!computed && WAYS > 1)
+		return false;
+	for_each_way(way)
+		if (!computed || !(machine->reg[(size_t)program->range_register * WAYS + way] <= 0))
+			run[way].out_of_range = true;
+	return true;
+}
+
+/* Adding zero leaves one zero of the two, whose sign could tell architectures apart. */
+INLINE bool write_rows(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+{
+	size_t states = machine->program->states, outputs = machine->program->outputs;
+	const float *result = machine->reg + (size_t)machine->program->output_register * WAYS;
+
+	if (outputs &&
+	    !(execute(machine->entry[HRPINN_ENTRY_OUTPUT]) && all_finite(result, outputs * WAYS)))
+		return false;
+	for_each_way(way) {
+		float *row = run[way].rows;
+
+		copy_words(row, 1, machine->reg + way, WAYS, states);
+		for (size_t j = 0; j < outputs; j++)
+			row[states + j] = result[j * WAYS + way] + 0.0f;
+		run[way].rows = row + states + outputs;
+	}
+	return true;
+}
+
+INLINE void hand_back_states(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+{
+	const double *state = machine->state;
+
+	for (size_t i = 0, states = machine->program->states; i < states; i++)
+		for_each_way(way)
+			run[way].state[i] = state[i * WAYS + way];
+}
+
+/* Any step. @fed tells whether the registers of the inputs hold the present row. */
+INLINE enum hrpinn_fault step(struct hrpinn_machine *machine, struct hrpinn_run *run, bool *fed)
+{
+	const struct hrpinn_header *program = machine->program;
+	size_t ahead = run->input_rows > 1 ? program->inputs : 0;
+	__u64 phase = run->every ? run->phase + 1 : 0;
+
+	if (!*fed && !feed(machine, run, 0, 0))
 		return HRPINN_FAULT_INPUT;
-	*fed = run->inputs;
-	if (program->flags & HRPINN_PROGRAM_INTERPOLATES && !feed(machine, next, 1))
+	*fed = !ahead;
+	if (program->flags & HRPINN_PROGRAM_INTERPOLATES && !feed(machine, run, ahead, 1))
 		return HRPINN_FAULT_INPUT;
-	check_range(machine, run);
-	if (!execute(machine->entry[HRPINN_ENTRY_STEP]))
+	if (!check_range(machine, run) || !execute(machine->entry[HRPINN_ENTRY_STEP]))
 		return HRPINN_FAULT_STATE;
 
-	if (run->every && run->phase + 1 == run->every) {
-		if (moves && program->flags & HRPINN_PROGRAM_FEEDTHROUGH) {
-			if (!feed(machine, next, 0))
+	if (phase && phase == run->every) {
+		if (ahead && program->flags & HRPINN_PROGRAM_FEEDTHROUGH) {
+			if (!feed(machine, run, ahead, 0))
 				return HRPINN_FAULT_INPUT;
-			*fed = next;
+			*fed = true;
 		}
-		if (!write_row(machine, run))
+		if (!write_rows(machine, run))
 			return HRPINN_FAULT_OUTPUT;
-		run->phase = 0;
-	} else if (run->every) {
-		run->phase++;
+		phase = 0;
 	}
-	run->inputs = next;
-	run->input_rows -= moves;
+	for_each_way(way) {
+		run[way].phase = phase;
+		if (ahead) {
+			run[way].inputs += ahead;
+			run[way].input_rows--;
+		}
+	}
 	return HRPINN_FAULT_NONE;
 }
 
-/* The caller's state follows every step, so a fault halfway through one leaves it whole. */
+/* Unless steps are atomic, the caller's state follows each, so that a fault leaves it whole. */
 COLD __u32 run_any(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
-	const float *fed = run->inputs;
+	bool fed = true;
+	__u32 taken;
 
-	for (__u32 taken = 0; taken < steps; taken++) {
+	for (taken = 0; taken < steps; taken++) {
 		run->fault = step(machine, run, &fed);
 		if (run->fault)
-			return taken;
-		copy_states(run->state, machine->state, machine->program->states);
+			break;
+		if (!machine->atomic)
+			hand_back_states(machine, run);
 	}
-	return steps;
+	if (machine->atomic)
+		hand_back_states(machine, run);
+	return taken;
 }
 
 /* Atomic steps under held inputs, with a row of @width states after each or, for 0, no row. */
@@ -146,7 +205,7 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 			run->fault = HRPINN_FAULT_STATE;
 			break;
 		}
-		copy_words(row, reg, width);
+		copy_words(row, 1, reg, 1, width);
 		if (width)
 			row += width;
 		else
@@ -155,16 +214,18 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 	if (width)
 		left = row == end ? 0 : (end - row) / width;
 	run->rows = row;
-	copy_states(run->state, machine->state, machine->program->states);
+	hand_back_states(machine, run);
 	return steps - left;
 }
 
 INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
 	const struct hrpinn_header *program = machine->program;
+	bool held = !program->inputs ||
+		    (run->input_rows == 1 && !(program->flags & HRPINN_PROGRAM_INTERPOLATES));
 
-	if (!machine->atomic || run->every > 1 || run->flags & HRPINN_RUN_CHECK_RANGE ||
-	    (program->inputs && (run->input_rows > 1 || program->flags & HRPINN_PROGRAM_INTERPOLATES)))
+	if (WAYS > 1 || !machine->atomic || !held || run->every > 1 ||
+	    run->flags & HRPINN_RUN_CHECK_RANGE)
 		return run_any(machine, run, steps);
 	if (!run->every)
 		return run_plain(machine, run, steps, 0);
@@ -175,29 +236,32 @@ INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 
 INLINE enum hrpinn_fault begin(struct hrpinn_machine *machine, struct hrpinn_run *run)
 {
-	const double *given = run->state;
+	double *carried = machine->state;
 	float *reg = machine->reg;
 
 	for (size_t i = 0, states = machine->program->states; i < states; i++) {
-		double state = given[i];
+		for_each_way(way) {
+			double state = run[way].state[i];
 
-		if (rarely(!bits_fit_float(double_bits(state))))
-			return HRPINN_FAULT_STATE;
-		machine->state[i] = state;
-		reg[i] = (float)state;
+			if (rarely(!bits_fit_float(double_bits(state))))
+				return HRPINN_FAULT_STATE;
+			carried[i * WAYS + way] = state;
+			reg[i * WAYS + way] = (float)state;
+		}
 	}
-	if (!feed(machine, run->inputs, 0))
+	if (!feed(machine, run, 0, 0))
 		return HRPINN_FAULT_INPUT;
 	if (run->flags & HRPINN_RUN_FIRST_ROW) {
-		check_range(machine, run);
-		if (!write_row(machine, run))
+		if (!check_range(machine, run) || !write_rows(machine, run))
 			return HRPINN_FAULT_OUTPUT;
-		run->flags &= ~HRPINN_RUN_FIRST_ROW;
+		for_each_way(way)
+			run[way].flags &= ~HRPINN_RUN_FIRST_ROW;
 	}
 	return HRPINN_FAULT_NONE;
 }
 
-__u32 hrpinn_machine_run(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+__u32 OF_KIND(hrpinn_machine_run)(struct hrpinn_machine *machine, struct hrpinn_run *run,
+				  __u32 steps)
 {
 	if (!steps && !(run->flags & HRPINN_RUN_FIRST_ROW))
 		return 0;

@@ -2,98 +2,118 @@
 /* The ops that give one number from a few. */
 #include "elementary.h"
 
-INLINE const struct insn *give(const struct insn *insn, float y)
+/* Defines the loop @name, whose result for each @way is @formula. */
+#define LOOP(name, formula)                                            \
+	static const struct insn *loop_##name(const struct insn *insn) \
+	{                                                              \
+		float y[WAYS];                                         \
+                                                                       \
+		for_each_way(way)                                      \
+			y[way] = formula;                              \
+		return give(insn, y);                                  \
+	}
+
+#define A operand(insn, 0, way)
+#define B operand(insn, 1, way)
+
+INLINE const struct insn *give(const struct insn *insn, const float *y)
 {
-	*insn->y = y;
+	float *to = insn->y;
+
+	for_each_way(way)
+		to[way] = y[way];
 	return proceed(insn);
 }
 
-INLINE const struct insn *sum(const struct insn *insn, size_t terms)
+INLINE float sum(const struct insn *insn, size_t terms, size_t way)
 {
 	float y = insn->scalar.value[3].real;
 
 	UNROLL
 	for (size_t k = 0; k < terms; k++)
-		y = madd(insn->scalar.value[k].real, *insn->scalar.x[k], y);
-	return give(insn, y);
+		y = madd(insn->scalar.value[k].real, insn->scalar.x[k][way], y);
+	return y;
 }
 
-VARIANT(0, sum, sum)
-VARIANT(1, sum, sum)
-VARIANT(2, sum, sum)
-VARIANT(3, sum, sum)
-
-loop_fn *const hrpinn_sum_loops[OP_SUM_TERMS + 1] = { sum_0, sum_1, sum_2, sum_3 };
-
-const struct insn *hrpinn_loop_product(const struct insn *insn)
-{
-	return give(insn, *insn->scalar.x[0] * *insn->scalar.x[1]);
-}
-
-INLINE float operand(const struct insn *insn, size_t k)
+INLINE float operand(const struct insn *insn, size_t k, size_t way)
 {
 	const union word *value = &insn->scalar.value[2 * k];
 
-	return madd(value[0].real, *insn->scalar.x[k], value[1].real);
+	return madd(value[0].real, insn->scalar.x[k][way], value[1].real);
 }
 
-/* An operand that @formula does not name is never computed. */
-#define OPERATOR(name, formula)                                       \
-	static const struct insn *loop_##name(const struct insn *insn) \
-	{                                                             \
-		float a = operand(insn, 0), b = operand(insn, 1);     \
-                                                                      \
-		(void)b;                                              \
-		return give(insn, formula);                           \
-	}
+INLINE float lesser(float a, float b)
+{
+	return a < b || __builtin_isnan(a) ? a : b;
+}
 
-OPERATOR(mul, (a) * (b))
-OPERATOR(div, a / b)
-OPERATOR(min, a < b || __builtin_isnan(a) ? a : b)
-OPERATOR(max, a > b || __builtin_isnan(a) ? a : b)
-OPERATOR(sqrt, __builtin_sqrtf(a))
-OPERATOR(abs, __builtin_fabsf(a))
-OPERATOR(sign, __builtin_fabsf(a) > 0 ? __builtin_copysignf(1, a) : a)
-OPERATOR(sin, sine(a, 0))
-OPERATOR(cos, sine(a, 0.5))
-OPERATOR(tanh, hyperbolic_tangent(a))
-OPERATOR(exp, exponential(a))
-OPERATOR(log, logarithm(a))
+INLINE float greater(float a, float b)
+{
+	return a > b || __builtin_isnan(a) ? a : b;
+}
+
+INLINE float sign(float a)
+{
+	return __builtin_fabsf(a) > 0 ? __builtin_copysignf(1, a) : a;
+}
+
+INLINE float phase(double angle)
+{
+	double turns = __builtin_fma(angle, 0.5 / PI, DOUBLE_ROUNDER) - DOUBLE_ROUNDER;
+
+	return less_half_turns(angle, turns + turns);
+}
+
+LOOP(sum_0, sum(insn, 0, way))
+LOOP(sum_1, sum(insn, 1, way))
+LOOP(sum_2, sum(insn, 2, way))
+LOOP(sum_3, sum(insn, 3, way))
+LOOP(product, insn->scalar.x[0][way] * insn->scalar.x[1][way])
+LOOP(mul, (A) * (B))
+LOOP(div, A / B)
+LOOP(min, lesser(A, B))
+LOOP(max, greater(A, B))
+LOOP(sqrt, __builtin_sqrtf(A))
+LOOP(abs, __builtin_fabsf(A))
+LOOP(sign, sign(A))
+LOOP(sin, sine(A, 0))
+LOOP(cos, sine(A, 0.5))
+LOOP(tanh, hyperbolic_tangent(A))
+LOOP(exp, exponential(A))
+LOOP(log, logarithm(A))
+LOOP(difference, (float)(insn->precise.state[0][way] - insn->precise.state[1][way]))
+LOOP(phase, phase(insn->precise.value[0] * insn->precise.state[0][way]))
 
 static const struct insn *loop_check(const struct insn *insn)
 {
-	float a = operand(insn, 0);
+	__u32 faults = 0;
+	float y[WAYS];
 
-	return bits_are_finite(float_bits(a)) ? give(insn, a) : ENTRY_FAULT;
+	for_each_way(way) {
+		y[way] = A;
+		faults |= !bits_are_finite(float_bits(y[way]));
+	}
+	return faults ? ENTRY_FAULT : give(insn, y);
 }
 
-static const struct insn *loop_difference(const struct insn *insn)
-{
-	return give(insn, (float)(*insn->precise.state[0] - *insn->precise.state[1]));
-}
-
-static const struct insn *loop_phase(const struct insn *insn)
-{
-	double angle = *insn->precise.value * *insn->precise.state[0];
-	double turns = __builtin_fma(angle, 0.5 / PI, DOUBLE_ROUNDER) - DOUBLE_ROUNDER;
-
-	return give(insn, less_half_turns(angle, turns + turns));
-}
-
-loop_fn *const hrpinn_scalar_loops[HRPINN_OP_PHASE + 1] = {
-	[HRPINN_OP_MUL] = loop_mul,
-	[HRPINN_OP_DIV] = loop_div,
-	[HRPINN_OP_MIN] = loop_min,
-	[HRPINN_OP_MAX] = loop_max,
-	[HRPINN_OP_SQRT] = loop_sqrt,
-	[HRPINN_OP_ABS] = loop_abs,
-	[HRPINN_OP_SIGN] = loop_sign,
-	[HRPINN_OP_SIN] = loop_sin,
-	[HRPINN_OP_COS] = loop_cos,
-	[HRPINN_OP_TANH] = loop_tanh,
-	[HRPINN_OP_EXP] = loop_exp,
-	[HRPINN_OP_LOG] = loop_log,
-	[HRPINN_OP_CHECK] = loop_check,
-	[HRPINN_OP_DIFFERENCE] = loop_difference,
-	[HRPINN_OP_PHASE] = loop_phase,
+const struct scalar_loops OF_KIND(hrpinn_scalar_loops) = {
+	.by_code = {
+		[HRPINN_OP_MUL] = loop_mul,
+		[HRPINN_OP_DIV] = loop_div,
+		[HRPINN_OP_MIN] = loop_min,
+		[HRPINN_OP_MAX] = loop_max,
+		[HRPINN_OP_SQRT] = loop_sqrt,
+		[HRPINN_OP_ABS] = loop_abs,
+		[HRPINN_OP_SIGN] = loop_sign,
+		[HRPINN_OP_SIN] = loop_sin,
+		[HRPINN_OP_COS] = loop_cos,
+		[HRPINN_OP_TANH] = loop_tanh,
+		[HRPINN_OP_EXP] = loop_exp,
+		[HRPINN_OP_LOG] = loop_log,
+		[HRPINN_OP_CHECK] = loop_check,
+		[HRPINN_OP_DIFFERENCE] = loop_difference,
+		[HRPINN_OP_PHASE] = loop_phase,
+	},
+	.sum = { loop_sum_0, loop_sum_1, loop_sum_2, loop_sum_3 },
+	.product = loop_product,
 };
