@@ -8,9 +8,9 @@
 struct polygon polygon_quadrant(int number)
 {
 	const struct vertex corner[] = {
-		{ .w = 1 },
+		{ .w = 1, .edge.b = 1 },
 		{ .x = number & 1 ? 1 : -1 },
-		{ .y = number & 2 ? 1 : -1 },
+		{ .y = number & 2 ? 1 : -1, .edge.a = 1 },
 	};
 
 	return (struct polygon){ xmemdup(corner, sizeof(corner)), ARRAY_SIZE(corner), 0 };

@@ -15,7 +15,7 @@ struct line {
 
 struct vertex {
 	double x, y, w;
-	struct line edge; /* to the next vertex; all zero unless it parts two regions */
+	struct line edge; /* to the next vertex; all zero if it cannot part two regions */
 };
 
 struct polygon {
