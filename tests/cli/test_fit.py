@@ -100,6 +100,13 @@ def test_a_penalty_is_not_taken_for_noise(ctl, tmp_path, model):
     assert json.loads(result.stdout)["noise"] == pytest.approx(0.05, rel=0.25)
 
 
+def test_a_far_sample_does_not_blur_the_crowd(ctl, tmp_path, model):
+    data = samples(tmp_path, 0.03, 80)
+    data.write_text(data.read_text() + "200,0\n")
+    ctl("fit", data, "-o", model)
+    assert bump_rmse(ctl, model) < 0.025
+
+
 def test_a_constant_is_fitted_exactly(ctl, tmp_path, model):
     ctl("fit", write(tmp_path / "data.csv", "xy", [(k, 3) for k in range(9)]), "-o", model)
     assert mse(ctl, model, [(0.5,), (20,)], lambda x: 3) == 0

@@ -242,9 +242,10 @@ int study_command(const struct study *study, const struct study_options *options
 
 static int find_level(const char *option, const char *word, const char *const *all, int known)
 {
-	for (int k = 0; k < known; k++)
-		if (!strcmp(word, all[k]))
-			return k;
+	int place = name_index(word, all);
+
+	if (place >= 0)
+		return place;
 	cli_usage_error("--%s: found \"%s\"; expected a name such as \"%s\"", option, word,
 			nearest_name(word, all, known));
 }

@@ -42,7 +42,7 @@ struct study_figure {
 };
 
 /* Gives the table: an array of flat objects that have the same keys. */
-typedef json_t *study_table_fn(const struct study_results *results);
+typedef json_t *(study_table_fn)(const struct study_results *results);
 
 /*
  * Runs or resumes @study, prints its table, and writes NAME.csv, NAME-runs.csv and

@@ -292,16 +292,17 @@ int fit_evidence(struct net *net, const struct samples *samples, const struct fi
 	struct samples part = { MIN(samples->rows, HEAT_ROWS), samples->inputs, samples->x,
 				samples->y };
 	size_t count, made = 0;
-	struct start *start __autofree = screen(net, &part, options->seed, &count);
+	struct crowd crowd[NET_MAX_WIDTH];
+	struct start *start __autofree = screen(net, &part, options->seed, crowd, &count);
 	struct trial trial[STARTS], *winner = trial;
-	int ret = 0;
+	int ret;
 
-	for (; !ret && made < MIN(count, STARTS) && !report->stopped; made++) {
+	do {
 		trial_init(&trial[made], net, &start[made], samples, options);
 		ret = run_until(&trial[made], HEAT_ROUNDS * ROUND_STEPS, report);
 		if (trial[made].cost < winner->cost)
 			winner = &trial[made];
-	}
+	} while (++made < MIN(count, STARTS) && !ret && !report->stopped);
 	if (!ret)
 		ret = finish(winner, net, report);
 	while (made--)

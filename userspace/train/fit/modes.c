@@ -12,6 +12,9 @@
 #define NEGLIGIBLE 1e-11
 /* A Gaussian's width, in distances between centres. */
 #define OVERLAP 2.0
+/* Sets apart hidden units that would otherwise start alike. */
+#define JITTER 0.05
+#define ZOOM_LEVELS 3
 
 void smooth_basis(struct net_shape *shape, int terms)
 {
@@ -128,6 +131,20 @@ static double place(int j, int in, int out, bool axes, struct rng *rng)
 	return sharing > 1 ? 2.0 * rank / (sharing - 1) - 1 : 0;
 }
 
+/* Makes unit @j see the whole range, the crowd or a scale between. Gives what its bias gains. */
+static double magnify(int j, int in, const struct layout *layout, double *v)
+{
+	double level = (layout->axes ? j / in : j) % ZOOM_LEVELS / (ZOOM_LEVELS - 1.0), bias = 0;
+
+	for (int i = 0; layout->crowd && i < in; i++) {
+		double zoom = pow(layout->crowd[i].zoom, level);
+
+		bias += v[i] * layout->crowd[i].centre * (1 - level - zoom);
+		v[i] *= zoom;
+	}
+	return bias;
+}
+
 static void lay_out_layer(struct net *net, int l, const struct layout *layout, struct rng *rng)
 {
 	const struct layer *layer = &net->layer[l];
@@ -135,17 +152,18 @@ static void lay_out_layer(struct net *net, int l, const struct layout *layout, s
 	/* A diagonal is longer than a side; in many dimensions few samples are near its ends. */
 	double slope = layout->gain / (layout->axes ? 1 : sqrt(MIN(layer->in, 3)));
 	double shift = MODES_REACH * (layer->kind == LAYER_DENSE ? layout->gain : layout->gain - 1);
-	double v[NET_MAX_WIDTH];
+	double v[NET_MAX_WIDTH], bias;
 
 	for (int j = 0; j < layer->out; j++) {
 		direction(j, layer->in, layer->out, layout->axes, rng, v);
+		bias = slope * magnify(j, layer->in, layout, v);
+		bias += (shift + JITTER) * place(j, layer->in, layer->out, layout->axes, rng);
 		for (int i = 0; i < layer->in; i++)
 			for (int t = 0; t < layer->terms; t++)
 				net->weight[layer_weight(layer, i, t, j)] = slope * v[i] *
 									    line.weight[t];
 		if (layer->has_bias)
-			net->weight[layer->bias + j] =
-				(shift + 0.05) * place(j, layer->in, layer->out, layout->axes, rng);
+			net->weight[layer->bias + j] = bias;
 	}
 	free(line.weight);
 }
@@ -154,7 +172,7 @@ void lay_out(struct net *net, const struct layout *layout, struct rng *rng)
 {
 	for (int l = 0; l < net->layers - 1; l++)
 		if (!l || net->layer[l].kind != LAYER_DENSE)
-			lay_out_layer(net, l, l ? &(struct layout){ true, 1 } : layout, rng);
+			lay_out_layer(net, l, l ? &(struct layout){ true, 1, NULL } : layout, rng);
 }
 
 /* The biases and extras that follow a layer's edges, each a mode of its own. */

@@ -31,6 +31,11 @@ struct edge_modes {
 
 struct edge_modes edge_modes(const struct net *net, int l, struct kernel kernel, int limit);
 
+/* Where most samples of a skewed input lie: within 1 / @zoom of its range, about @centre. */
+struct crowd {
+	double centre, zoom;
+};
+
 /*
  * Makes each hidden unit of a fresh KAN a linear function of the layer's inputs, for inputs
  * within MODES_REACH. With a @gain of 1 the units stay within the next layer's bases; with more,
@@ -39,6 +44,7 @@ struct edge_modes edge_modes(const struct net *net, int l, struct kernel kernel,
 struct layout {
 	bool axes; /* each unit sees one input, which suits a sum of functions of one input */
 	double gain;
+	const struct crowd *crowd; /* one for each input, or NULL: some units magnify these */
 };
 
 void lay_out(struct net *net, const struct layout *layout, struct rng *rng);

@@ -7,6 +7,9 @@
 #include "train/fit/screen.h"
 #include "train/matrix.h"
 
+#define MIN_ZOOM 3 /* evenly spread samples have 1 */
+#define MAX_ZOOM 100 /* floats could not follow more */
+
 static const double kan_gains[] = { 1, 3 };
 static const double mlp_gains[] = { 0.5, 1, 2, 4, 8, 16 };
 static const struct kernel kernels[] = {
@@ -141,19 +144,46 @@ static void screen_layout(const struct net *fresh, const struct layout *layout,
 	net_free(net);
 }
 
-struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
-		     size_t *count)
+/* Whether any input is skewed. A crowd is as wide as the middle half of its samples, twice. */
+static bool find_crowds(const struct samples *samples, struct crowd *crowd)
 {
-	bool dense = net->layer->kind == LAYER_DENSE;
+	double *x __autofree = NEW(double, samples->rows);
+	bool found = false;
+
+	for (int i = 0; i < samples->inputs; i++) {
+		double middle;
+
+		for (size_t k = 0; k < samples->rows; k++)
+			x[k] = samples->x[k * samples->inputs + i];
+		sort_doubles(x, samples->rows);
+		middle = sorted_quantile(x, samples->rows, 0.75) -
+			 sorted_quantile(x, samples->rows, 0.25);
+		crowd[i] = (struct crowd){ 0, 1 };
+		if (middle > 0 && middle * MIN_ZOOM < MODES_REACH) {
+			crowd[i].centre = sorted_quantile(x, samples->rows, 0.5);
+			crowd[i].zoom = fmin(MODES_REACH / middle, MAX_ZOOM);
+			found = true;
+		}
+	}
+	return found;
+}
+
+struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
+		     struct crowd *crowd, size_t *count)
+{
+	bool dense = net->layer->kind == LAYER_DENSE, skewed = find_crowds(samples, crowd);
 	size_t gains = dense ? ARRAY_SIZE(mlp_gains) : ARRAY_SIZE(kan_gains);
 	struct start *starts = NULL;
 
 	*count = 0;
 	for (int axes = 0; axes <= (net->in > 1); axes++) {
 		for (size_t g = 0; g < gains; g++) {
-			struct layout layout = { axes, (dense ? mlp_gains : kan_gains)[g] };
+			struct layout layout = { axes, (dense ? mlp_gains : kan_gains)[g], NULL };
 
 			screen_layout(net, &layout, samples, seed, &starts, count);
+			layout.crowd = crowd;
+			if (skewed)
+				screen_layout(net, &layout, samples, seed, &starts, count);
 		}
 	}
 	qsort(starts, *count, sizeof(*starts), by_cost);

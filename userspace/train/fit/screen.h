@@ -22,8 +22,8 @@ struct start {
 /* A copy of the fresh @net, laid out. */
 struct net *start_net(const struct net *net, const struct layout *layout, uint64_t seed);
 
-/* The best starts, best first. The caller frees them. */
+/* At least one start, best first; the caller frees them. They refer to @crowd[inputs]. */
 struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
-		     size_t *count);
+		     struct crowd *crowd, size_t *count);
 
 #endif /* HRPINN_FIT_SCREEN_H */
