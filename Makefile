@@ -48,7 +48,7 @@ programs = $(patsubst $1/%.c,$(O)/$2/%,$(wildcard $1/*.c))
 
 USERSPACE_SRC := $(call find,userspace,%.c)
 BPF_SRC := $(filter %.bpf.c,$(USERSPACE_SRC))
-MAIN_SRC := $(wildcard userspace/hrpinnctl/main.c)
+MAIN_SRC := userspace/hrpinnctl/main.c
 LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib module/engine,%.c))
 TRAIN_SRC := $(filter userspace/train/%,$(USERSPACE_SRC))
 TRAIN_COMMAND_SRC := $(filter userspace/hrpinnctl/training/%,$(USERSPACE_SRC))
@@ -65,9 +65,8 @@ TOOL_A := $(O)/obj/libtools.a $(LIB_A)
 COMMAND_A := $(O)/obj/libcommands.a
 TRAIN_A := $(O)/obj/libtrain.a
 
-BINARIES := $(if $(MAIN_SRC),$(O)/bin/hrpinnctl \
-	$(if $(TRAIN_COMMAND_SRC),$(O)/bin/hrpinnctl-training))
-LIBRARIES := $(if $(wildcard userspace/lib/libhrpinn.map),$(O)/lib/libhrpinn.so) $(LIB_A)
+BINARIES := $(O)/bin/hrpinnctl $(O)/bin/hrpinnctl-training
+LIBRARIES := $(O)/lib/libhrpinn.so $(LIB_A)
 EXAMPLES := $(call programs,userspace/examples,examples)
 UNIT_TESTS := $(call programs,tests/unit,tests/unit)
 KSELFTESTS := $(call programs,tests/kselftest,tests/kselftest)

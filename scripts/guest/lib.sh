@@ -58,7 +58,7 @@ cross_make() {
 
 module_sources() {
 	(cd "$TOP" && find Kbuild module uapi "${DRIVERS[@]}" -type f ! -name '*.mod.c' \
-		\( -name '*.[chS]' -o -name Kbuild -o -name '*.mk' \) 2>/dev/null | sort) || true
+		\( -name '*.[chS]' -o -name Kbuild -o -name '*.mk' \) | sort)
 }
 
 # build_modules [ARGUMENT...]: kbuild writes beside its sources, so it gets a tree of links to them.
@@ -73,7 +73,7 @@ build_modules() {
 	done
 	kbuild "$MODULE_BUILD" KCFLAGS=-Werror "$@" || return
 	for driver in "${DRIVERS[@]}"; do
-		[ ! -f "$TOP/$driver/Kbuild" ] || kbuild "$MODULE_BUILD/$driver" KCFLAGS=-Werror \
+		kbuild "$MODULE_BUILD/$driver" KCFLAGS=-Werror \
 			KBUILD_EXTRA_SYMBOLS="$MODULE_BUILD/Module.symvers" "$@" || return
 	done
 }
