@@ -104,7 +104,7 @@ int hrpinn_loop_start(struct hrpinn_loop *loop, u64 start_ns)
 	return ret;
 }
 
-static void end_loop(struct hrpinn_loop *loop, enum hrpinn_loop_end end)
+static void halt_loop(struct hrpinn_loop *loop, enum hrpinn_loop_end end)
 {
 	lockdep_assert_held(&loops_lock);
 	hrpinn_loop_thread_stop(loop, end);
@@ -114,7 +114,7 @@ static void end_loop(struct hrpinn_loop *loop, enum hrpinn_loop_end end)
 void hrpinn_loop_halt(struct hrpinn_loop *loop)
 {
 	mutex_lock(&loops_lock);
-	end_loop(loop, HRPINN_END_STOPPED);
+	halt_loop(loop, HRPINN_END_STOPPED);
 	mutex_unlock(&loops_lock);
 }
 
@@ -124,7 +124,7 @@ static void halt_all(int cpu, enum hrpinn_loop_end end)
 
 	list_for_each_entry_safe(loop, next, &loops, node)
 		if (cpu == ALL_CPUS || loop->config.cpu == cpu)
-			end_loop(loop, end);
+			halt_loop(loop, end);
 }
 
 static int cpu_going_down(unsigned int cpu)
