@@ -138,7 +138,7 @@ INLINE void hand_back_states(const struct hrpinn_machine *machine, struct hrpinn
 }
 
 /* Any step. @fed tells whether the registers of the inputs hold the present row. */
-INLINE enum hrpinn_fault step(struct hrpinn_machine *machine, struct hrpinn_run *run, bool *fed)
+INLINE enum hrpinn_fault step(const struct hrpinn_machine *machine, struct hrpinn_run *run, bool *fed)
 {
 	const struct hrpinn_header *program = machine->program;
 	size_t ahead = run->input_rows > 1 ? program->inputs : 0;
@@ -173,7 +173,7 @@ INLINE enum hrpinn_fault step(struct hrpinn_machine *machine, struct hrpinn_run 
 }
 
 /* Unless steps are atomic, the caller's state follows each, so that a fault leaves it whole. */
-COLD __u32 run_any(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+INLINE __u32 take_steps(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
 	bool fed = true;
 	__u32 taken;
@@ -188,6 +188,40 @@ COLD __u32 run_any(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32
 	if (machine->atomic)
 		hand_back_states(machine, run);
 	return taken;
+}
+
+COLD __u32 run_any(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+{
+	return take_steps(machine, run, steps);
+}
+
+/*
+ * The same for atomic steps without interpolation or a check of the range. It works on
+ * copies, which stay in registers and tell the compiler what it can leave out.
+ */
+COLD __u32 run_lean(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+{
+	const struct hrpinn_header program = {
+		.states = machine->program->states,
+		.inputs = machine->program->inputs,
+	};
+	const struct hrpinn_machine lean = {
+		.program = &program,
+		.entry = { machine->entry[HRPINN_ENTRY_STEP] },
+		.reg = machine->reg,
+		.state = machine->state,
+		.atomic = true,
+	};
+	struct hrpinn_run copy[WAYS];
+
+	for_each_way(way)
+		copy[way] = run[way];
+	copy->flags = 0;
+	steps = take_steps(&lean, copy, steps);
+	copy->flags = run->flags;
+	for_each_way(way)
+		run[way] = copy[way];
+	return steps;
 }
 
 /* Atomic steps under held inputs, with a row of @width states after each or, for 0, no row. */
@@ -221,12 +255,11 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
 	const struct hrpinn_header *program = machine->program;
-	bool held = !program->inputs ||
-		    (run->input_rows == 1 && !(program->flags & HRPINN_PROGRAM_INTERPOLATES));
 
-	if (WAYS > 1 || !machine->atomic || !held || run->every > 1 ||
-	    run->flags & HRPINN_RUN_CHECK_RANGE)
+	if (!machine->atomic || program->flags || run->flags & HRPINN_RUN_CHECK_RANGE)
 		return run_any(machine, run, steps);
+	if (WAYS > 1 || run->every > 1 || (run->input_rows > 1 && program->inputs))
+		return run_lean(machine, run, steps);
 	if (!run->every)
 		return run_plain(machine, run, steps, 0);
 	if (program->states == 2)
