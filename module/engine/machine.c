@@ -2,6 +2,7 @@
 /* Lays out a machine and binds a verified program's ops to loops. */
 #include "machine.h"
 
+#define SPARSE_WIDTH (LANES > 1 ? 4 : 12) /* from which skipping zeros pays */
 #define ONE 0x3f800000 /* the bits of 1.0f */
 
 _Static_assert(sizeof(struct insn) <= HRPINN_PROGRAM_ALIGN, "an instruction fits a cache line");
@@ -142,9 +143,9 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 	loop_fn *const *loops = hrpinn_dense_loops[relu];
 	__u32 count;
 
-	/* With vectors, multiplying by zeros is quicker than finding them. */
-	if (op->flags & HRPINN_OP_SPARSE && LANES == 1) {
-		emit_dense(binder, op, hrpinn_loop_gather, 0);
+	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH && op->outputs >= SPARSE_WIDTH) {
+		if (LANES == 1)
+			emit_dense(binder, op, hrpinn_loop_gather, 0);
 		loops = hrpinn_sparse_loops;
 	} else if (relu && op->inputs == op->outputs && op->inputs % LANES == 0 &&
 		   op->inputs <= SMALL_SQUARE * LANES) {
@@ -326,6 +327,26 @@ static bool is_atomic(const struct hrpinn_header *program)
 	return !program->outputs && !(program->flags & HRPINN_PROGRAM_FEEDTHROUGH);
 }
 
+static void choose_cruise(struct hrpinn_machine *machine)
+{
+	const struct hrpinn_header *program = machine->program;
+	const struct hrpinn_op *table = hrpinn_ops(program), *advance;
+	__u32 ops = program->ops[HRPINN_ENTRY_STEP];
+	const double *weight;
+
+	if (program->states != 2 || !ops || ops != 2U + table->skip)
+		return;
+	advance = table + ops - 1;
+	if ((table->code != HRPINN_OP_REGIONS && table->code != HRPINN_OP_PATCHES) || table->src[0] ||
+	    table->outputs != 1 || advance->code != HRPINN_OP_ADVANCE || advance->inputs != 1)
+		return;
+	weight = op_data(program, advance);
+	if (*(const __u16 *)(weight + advance_weights(2, 1)) != table->dst)
+		return;
+	machine->cruise = hrpinn_cruise_loops[table->code == HRPINN_OP_PATCHES];
+	machine->cruise_weight = weight;
+}
+
 struct layout {
 	size_t states, registers, single, picks, insns, end;
 };
@@ -375,6 +396,7 @@ struct hrpinn_machine *hrpinn_bind(void *memory, const struct hrpinn_header *pro
 	binder.machine->state = (double *)((char *)memory + layout.states);
 	binder.machine->reg = (float *)((char *)memory + layout.registers);
 	binder.machine->atomic = is_atomic(program);
+	choose_cruise(binder.machine);
 	bind_entries(&binder);
 	return binder.machine;
 }

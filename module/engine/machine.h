@@ -107,12 +107,20 @@ struct insn {
 	};
 };
 
+/*
+ * Takes @steps steps, each with a row unless @row is NULL, and gives how many are
+ * left. It stops before one that has no patch, or a tiny or infinite result.
+ */
+typedef size_t cruise_fn(const struct hrpinn_machine *machine, float *row, size_t steps);
+
 /**
  * struct hrpinn_machine - followed in memory by its states, registers, picks and instructions
  * @program: the verified image
  * @entry: the first instruction of each
  * @reg: the register file
  * @state: as the steps carry it
+ * @cruise: for a step that is only a table over two states and their advance; else NULL
+ * @cruise_weight: the data of that advance
  * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
  * @zeros: the carry of a first group
  */
@@ -121,6 +129,8 @@ struct hrpinn_machine {
 	const struct insn *entry[HRPINN_ENTRIES];
 	float *reg;
 	double *state;
+	cruise_fn *cruise;
+	const double *cruise_weight;
 	bool atomic;
 	union word zeros[NARROW_PIECES];
 };
@@ -137,6 +147,7 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK];
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
+extern cruise_fn *const hrpinn_cruise_loops[2]; /* regions, or patches */
 loop_fn hrpinn_loop_long_dot, hrpinn_loop_gather;
 
 struct scalar_loops {

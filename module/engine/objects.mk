@@ -4,7 +4,7 @@
 # floating-point unit.
 
 ENGINE_OBJECTS := cost.o job.o machine.o verify.o verify_data.o verify_header.o verify_op.o
-ENGINE_LOOPS := $(addprefix loops/, advance.o dense.o pieces.o plane.o run.o scalar.o)
+ENGINE_LOOPS := $(addprefix loops/, advance.o cruise.o dense.o pieces.o plane.o run.o scalar.o)
 
 # A loop is a leaf that ends in a jump: no frame, no canary and no call of the library.
 LOOP_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \

@@ -107,6 +107,24 @@ const struct insn *hrpinn_loop_gather(const struct insn *insn)
 	return proceed(insn);
 }
 
+/*
+ * A core with vectors also runs ahead of its branches, and which inputs are zero changes
+ * slowly. There a branch for each takes the zeros out of the chain of multiply-adds.
+ */
+INLINE const struct insn *branching(const struct insn *insn, size_t count)
+{
+	const union word *x = (const union word *)insn->dense.x;
+	const float *row = insn->dense.weight;
+	vector sum[DENSE_BLOCK];
+
+	begin_block(insn, sum, count);
+	UNROLL_BY(4)
+	for (size_t i = 0; i < insn->dense.inputs; i++, row += insn->dense.stride)
+		if (x[i].bits)
+			add_row(sum, count, row, insn->dense.x[i]);
+	return end_block(insn, sum, count, true);
+}
+
 /* Each turn loads the next one's row, so that the weights need not wait for their address. */
 INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 {
@@ -129,13 +147,14 @@ INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 INLINE const struct insn *short_dot(const struct insn *insn, size_t count)
 {
 	const float *x = insn->dense.x, *w = insn->dense.weight;
-	float sum[4];
+	size_t sums = count > PARTIAL_SUMS ? PARTIAL_SUMS : 4;
+	float sum[PARTIAL_SUMS];
 
 	sum[0] = madd(w[0], x[0], *insn->dense.bias);
 	UNROLL
 	for (size_t i = 1; i < count; i++)
-		sum[i % 4] = i < 4 ? w[i] * x[i] : madd(w[i], x[i], sum[i % 4]);
-	*insn->y = tree_sum(sum, count < 4 ? count : 4);
+		sum[i % sums] = i < sums ? w[i] * x[i] : madd(w[i], x[i], sum[i % sums]);
+	*insn->y = tree_sum(sum, count < sums ? count : sums);
 	return proceed(insn);
 }
 
@@ -168,7 +187,11 @@ VARIANTS(DENSE_BLOCK, linear, dense, false)
 VARIANTS(DENSE_BLOCK, relu, dense, true)
 VARIANTS(DENSE_BLOCK, linear_pair, dense_pair, false)
 VARIANTS(DENSE_BLOCK, relu_pair, dense_pair, true)
+#if LANES > 1
+VARIANTS(DENSE_BLOCK, sparse, branching)
+#else
 VARIANTS(DENSE_BLOCK, sparse, sparse)
+#endif
 VARIANTS(SMALL_SQUARE, square, square)
 VARIANTS(SHORT_DOT, dot, short_dot)
 

@@ -5,6 +5,8 @@
  */
 #include "loop.h"
 
+#define DETOUR 4 /* steps that are too few to start a cruise for */
+
 INLINE bool execute(const struct insn *insn)
 {
 	insn = insn->run(insn);
@@ -226,30 +228,42 @@ COLD __u32 run_lean(const struct hrpinn_machine *machine, struct hrpinn_run *run
 
 /* Atomic steps under held inputs, with a row of @width states after each or, for 0, no row. */
 INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps,
-		       size_t width)
+		       size_t width, cruise_fn *cruise)
 {
 	const struct insn *entry = machine->entry[HRPINN_ENTRY_STEP];
 	const float *reg = machine->reg;
-	float *row = run->rows, *end = width ? row + steps * width : row;
+	float *row = width ? run->rows : NULL;
 	size_t left = steps;
 
-	/* Only one of the two counts in the loop: an instruction is 1% of a small step. */
-	while (width ? row != end : left) {
-		if (rarely(!execute(entry))) {
-			run->fault = HRPINN_FAULT_STATE;
-			break;
+	while (left) {
+		if (cruise) {
+			size_t cruised = left - cruise(machine, row, left);
+
+			row = width ? row + cruised * width : NULL;
+			left -= cruised;
+			if (!left)
+				break;
 		}
-		copy_words(row, 1, reg, 1, width);
-		if (width)
-			row += width;
-		else
-			left--;
+		/* What stops a cruise tends to last. */
+		for (size_t until = cruise && left > DETOUR ? left - DETOUR : 0; left != until; left--) {
+			if (rarely(!execute(entry))) {
+				run->fault = HRPINN_FAULT_STATE;
+				goto out;
+			}
+			copy_words(row, 1, reg, 1, width);
+			row = width ? row + width : NULL;
+		}
 	}
+out:
 	if (width)
-		left = row == end ? 0 : (end - row) / width;
-	run->rows = row;
+		run->rows = row;
 	hand_back_states(machine, run);
 	return steps - left;
+}
+
+COLD __u32 run_cruising(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+{
+	return run_plain(machine, run, steps, run->every ? 2 : 0, machine->cruise);
 }
 
 INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
@@ -260,11 +274,13 @@ INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 		return run_any(machine, run, steps);
 	if (WAYS > 1 || run->every > 1 || (run->input_rows > 1 && program->inputs))
 		return run_lean(machine, run, steps);
+	if (machine->cruise && steps > DETOUR)
+		return run_cruising(machine, run, steps);
 	if (!run->every)
-		return run_plain(machine, run, steps, 0);
+		return run_plain(machine, run, steps, 0, NULL);
 	if (program->states == 2)
-		return run_plain(machine, run, steps, 2);
-	return run_plain(machine, run, steps, program->states);
+		return run_plain(machine, run, steps, 2, NULL);
+	return run_plain(machine, run, steps, program->states, NULL);
 }
 
 INLINE enum hrpinn_fault begin(struct hrpinn_machine *machine, struct hrpinn_run *run)

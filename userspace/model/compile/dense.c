@@ -3,9 +3,7 @@
 #include "model/compile/value.h"
 
 #define MOST_DOTS 2 /* outputs that are quicker as dot products of their own */
-/* Skipping zeros pays from this width on, if at least this share of the inputs are zero. */
-#define SPARSE_WIDTH 12
-#define SPARSE_SHARE 0.3
+#define SPARSE_SHARE 0.3 /* of the inputs that must be zero for skipping them to pay */
 
 static void ramp(const void *slope, int i, double x, double *y)
 {
@@ -21,14 +19,14 @@ static int ramp_breaks(const void *slope, int i, double *points)
 	return 1;
 }
 
-static bool is_sparse(const struct lowering *lowering, const int *x, int in, int out)
+static bool is_sparse(const struct lowering *lowering, const int *x, int in)
 {
 	int zeros = 0;
 
 	for (int i = 0; i < in; i++)
 		for (int s = 0; s < SAMPLES; s++)
 			zeros += lowering->value[x[i]].sample[s] == 0;
-	return MIN(in, out) >= SPARSE_WIDTH && zeros >= SPARSE_SHARE * in * SAMPLES;
+	return zeros >= SPARSE_SHARE * in * SAMPLES;
 }
 
 /* Stores one output's weights @stride apart, with the inputs' scaling, and gives its bias. */
@@ -86,7 +84,7 @@ static int emit_layer(struct lowering *lowering, const int *x, int in, const dou
 		data[j] = fold(operand, in, weight + j * in, bias[j], data + out + j, out);
 	if (relu)
 		node.op.flags = HRPINN_OP_RELU |
-				(is_sparse(lowering, x, in, out) ? HRPINN_OP_SPARSE : 0);
+				(is_sparse(lowering, x, in) ? HRPINN_OP_SPARSE : 0);
 	node.data = data;
 	node.dst = code_block(&lowering->code, (int)op_extent(&node.op));
 	code_add(&lowering->code, &node);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The next states. In doubles, a small increment to a large state is not lost. */
+#ifndef HRPINN_ENGINE_ADVANCE_H
+#define HRPINN_ENGINE_ADVANCE_H
+
+#include "loop.h"
+
+#define TINY_EXPONENT (1023 - 100)
+#define HUGE_EXPONENT (1023 + 127)
+
+INLINE void add_column(double *sum, size_t count, const double *weight, const double *x)
+{
+	UNROLL
+	for (size_t j = 0; j < count; j++)
+		for_each_way(way)
+			sum[j * WAYS + way] = __builtin_fma(weight[j], x[way], sum[j * WAYS + way]);
+}
+
+INLINE void widen(double *x, const float *reg)
+{
+	for_each_way(way)
+		x[way] = reg[way];
+}
+
+/* Sets @next to the new values of @count states from @first on. */
+INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_t first,
+		    size_t count, double *next)
+{
+	const double *weight = insn->advance.weight + first, *state = insn->advance.state;
+	const __u16 *list = (const __u16 *)(insn->advance.weight + advance_weights(states, inputs));
+	double x[WAYS];
+
+	UNROLL
+	for (size_t j = 0; j < count; j++)
+		for_each_way(way)
+			next[j * WAYS + way] = weight[j];
+	UNROLL_BY(4)
+	for (size_t i = 0; i < states; i++)
+		add_column(next, count, weight += states, state + i * WAYS);
+	if (!inputs)
+		return;
+	/* Each turn fetches the next register, whose address and conversion take as long as a column. */
+	widen(x, insn->advance.first);
+	for (const __u16 *last = list + inputs - 1; list != last;) {
+		const float *reg = insn->y + (size_t)*++list * WAYS;
+
+		add_column(next, count, weight += states, x);
+		widen(x, reg);
+	}
+	add_column(next, count, weight + states, x);
+}
+
+INLINE __u64 exponent_of(double x)
+{
+#if defined(__riscv)
+	__asm__("" : "+f"(x)); /* or GCC keeps the sums in integer registers all along */
+#endif
+	return double_bits(x) << 1 >> 53;
+}
+
+/* One comparison tells an ordinary state from both a tiny one and a fault. */
+INLINE bool is_unusual(double x)
+{
+	return exponent_of(x) - TINY_EXPONENT >= HUGE_EXPONENT - TINY_EXPONENT;
+}
+
+#endif /* HRPINN_ENGINE_ADVANCE_H */
