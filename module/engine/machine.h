@@ -28,7 +28,6 @@
 #define NARROW_PIECES 3 /* up to this many outputs are summed group by group */
 #define SMALL_SQUARE 8 /* vectors */
 #define SHORT_DOT 16
-#define FEW_STATES 4
 
 struct insn;
 

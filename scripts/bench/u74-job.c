@@ -11,6 +11,7 @@
 
 #include "lib/hrpinn.h"
 #include "model/compile/compile.h"
+#include "module/engine/op.h"
 #include "scripts/u74/job.h"
 
 #define TRACE_COST 800000 /* worst-case cycles of all steps together */
@@ -92,8 +93,9 @@ int main(int argc, char **argv)
 			errx(2, "the state holds '%s'; expected a number", argv[i]);
 	if (file_write(argv[2], job, head.size))
 		errx(1, "%s", hrpinn_error());
-	printf("steps=%u method=%s bytes=%u worst_cycles=%u\n", head.steps, program.method,
-	       program.image->size, program.cost);
+	printf("steps=%u method=%s bytes=%u worst_cycles=%u first_op_cycles=%u\n", head.steps,
+	       program.method, program.image->size, program.cost,
+	       hrpinn_op_cost(program.image, hrpinn_ops(program.image)));
 	free(job);
 	return 0;
 }

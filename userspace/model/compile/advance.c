@@ -4,8 +4,6 @@
 
 #include "model/compile/dynamics.h"
 
-#define FEW_STATES 4
-
 /* The place of @reg in the op's list, to which it is added if need be. */
 static size_t column_of(struct node *node, size_t *columns, int reg)
 {
