@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hrpinnctl/training/regression.h"
+#include "lib/hrpinn.h"
 #include "table/table.h"
 
 /* Programs compute in floats, and scaling must stay well inside their range. */
@@ -41,8 +42,11 @@ static int read_column(const struct table *table, const char *path, int column, 
 {
 	const double *value = table_values(table, column, 0, table_rows(table));
 
-	if (!value)
-		return -errno;
+	if (!value) {
+		char *cause __autofree = xstrdup(hrpinn_error());
+
+		return fail(errno, "%s (--input and --target choose the columns)", cause);
+	}
 	for (size_t row = 0; row < table_rows(table); row++) {
 		if (fabs(value[row]) > MAX_VALUE)
 			return fail(ERANGE,
