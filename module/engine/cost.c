@@ -44,8 +44,8 @@ __u32 hrpinn_op_cost(const struct hrpinn_header *program, const struct hrpinn_op
 		return 40 + 45 * op->outputs;
 	case HRPINN_OP_ADVANCE:
 		if (states <= FEW_STATES)
-			return 14 + 16 * states + 14 * (states + op->inputs);
-		return 40 + 24 * states + (states + 3) / 4 * (20 + 16 * (states + op->inputs));
+			return 14 + 16 * states + (12 + states) * (states + op->inputs);
+		return 40 + 24 * states + (states + 7) / 8 * (40 + 20 * (states + op->inputs));
 	default:
 		return fixed[op->code];
 	}

@@ -6,7 +6,7 @@
 #include "engine.h"
 
 #define OP_SUM_TERMS 3
-#define FEW_STATES 4 /* that an advance keeps in registers */
+#define FEW_STATES 8 /* that an advance keeps in registers */
 
 /* The bits of the least double that rounds to an infinite float. */
 #define FLOAT_OVERFLOW 0x47effffff0000000ULL

@@ -10,7 +10,7 @@
 
 #define TRAJECTORIES 27
 #define STEPS 40
-#define WIDEST_ROW 6
+#define WIDEST_ROW 9
 
 static struct hrpinn *open_plant(const char *equations)
 {

@@ -7,7 +7,7 @@
 INLINE bool settle(double *next, float *reg)
 {
 	for_each_way(way) {
-		if (!bits_are_finite(float_bits(reg[way])))
+		if (!bits_fit_float(double_bits(next[way])))
 			return false;
 		if (exponent_of(next[way]) < TINY_EXPONENT) {
 			next[way] = 0;
@@ -23,11 +23,11 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 	double *state = insn->advance.state;
 	float *reg = insn->y;
 
-	UNROLL_BY(4)
+	UNROLL_BY(FEW_STATES)
 	for (size_t j = 0; j < states; j++)
 		for_each_way(way)
 			reg[j * WAYS + way] = (float)next[j * WAYS + way];
-	UNROLL_BY(4)
+	UNROLL_BY(FEW_STATES)
 	for (size_t j = 0; j < states; j++) {
 		__u64 unusual = 0;
 
@@ -36,7 +36,7 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 		if (rarely(unusual) && !settle(next + j * WAYS, reg + j * WAYS))
 			return ENTRY_FAULT;
 	}
-	UNROLL_BY(4)
+	UNROLL_BY(FEW_STATES)
 	for (size_t j = 0; j < states; j++)
 		for_each_way(way)
 			state[j * WAYS + way] = next[j * WAYS + way];
@@ -64,7 +64,7 @@ static const struct insn *advance_many(const struct insn *insn)
 		size_t first = done + FEW_STATES < states ? done : states - FEW_STATES;
 
 		combine(insn, states, insn->advance.inputs, first, FEW_STATES, block);
-		UNROLL_BY(4)
+		UNROLL_BY(FEW_STATES)
 		for (size_t k = 0; k < (size_t)FEW_STATES * WAYS; k++)
 			next[first * WAYS + k] = block[k];
 	}

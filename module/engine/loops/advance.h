@@ -34,7 +34,7 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 	for (size_t j = 0; j < count; j++)
 		for_each_way(way)
 			next[j * WAYS + way] = weight[j];
-	UNROLL_BY(4)
+	UNROLL_BY(FEW_STATES)
 	for (size_t i = 0; i < states; i++)
 		add_column(next, count, weight += states, state + i * WAYS);
 	if (!inputs)
@@ -48,13 +48,16 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 		widen(x, reg);
 	}
 	add_column(next, count, weight + states, x);
+#if defined(__riscv)
+	/* Or GCC keeps the sums in integer registers all along, since their bits are tested next. */
+	UNROLL
+	for (size_t j = 0; j < count * WAYS; j++)
+		__asm__("" : "+f"(next[j]));
+#endif
 }
 
 INLINE __u64 exponent_of(double x)
 {
-#if defined(__riscv)
-	__asm__("" : "+f"(x)); /* or GCC keeps the sums in integer registers all along */
-#endif
 	return double_bits(x) << 1 >> 53;
 }
 

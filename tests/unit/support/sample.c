@@ -13,8 +13,8 @@ static const char physics[] = START
 	"a' = b + sin(c) * cos(a)\nb' = u - tanh(c - d) / (2 + abs(b)) + sign(u)\n"
 	"c' = min(exp(-b), sqrt(4 + u))\nd' = max(log(3 + b), c) - d\noutput y = u * b\n";
 static const char chain[] = START
-	"substeps 2\nstate a, b, c, d, e, f\ninput u\na' = b\nb' = u - a^3\nc' = d\n"
-	"d' = a * b - c\ne' = f\nf' = c * d - e\n";
+	"substeps 2\nstate a, b, c, d, e, f, g, h, i\ninput u\na' = b\nb' = u - a^3\nc' = d\n"
+	"d' = a * b - c\ne' = f\nf' = c * d - e\ng' = h\nh' = i - g\ni' = e * f - i\n";
 static const char computed[] = START "state x, v\ninput u\nresidual r, s = network(x * v, u, v)\n"
 				     "x' = v + s / 9\nv' = r / 4 - x\noutput y = r\n";
 

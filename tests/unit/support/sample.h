@@ -7,7 +7,7 @@
 
 enum sample {
 	SAMPLE_PHYSICS, /* every scalar op, limits, inputs that interpolate, outputs */
-	SAMPLE_CHAIN, /* six states and two substeps */
+	SAMPLE_CHAIN, /* nine states and two substeps */
 	SAMPLE_DENSE, /* with a sparse layer, used by four stages */
 	SAMPLE_TANH,
 	SAMPLE_PIECES,
