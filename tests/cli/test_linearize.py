@@ -135,9 +135,17 @@ def test_suggested_threshold_tells_health_from_wear(ctl, linearize, tmp_path):
 
     levels = play(healthy)[1][observer["replay"]["settling_rows"] :, 4]
     sustained = np.lib.stride_tricks.sliding_window_view(levels, 10).min(axis=1).max()
-    assert observer["threshold"] == pytest.approx(2 * sustained, rel=1e-5)
+    assert observer["replay"]["sustained_level"] == pytest.approx(sustained, rel=1e-5)
+    # White noise passes 1.86 ten times in a row once in 1e12.
+    assert observer["threshold"] == pytest.approx(max(2 * sustained, 1.86), rel=1e-5)
     assert play(record(ctl, tmp_path / "fresh.csv", 2))[0]["alarms"] == 0
     assert 1000 < play(record(ctl, tmp_path / "worn.csv", 3, 1000))[0]["first_alarm_row"] < 1050
+
+
+def test_threshold_leaves_room_for_the_models_own_error(ctl, linearize, tmp_path):
+    data = record(ctl, tmp_path / "rough.csv", 4, 1400)
+    replay = linearize(SERVO, *SENSOR, "--data", data)["observer"]["replay"]
+    assert replay["suggested_threshold"] == pytest.approx(2 * replay["sustained_level"])
 
 
 @pytest.mark.parametrize(

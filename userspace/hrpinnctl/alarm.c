@@ -5,6 +5,7 @@
 #include "hrpinnctl/alarm.h"
 
 #define MARGIN 2
+#define FALSE_ALARMS 1e-12 /* for each measurement: one in 30 years at 1 kHz */
 #define SETTLED 1e-4 /* of the starting error */
 #define MIN_WINDOWS 10 /* of the persistence, in the recording */
 
@@ -53,6 +54,17 @@ static double sustained_level(const double *level, size_t rows, size_t persisten
 	return high;
 }
 
+/* What white Gaussian innovations alone call for, which a short recording cannot show. */
+static double noise_threshold(size_t width, size_t persistence)
+{
+	double chance = pow(FALSE_ALARMS, 1 / (double)persistence) / (double)width;
+	int hundredths = 100;
+
+	while (erfc(hundredths / 100.0 / M_SQRT2) > chance)
+		hundredths++;
+	return hundredths / 100.0;
+}
+
 int alarm_calibrate(const struct replay *replay, struct hrpinn_loop_observer *observer,
 		    double decay, struct alarm_evidence *evidence)
 {
@@ -79,7 +91,7 @@ int alarm_calibrate(const struct replay *replay, struct hrpinn_loop_observer *ob
 
 	*evidence = (struct alarm_evidence){ .rows = rows, .settling = first };
 	evidence->sustained = sustained_level(level + first, rows - first, persistence);
-	evidence->threshold = fmax(MARGIN * evidence->sustained, 1);
+	evidence->threshold = fmax(MARGIN * evidence->sustained, noise_threshold(width, persistence));
 	if (raises_alarm(level, rows, evidence->threshold, persistence))
 		cli_note(
 			"the alarm was up while the observer settled: start a loop from a better --state, or ignore its first %zu rows",
