@@ -117,14 +117,15 @@ def test_the_matched_mlp_is_another_network(study):
 def test_timing_covers_each_architecture(study):
     rows = study("timing --samples 50 --seeds 1")
     assert [row["arch"] for row in rows] == ["erkan", "chebykan", "kan", "mlp"]
-    assert all(row["rmse"] < 0.05 and row["u74_cycles_estimate"] > 0 for row in rows)
+    assert all(row["rmse"] < 0.05 and row["worst_case_cost_cycles"] > 0 for row in rows)
 
 
-def test_surrogates_learn_the_residual(study):
+def test_surrogates_learn_the_residual(ctl, study, tmp_path):
     rows = study("surrogate --systems vdp --trajectories 2 --noise 0.03 --seeds 1")
     assert len(rows) == 4
     assert all(row["discovery_r2"] > 0.95 and row["rollout_rmse"] < 0.1 for row in rows)
-    assert all(row["u74_cycles_estimate"] > 0 for row in rows)
+    kept = json.loads(ctl("info", tmp_path / "surrogate-vdp-erkan.safetensors", "--json").stdout)
+    assert kept["worst_case_cost_cycles"] == pytest.approx(rows[0]["worst_case_cost_cycles"], 1e-3)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ static int deliver(const struct arguments *args, const struct named_samples *dat
 		json_object_set_new(report, "noise", report_number(result->noise));
 		json_object_set_new(report, "effective_weights", report_number(result->freedom));
 	}
-	json_object_set_new(report, "u74_cycles_estimate", json_integer(score.cycles));
+	json_object_set_new(report, "worst_case_cost_cycles", json_integer(score.cycles));
 	report_print(args->json ? stdout : stderr, report, args->json);
 	if (result->stopped)
 		return fail(EINTR, "interrupted; %s holds the best network so far", args->output);

@@ -51,7 +51,7 @@ static void print_report(const struct arguments *args, const struct model *model
 	json_object_set_new(report, "mse", report_number(score->mse));
 	json_object_set_new(report, "relative_l2", report_number(score->relative));
 	json_object_set_new(report, "max_error", report_number(score->worst));
-	json_object_set_new(report, "u74_cycles_estimate", json_integer(score->cycles));
+	json_object_set_new(report, "worst_case_cost_cycles", json_integer(score->cycles));
 	report_print(args->json ? stdout : stderr, report, args->json);
 }
 

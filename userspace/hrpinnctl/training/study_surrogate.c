@@ -33,7 +33,7 @@ enum {
 
 static const char *const systems[] = { "duffing", "vdp", NULL };
 static const char *const measures[] = { "weights",	"discovery_r2",
-					"rollout_rmse", "u74_cycles_estimate",
+					"rollout_rmse", "worst_case_cost_cycles",
 					"seconds",	NULL };
 
 struct surrogate_study {
@@ -124,6 +124,21 @@ static struct model *learn(const struct fit_study *fits, const struct study_job 
 	return model;
 }
 
+/* One model of each system and architecture is kept, for measuring what a step really takes. */
+static int keep(const struct fit_study *fits, const struct study_job *job, const char *system,
+		const struct model *model)
+{
+	char *path __autofree = xasprintf("%s/surrogate-%s-%s.safetensors", fits->frame.directory,
+					  system,
+					  architecture_names[fits->architecture[job->level[ARCH]]]);
+
+	if (job->seed != fits->frame.first_seed ||
+	    job->level[TRAJECTORIES] != fits->samples.count - 1 ||
+	    job->level[NOISE] != fits->noise.count - 1)
+		return 0;
+	return model_write(model, path);
+}
+
 static int run(void *context, const struct study_job *job, double *measure)
 {
 	const struct surrogate_study *study = context;
@@ -143,6 +158,8 @@ static int run(void *context, const struct study_job *job, double *measure)
 	measure[SECONDS] = thread_seconds() - start;
 	if (!ret)
 		ret = model ? score(model, system, measure) : -errno;
+	if (!ret)
+		ret = keep(&study->fits, job, system, model);
 	model_free(model);
 	dataset_release(&data);
 	return ret;
@@ -151,7 +168,7 @@ static int run(void *context, const struct study_job *job, double *measure)
 static int cmd_surrogate(int argc, char **argv)
 {
 	static const struct study_figure figure = { .title = "Free-running error against cost",
-						    .x = "u74_cycles_estimate",
+						    .x = "worst_case_cost_cycles",
 						    .y = "rollout_rmse",
 						    .series = "arch",
 						    .panel = "system",

@@ -21,10 +21,14 @@ enum {
 	CYCLES
 };
 
-static const char *const measures[] = {
-	"weights",    "rmse",	     "training_s",	    "iteration_ms",
-	"formula_ns", "compiled_ns", "u74_cycles_estimate", NULL
-};
+static const char *const measures[] = { "weights",
+					"rmse",
+					"training_s",
+					"iteration_ms",
+					"formula_ns",
+					"compiled_ns",
+					"worst_case_cost_cycles",
+					NULL };
 
 static int time_model(const struct model *model, const struct samples *test, double *measure)
 {
