@@ -48,12 +48,6 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 		widen(x, reg);
 	}
 	add_column(next, count, weight + states, x);
-#if defined(__riscv)
-	/* Or GCC keeps the sums in integer registers all along, since their bits are tested next. */
-	UNROLL
-	for (size_t j = 0; j < count * WAYS; j++)
-		__asm__("" : "+f"(next[j]));
-#endif
 }
 
 INLINE __u64 exponent_of(double x)

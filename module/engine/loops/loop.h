@@ -66,12 +66,15 @@ INLINE float bits_float(__u32 bits)
 
 INLINE __u64 double_bits(double real)
 {
-	union {
-		double real;
-		__u64 bits;
-	} word = { real };
+	__u64 bits;
 
-	return word.bits;
+#if defined(__riscv)
+	/* Or GCC keeps @real in an integer register all through the loop that sums it. */
+	__asm__("fmv.x.d %0, %1" : "=r"(bits) : "f"(real));
+#else
+	__builtin_memcpy(&bits, &real, sizeof(bits));
+#endif
+	return bits;
 }
 
 INLINE float madd(float a, float b, float c)
