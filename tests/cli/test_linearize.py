@@ -59,6 +59,11 @@ def test_dry_friction_at_rest_has_no_slope(linearize):
     assert a[1][1] == pytest.approx(-203.5034 / 95.1089)
 
 
+def test_empty_tank_has_no_finite_slope(ctl):
+    assert "upper has no finite slope" in ctl("linearize", "models/tanks.plant", status=1).stderr
+    ctl("linearize", "models/tanks.plant", "--state", "4,4")
+
+
 def test_gain_is_the_limit_of_the_kalman_filter(linearize):
     report = linearize(
         "models/cartpole.plant", "--measure", "x,angle", "--noise", "0.001,0.02",

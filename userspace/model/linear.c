@@ -50,6 +50,13 @@ static void evaluate(struct differentiator *diff, const double *state, const dou
 	plant_evaluate(plant, state, input, plant->first_residual, plant->nodes, diff->value);
 }
 
+/* Training takes the slope there as flat, which would make a wrong matrix. */
+static bool is_root_of_zero(const struct expr *node, const double *value)
+{
+	return (node->kind == EXPR_SQRT || (node->kind == EXPR_POW && value[node->b] < 1)) &&
+	       value[node->a] == 0;
+}
+
 static double tangent_of(const struct differentiator *diff, int i, const double *moved,
 			 size_t direction)
 {
@@ -64,6 +71,8 @@ static double tangent_of(const struct differentiator *diff, int i, const double 
 		return direction == (size_t)plant->states + node->a;
 	for (int k = 0; node->kind == EXPR_RESIDUAL && k < plant->features; k++)
 		sum += diff->by_feature[node->a][k] * tangent[plant->feature[k].node];
+	if (is_root_of_zero(node, value) && tangent[node->a] != 0)
+		return INFINITY;
 	if (node->kind >= EXPR_NEG && tangent[node->a] != 0)
 		sum += tangent[node->a] *
 		       expr_by_first(node->kind, value[node->a], value[node->b], value[i]);
@@ -111,7 +120,7 @@ static int add_row(const struct plant *plant, const char *name, const double *va
 		double slope = value[(1 + k) * stride] + 0.0; /* no negative zero */
 
 		if (!isfinite(*value) || !isfinite(slope))
-			return fail(EDOM, "the equation of %s has no finite value or slope here",
+			return fail(EDOM, "the equation of %s has no finite slope here; choose another state",
 				    name);
 		if (k < plant->states)
 			by_state->at[row][k] = slope;
