@@ -91,7 +91,8 @@ int alarm_calibrate(const struct replay *replay, struct hrpinn_loop_observer *ob
 
 	*evidence = (struct alarm_evidence){ .rows = rows, .settling = first };
 	evidence->sustained = sustained_level(level + first, rows - first, persistence);
-	evidence->threshold = fmax(MARGIN * evidence->sustained, noise_threshold(width, persistence));
+	evidence->threshold =
+		fmax(MARGIN * evidence->sustained, noise_threshold(width, persistence));
 	if (raises_alarm(level, rows, evidence->threshold, persistence))
 		cli_note(
 			"the alarm was up while the observer settled: start a loop from a better --state, or ignore its first %zu rows",

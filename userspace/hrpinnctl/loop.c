@@ -214,7 +214,8 @@ static int loop_command(int argc, char **argv)
 		OPT_STRING("data", &request.data, "FILE",
 			   "CSV of inputs and measurements to play to that observer"),
 		OPT_SECONDS("period", &request.period, HRPINN_LOOP_MIN_PERIOD_NS / 1e9,
-			    HRPINN_LOOP_MAX_PERIOD_NS / 1e9, "between deadlines (default: the model's step)"),
+			    HRPINN_LOOP_MAX_PERIOD_NS / 1e9,
+			    "between deadlines (default: the model's step)"),
 		OPT_FLAG("any-period", &request.any_period, "accept a period that is not the step"),
 		OPT_SECONDS(
 			"start", &request.start, 0, 4e9,

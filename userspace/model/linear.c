@@ -120,8 +120,10 @@ static int add_row(const struct plant *plant, const char *name, const double *va
 		double slope = value[(1 + k) * stride] + 0.0; /* no negative zero */
 
 		if (!isfinite(*value) || !isfinite(slope))
-			return fail(EDOM, "the equation of %s has no finite slope here; choose another state",
-				    name);
+			return fail(
+				EDOM,
+				"the equation of %s has no finite slope here; choose another state",
+				name);
 		if (k < plant->states)
 			by_state->at[row][k] = slope;
 		else
