@@ -48,8 +48,17 @@ slow_sections_show_their_interrupts() {
 }
 
 # shellcheck disable=SC2046
-stop_shows_one_section() {
-	[ "$(hrpinnctl trace -t 1ns --stop -- $(rollout 1e12) | grep -c ' steps in ')" = 1 ]
+stop_shows_one_section_with_the_jit_switched() {
+	jit=/proc/sys/net/core/bpf_jit_enable
+	if [ -e $jit ]; then
+		before=$(cat $jit)
+		trap 'echo "$before" >$jit || true' EXIT
+		echo $((!before)) >$jit || true # it may be always on
+	fi
+	cpu=$(($(nproc) - 1))
+	hrpinnctl trace -t 1ns --stop -- taskset -c $cpu $(rollout 1e12) >"$scratch/report"
+	[ "$(grep -c ' steps in ' "$scratch/report")" = 1 ]
+	grep " cpu $cpu " "$scratch/report"
 }
 
 # The tracer is stopped while the rollout fills its buffer.
@@ -94,5 +103,5 @@ failures_are_named() {
 }
 
 run_tests trace_agrees_with_perf_and_the_rollout slow_sections_show_their_interrupts \
-	stop_shows_one_section dropped_events_are_counted programs_are_named_and_chosen \
-	top_shows_rates failures_are_named
+	stop_shows_one_section_with_the_jit_switched dropped_events_are_counted \
+	programs_are_named_and_chosen top_shows_rates failures_are_named

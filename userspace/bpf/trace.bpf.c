@@ -43,6 +43,17 @@ struct cpu {
 	__u64 logged, last_end_ns;
 };
 
+/*
+ * The tracer fills in each CPU's number. On riscv, a kernel whose JIT is built but
+ * switched off refuses a program that calls bpf_get_smp_processor_id().
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} cpu_numbers SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -71,7 +82,15 @@ bool enabled;
 __u64 dropped, untallied;
 struct tally no_tally;
 
-static struct cpu *this_cpu(void)
+static __always_inline __u32 cpu_number(void)
+{
+	__u32 zero = 0;
+	const __u64 *number = bpf_map_lookup_elem(&cpu_numbers, &zero);
+
+	return number ? *number : 0;
+}
+
+static __always_inline struct cpu *this_cpu(void)
 {
 	__u32 zero = 0;
 
@@ -91,7 +110,7 @@ static __always_inline void send(void *event, __u64 size)
 
 static __always_inline struct tally *tally_of(const struct record *record)
 {
-	struct tally_key key = { record->id, bpf_get_smp_processor_id() };
+	struct tally_key key = { record->id, cpu_number() };
 	struct tally *tally;
 
 	if (!enabled || (only_program && key.program != only_program))
@@ -121,7 +140,7 @@ static __always_inline void send_section(const struct section_record *record, bo
 		.start_ns = record->start_ns,
 		.end_ns = record->end_ns,
 		.steps = record->steps,
-		.cpu = bpf_get_smp_processor_id(),
+		.cpu = cpu_number(),
 		.pid = bpf_get_current_pid_tgid(),
 		.slow = slow,
 	};

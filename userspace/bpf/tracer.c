@@ -271,6 +271,19 @@ static int refused(int ret, const char *action)
 		action);
 }
 
+static int number_cpus(const struct tracer *tracer)
+{
+	int count = libbpf_num_possible_cpus();
+	uint64_t *number __autofree = NEW(uint64_t, MAX(count, 1));
+	uint32_t zero = 0;
+
+	if (count < 0)
+		return count;
+	for (int i = 0; i < count; i++)
+		number[i] = i;
+	return bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.cpu_numbers), &zero, number, 0);
+}
+
 static int start(struct tracer *tracer)
 {
 	const struct tracer_options *options = &tracer->options;
@@ -285,6 +298,7 @@ static int start(struct tracer *tracer)
 	bpf->rodata->wake_bytes = options->buffer_size / 4;
 	ret = bpf_map__set_max_entries(bpf->maps.events, options->buffer_size) ?:
 										 trace_bpf__load(bpf);
+	ret = ret ?: number_cpus(tracer);
 	if (ret)
 		return refused(ret, "load the BPF programs");
 	tracer->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), on_event, tracer, NULL);

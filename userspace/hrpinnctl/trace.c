@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
-#include <libgen.h>
 #include <math.h>
 #include <signal.h>
 #include <spawn.h>
@@ -8,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "bpf/perfetto.h"
 #include "host/host.h"
 #include "hrpinnctl/histogram.h"
@@ -387,16 +387,6 @@ static int find_program(const char *text, uint32_t *id)
 	return 0;
 }
 
-/* A trace cannot be taken again, so this is found out before it starts. */
-static int check_writable(const char *path)
-{
-	char *copy __autofree = xstrdup(path);
-
-	if (access(path, W_OK) && (errno != ENOENT || access(dirname(copy), W_OK)))
-		return fail(errno, "cannot write %s: %m", path);
-	return 0;
-}
-
 static int trace(int argc, char **argv)
 {
 	struct session session = { .duration = INFINITY, .interval = 1 };
@@ -434,7 +424,7 @@ static int trace(int argc, char **argv)
 	how.buffer_size = getpagesize();
 	while (how.buffer_size < (size_t)buffer_kib << 10)
 		how.buffer_size *= 2;
-	ret = session.perfetto_path ? check_writable(session.perfetto_path) : 0;
+	ret = session.perfetto_path ? output_check(session.perfetto_path, NULL) : 0;
 	ret = ret ?: find_program(program, &how.program);
 	session.tracer = ret ? NULL : tracer_open(&how);
 	if (!session.tracer)
