@@ -12,7 +12,11 @@
 #define INLINE static inline __attribute__((__always_inline__))
 #define COLD static __attribute__((__noinline__))
 #define PRAGMA(text) _Pragma(#text)
+#if defined(__clang__)
+#define UNROLL_BY(turns) /* it would unroll before it knows the sizes, which takes minutes */
+#else
 #define UNROLL_BY(turns) PRAGMA(GCC unroll turns)
+#endif
 #define UNROLL UNROLL_BY(16)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 
