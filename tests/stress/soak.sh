@@ -23,6 +23,8 @@ inject() {
 disturb() {
 	local unplugged=0 attempts=0 removed=0
 
+	# The program needs the module to start.
+	until [ -e "$DONE" ] || [ "$(cat /sys/module/hrpinn/refcnt)" -gt 0 ]; do sleep 1; done
 	while [ ! -e "$DONE" ]; do
 		sleep 2
 		echo 0 >/sys/devices/system/cpu/cpu1/online && unplugged=$((unplugged + 1))
