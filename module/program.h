@@ -46,7 +46,6 @@ void hrpinn_programs_exit(void);
 struct hrpinn_runner {
 	struct hrpinn_program *program;
 	struct hrpinn_machine *machine;
-	struct hrpinn_run run; /* of a single step; on the stack it would cost a canary */
 };
 
 /* Takes a reference of its own, and charges the calling user. Gives an ERR_PTR(). */

@@ -34,6 +34,8 @@ static int put_array(u64 array, u64 first, const void *from, u64 count, size_t s
 
 static int get_inputs(struct call *call, u64 first, u64 count)
 {
+	if (!call->inputs)
+		return 0;
 	return get_array(call->space->inputs, call->request.plan.inputs, first, count,
 			 call->inputs * sizeof(float));
 }
@@ -81,7 +83,7 @@ static void take_piece(const struct call *call, struct hrpinn_job *job,
 	if (done->rows)
 		job->flags &= ~HRPINN_PLAN_FIRST_ROW;
 	if (job->every) {
-		u32 room = HRPINN_BUFFER_ROWS / max(call->width, 1U) - 1;
+		u32 room = HRPINN_BUFFER_ROWS / call->width;
 
 		job->phase = done->steps % job->every;
 		if (job->steps / job->every >= room)

@@ -11,8 +11,7 @@
 
 struct hrpinn_model {
 	struct hrpinn_runner *runner;
-	double state[HRPINN_MAX_STATES];
-	float row[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS];
+	float row[HRPINN_MAX_ROW];
 };
 
 /* @row and @stamps may be NULL. */
@@ -21,18 +20,19 @@ static __always_inline int step(struct hrpinn_runner *runner, double *state, con
 {
 	const struct hrpinn_program *program = runner->program;
 	struct hrpinn_section section;
-	u32 error;
+	u32 fault, error;
 
 	hrpinn_section_begin_brief(&section, stamps);
-	error = hrpinn_machine_step(runner->machine, program->header, &runner->run, state, inputs,
-				    row);
-	hrpinn_section_end(&section, program, !error);
+	fault = hrpinn_machine_step(runner->machine, state, inputs, row);
+	hrpinn_section_end(&section, program, !fault);
 	if (stamps) {
 		stamps[0] = section.start_ns;
 		stamps[1] = section.end_ns;
 	}
-	if (error)
-		hrpinn_note_fault(program, error, 0);
+	if (likely(!fault))
+		return 0;
+	error = hrpinn_fault_error(program->header, fault, state);
+	hrpinn_note_fault(program, error, 0);
 	return -error;
 }
 
@@ -184,13 +184,9 @@ int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *in
 	if (!in_task() || irqs_disabled() || !hrpinn_fpu_usable())
 		return -EPERM;
 
-	memcpy(model->state, state, header->states * sizeof(*state));
-	ret = step(model->runner, model->state, inputs, outputs ? model->row : NULL, NULL);
-	if (ret)
-		return ret;
-	memcpy(state, model->state, header->states * sizeof(*state));
-	if (outputs)
+	ret = step(model->runner, state, inputs, outputs ? model->row : NULL, NULL);
+	if (!ret && outputs)
 		memcpy(outputs, model->row + header->states, header->outputs * sizeof(*outputs));
-	return 0;
+	return ret;
 }
 EXPORT_SYMBOL_GPL(hrpinn_model_step);

@@ -126,4 +126,8 @@ struct hrpinn_run {
  */
 __u32 hrpinn_machine_run(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps);
 
+/* A run of one step under held @inputs, at less cost. @row may be NULL. A fault changes nothing. */
+enum hrpinn_fault hrpinn_machine_step(struct hrpinn_machine *machine, double *state,
+				      const float *inputs, float *row);
+
 #endif /* HRPINN_ENGINE_H */

@@ -31,18 +31,20 @@ const char *hrpinn_plan_check(const struct hrpinn_header *program,
 	return NULL;
 }
 
-__u32 hrpinn_run_error(const struct hrpinn_header *program, const struct hrpinn_run *run)
+__u32 hrpinn_fault_error(const struct hrpinn_header *program, __u32 fault, const double *state)
 {
 	__u32 i;
 
-	if (run->fault == HRPINN_FAULT_INPUT)
+	if (!fault)
+		return 0;
+	if (fault == HRPINN_FAULT_INPUT)
 		return EDOM;
 
 	/* A run keeps its last finite state, so any other is the one it was given. */
 	for (i = 0; i < program->states; i++) {
 		__u64 bits;
 
-		__builtin_memcpy(&bits, &run->state[i], sizeof(bits));
+		__builtin_memcpy(&bits, &state[i], sizeof(bits));
 		if (!bits_fit_float(bits))
 			return EDOM;
 	}
@@ -144,7 +146,7 @@ void hrpinn_job_cut(struct hrpinn_job *job)
 {
 	struct hrpinn_ioc_outcome outcome = {
 		.steps = job->taken,
-		.error = job->run.fault ? hrpinn_run_error(job->program, &job->run) : 0,
+		.error = hrpinn_fault_error(job->program, job->run.fault, job->run.state),
 		.out_of_range = job->run.out_of_range,
 	};
 

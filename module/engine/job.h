@@ -2,8 +2,8 @@
 /*
  * A job is a rollout or a batch that can be carried out a little at a time. It
  * gives the module and the library one meaning for every field of a plan.
- * job.c is integer code; only hrpinn_job_advance() and hrpinn_machine_step()
- * reach the floating-point unit, through the machine.
+ * job.c is integer code; only hrpinn_job_advance() reaches the floating-point
+ * unit, through the machine.
  */
 #ifndef HRPINN_ENGINE_JOB_H
 #define HRPINN_ENGINE_JOB_H
@@ -78,6 +78,7 @@ static inline __u64 hrpinn_plan_rows(__u64 steps, __u64 every, __u32 flags)
 }
 
 /* The floats in a row. */
+#define HRPINN_MAX_ROW (HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS)
 static inline __u32 hrpinn_row_width(const struct hrpinn_header *program)
 {
 	return program->states + program->outputs;
@@ -104,26 +105,7 @@ static inline bool hrpinn_job_done(const struct hrpinn_job *job)
 	return job->ended == job->count;
 }
 
-/* The positive errno for a run that has a fault. */
-__u32 hrpinn_run_error(const struct hrpinn_header *program, const struct hrpinn_run *run);
-
-/* One step under held @inputs. @run is scratch; @row may be NULL. Gives 0 or a positive errno. */
-static inline __u32 hrpinn_machine_step(struct hrpinn_machine *machine,
-					const struct hrpinn_header *program, struct hrpinn_run *run,
-					double *state, const float *inputs, float *row)
-{
-	/* An initialiser would become a call of memset() in the kernel. */
-	run->state = state;
-	run->inputs = inputs;
-	run->input_rows = 1;
-	run->rows = row;
-	run->every = !!row;
-	run->phase = 0;
-	run->flags = 0;
-	run->fault = HRPINN_FAULT_NONE;
-	run->out_of_range = false;
-	hrpinn_machine_run(machine, run, 1);
-	return run->fault ? hrpinn_run_error(program, run) : 0;
-}
+/* The positive errno for a @fault that left @state behind. */
+__u32 hrpinn_fault_error(const struct hrpinn_header *program, __u32 fault, const double *state);
 
 #endif /* HRPINN_ENGINE_JOB_H */

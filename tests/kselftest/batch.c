@@ -85,7 +85,7 @@ TEST(each_trajectory_is_a_rollout)
 {
 	static const struct {
 		uint64_t count, steps, every;
-	} shapes[] = { { 5, 10, 1 }, { 203, 5, 0 }, { 70, 30, 1 }, { 2, 2100, 3 } };
+	} shapes[] = { { 5, 10, 1 }, { 203, 5, 0 }, { 70, 50, 1 }, { 2, 2100, 3 } };
 	struct hrpinn *kernel = handle_of(LEARNED, HRPINN_BACKEND_KERNEL);
 	struct hrpinn *user = handle_of(LEARNED, HRPINN_BACKEND_USER);
 	const double start[2] = { 0.99, 0.2 };

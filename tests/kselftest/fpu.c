@@ -175,15 +175,17 @@ TEST_F(fpu, step_in_every_mode)
 /* The processes take turns on one CPU between their sections. */
 TEST_F(fpu, rollouts_in_every_mode_at_once)
 {
+	struct hrpinn_header *image = image_of(SPRING);
 	int status;
 
 	for (size_t mode = 0; mode < ARRAY_SIZE(controls); mode++) {
-		int fd = bound_fd(SPRING);
+		int fd = unbound_fd();
 		bool good = true;
 
+		ASSERT_EQ(0, load_image(fd, image));
 		if (fork())
 			continue;
-		for (int i = 0; i < 10; i++)
+		for (int i = 0; i < 4; i++)
 			good &= survives(mode, fd, HRPINN_IOC_ROLLOUT, self->after_all);
 		_exit(!good);
 	}

@@ -125,7 +125,7 @@ TEST(agrees_with_the_library)
 	static const struct {
 		uint64_t steps, every, input_rows;
 	} shapes[] = {
-		{ 1, 1, 1 },	   { 1364, 1, 1 },    { 1365, 1, 2048 },    { 3000, 1, 2049 },
+		{ 1, 1, 1 },	   { 2730, 1, 1 },    { 2731, 1, 2048 },    { 3000, 1, 2049 },
 		{ 4500, 7, 4501 }, { 4500, 0, 2500 }, { 4500, 2500, 9000 }, { 10, 11, 5 },
 	};
 	float *inputs = random_floats(9000);

@@ -214,23 +214,13 @@ static int step_in_process(struct hrpinn *program, double *state, const float *i
 			   float *outputs)
 {
 	const struct hrpinn_header *header = program->header;
-	float row[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS];
-	double next[HRPINN_MAX_STATES];
-	struct hrpinn_run run;
-	unsigned long saved;
-	uint32_t error;
+	float row[HRPINN_MAX_ROW];
+	unsigned long saved = hrpinn_fpenv_enter();
+	uint32_t fault = hrpinn_machine_step(program->machine, state, inputs, outputs ? row : NULL);
 
-	for (uint32_t i = 0; i < header->states; i++)
-		next[i] = state[i];
-	saved = hrpinn_fpenv_enter();
-	error = hrpinn_machine_step(program->machine, header, &run, next, inputs,
-				    outputs ? row : NULL);
 	hrpinn_fpenv_leave(saved);
-	if (error)
-		return (int)error;
-
-	for (uint32_t i = 0; i < header->states; i++)
-		state[i] = next[i];
+	if (fault)
+		return (int)hrpinn_fault_error(header, fault, state);
 	if (outputs)
 		memcpy(outputs, row + header->states, header->outputs * sizeof(*outputs));
 	return 0;

@@ -317,3 +317,25 @@ __u32 OF_KIND(hrpinn_machine_run)(struct hrpinn_machine *machine, struct hrpinn_
 	run->fault = begin(machine, run);
 	return run->fault ? 0 : run_steps(machine, run, steps);
 }
+
+#if WAYS == 1
+enum hrpinn_fault hrpinn_machine_step(struct hrpinn_machine *machine, double *state,
+				      const float *inputs, float *row)
+{
+	struct hrpinn_run run = {
+		.state = state,
+		.inputs = inputs,
+		.input_rows = 1,
+		.rows = row,
+		.every = !!row,
+	};
+	enum hrpinn_fault fault = begin(machine, &run);
+	bool fed = true;
+
+	if (!fault)
+		fault = step(machine, &run, &fed);
+	if (!fault)
+		hand_back_states(machine, &run);
+	return fault;
+}
+#endif
