@@ -4,7 +4,7 @@
  *
  * Workers, which are killed and replaced at random, use the module from several
  * threads that share their descriptors. Any call may fail, but one that succeeds
- * must be right. "once" does one of everything, and expects it to succeed.
+ * must be right. "once" loads, keeps and runs a program, and expects that to succeed.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -289,7 +289,7 @@ static int soak(double seconds, struct rng *rng)
 
 static int once(struct rng *rng)
 {
-	for (size_t i = 0; actions[i].run != open_by_name; i++)
+	for (size_t i = 0; actions[i].run != swap_under_loop; i++)
 		MUST(actions[i].run(FIRST_SLOT, rng));
 	return 0;
 }
