@@ -6,6 +6,10 @@
 #include "train/matrix.h"
 #include "train/shooting.h"
 
+#define SPREAD_SAMPLES 256
+#define LEEWAY 0.1
+#define OUTLIER 16
+#define RETRIES 3
 #define MAX_REDUNDANCY 100
 
 static void cut(struct shooting *shooting, const struct dataset *data,
@@ -50,6 +54,62 @@ static double *start_of(const struct shooting *shooting, size_t k)
 	return shooting->start + k * shooting->simulator->cell.states;
 }
 
+static struct starter starter_of(const struct shooting *shooting, size_t k, uint64_t seed,
+				 double *space)
+{
+	struct starter starter = starter_attach(shooting->simulator, &shooting->window[k], seed, space);
+
+	starter.window = &shooting->head[k];
+	starter.firmness = shooting->firmness;
+	return starter;
+}
+
+/*
+ * A state that hardly shows in a window would leap to explain its errors. So a move by a part of
+ * the state's spread costs as much as a usual residual, whose square is @noise.
+ */
+static void set_firmness(struct shooting *shooting, double noise)
+{
+	const struct plant *plant = shooting->simulator->cell.model->plant;
+	size_t count, width = plant->states + plant->inputs;
+	double *visit __autofree = shooting_visits(shooting, SPREAD_SAMPLES, &count);
+	double *value __autofree = NEW(double, count);
+
+	for (int i = 0; i < plant->states; i++) {
+		double spread;
+
+		for (size_t k = 0; k < count; k++)
+			value[k] = visit[k * width + i];
+		sort_doubles(value, count);
+		spread = sorted_quantile(value, count, 0.9) - sorted_quantile(value, count, 0.1);
+		shooting->firmness[i] = spread > 0 ? fmin(noise, 1) / pow(LEEWAY * spread, 2) : 0;
+	}
+}
+
+/* A window that fits far worse than most may have started badly, so it tries others' starts. */
+static void retry_outliers(struct shooting *shooting, const double *squares, double *space)
+{
+	size_t size = shooting->simulator->cell.states * sizeof(double);
+	double usual = median(squares, shooting->windows), trial[HRPINN_MAX_STATES];
+
+	for (size_t k = 0; k < shooting->windows; k++) {
+		struct starter starter = starter_of(shooting, k, k, space);
+		double least = squares[k];
+
+		for (size_t n = 1; n <= RETRIES && least > OUTLIER * usual; n++) {
+			size_t other = (k + n * shooting->windows / (RETRIES + 1)) % shooting->windows;
+			double reached;
+
+			memcpy(trial, start_of(shooting, other), size);
+			start_measure(shooting->simulator, starter.window, trial);
+			reached = start_estimate(&starter, trial);
+			if (reached < least)
+				memcpy(start_of(shooting, k), trial, size);
+			least = fmin(least, reached);
+		}
+	}
+}
+
 /* What is not measured is first guessed to be where the window before ended. */
 static void find_starts(struct shooting *shooting, const double *guess)
 {
@@ -57,20 +117,22 @@ static void find_starts(struct shooting *shooting, const double *guess)
 	size_t n = simulator->cell.states;
 	double *space __autofree = NEW(double, shooting->space);
 	double *states __autofree = NEW(double, shooting->samples * n);
+	double *squares __autofree = NEW(double, shooting->windows);
+	double rows = (double)(shooting->head->samples * simulator->channels);
 	double carried[HRPINN_MAX_STATES];
 
 	for (size_t k = 0; k < shooting->windows; k++) {
 		const struct window *window = &shooting->window[k];
-		struct starter starter = starter_attach(simulator, window, k, space);
-		double *start = start_of(shooting, k), squares;
+		struct starter starter = starter_of(shooting, k, k, space);
+		double *start = start_of(shooting, k);
 
 		start_guess(simulator->cell.model->plant, window->first ? guess : carried, start);
 		start_measure(simulator, window, start);
 		if (!shooting->estimate)
 			continue;
-		squares = start_estimate(&starter, start);
+		squares[k] = start_estimate(&starter, start);
 		/* A window that fits worse than a constant would has nothing to pass on. */
-		if (simulator->all_measured || squares > (double)shooting->rows) {
+		if (simulator->all_measured || squares[k] > rows) {
 			start_guess(simulator->cell.model->plant, guess, carried);
 			continue;
 		}
@@ -78,6 +140,10 @@ static void find_starts(struct shooting *shooting, const double *guess)
 			   starter.scratch);
 		memcpy(carried, states + (window->samples - 1) * n, n * sizeof(double));
 	}
+	if (!simulator->all_measured)
+		retry_outliers(shooting, squares, space);
+	if (shooting->estimate)
+		set_firmness(shooting, median(squares, shooting->windows) / rows);
 }
 
 void shooting_init(struct shooting *shooting, const struct simulator *simulator,
@@ -90,10 +156,12 @@ void shooting_init(struct shooting *shooting, const struct simulator *simulator,
 		cut(shooting, data, &data->trajectory[k], plan);
 	if (plan->budget && samples > plan->budget)
 		thin(shooting, (double)plan->budget / (double)samples);
+	shooting->head = xmemdup(shooting->window, shooting->windows * sizeof(*shooting->head));
 	for (size_t k = 0; k < shooting->windows; k++) {
 		const struct window *window = &shooting->window[k];
 		size_t rows = (window->samples - window->skip) * data->channels;
 
+		shooting->head[k].samples = MIN(window->samples, plan->head ?: SIZE_MAX);
 		shooting->samples = MAX(shooting->samples, window->samples);
 		shooting->rows = MAX(shooting->rows, rows);
 		shooting->residuals += rows;
@@ -106,6 +174,7 @@ void shooting_init(struct shooting *shooting, const struct simulator *simulator,
 void shooting_release(struct shooting *shooting)
 {
 	free(shooting->window);
+	free(shooting->head);
 	free(shooting->start);
 	free(shooting->follow);
 }
@@ -123,12 +192,12 @@ double shooting_error(struct shooting *shooting, int steps)
 #pragma omp for schedule(guided)
 		for (size_t k = 0; k < shooting->windows; k++) {
 			const struct window *window = &shooting->window[k];
-			struct starter starter = starter_attach(shooting->simulator, window, k, space);
+			struct starter starter = starter_of(shooting, k, k, space);
 			struct window_result result = { .r = starter.r };
 
 			if (shooting->estimate && steps)
 				squares[k] = start_refine(&starter, steps, start_of(shooting, k));
-			else
+			if (!shooting->estimate || !steps || starter.window->samples < window->samples)
 				squares[k] = window_run(shooting->simulator, window,
 							start_of(shooting, k), k, &result,
 							starter.scratch);
@@ -222,28 +291,32 @@ void shooting_jacobian(struct shooting *shooting, size_t k, uint64_t seed, doubl
 {
 	const struct simulator *simulator = shooting->simulator;
 	const struct window *window = &shooting->window[k];
-	struct starter starter = starter_attach(simulator, window, seed, scratch);
+	struct starter starter = starter_of(shooting, k, seed, scratch);
 	struct window_result result = { r, starter.by_start, jacobian, NULL };
 	int n = simulator->cell.states, unknowns = (int)simulator->unknowns;
 	int rows = (int)window->samples * simulator->channels;
+	int head = (int)starter.window->samples * simulator->channels;
 	double factor[HRPINN_MAX_STATES * HRPINN_MAX_STATES], squares, *f;
 
 	memset(r, 0, shooting->rows * sizeof(double));
+	if (shooting->estimate && head < rows)
+		start_refine(&starter, 1, start_of(shooting, k));
 	squares = window_run(simulator, window, start_of(shooting, k), seed, &result,
 			     starter.scratch);
 	if (!shooting->estimate)
 		return;
 
-	/* With B = by_start: F = (B'B)^-1 B'J, and J becomes J - B F. */
+	/* With B = by_start: F = (B'B)^-1 B'J over the head, and J becomes J - B F. */
 	f = shooting->follow + k * n * unknowns;
 	memset(f, 0, sizeof(double) * n * unknowns);
 	if (!start_factorise(&starter, START_DAMPING, factor))
 		return;
-	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, unknowns, rows, 1, starter.by_start,
+	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, unknowns, head, 1, starter.by_start,
 		    n, jacobian, unknowns, 0, f, unknowns);
 	matrix_solve_columns(factor, n, f, unknowns);
 	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, unknowns, n, -1,
 		    starter.by_start, n, f, unknowns, 1, jacobian, unknowns);
 	starter.r = r;
-	start_step(&starter, START_DAMPING, squares, start_of(shooting, k));
+	if (head == rows)
+		start_step(&starter, START_DAMPING, squares, start_of(shooting, k));
 }

@@ -14,6 +14,7 @@
 struct shooting_plan {
 	size_t steps; /* of a window, at most */
 	bool estimate; /* the starts; otherwise they are the measurements */
+	size_t head; /* they are estimated from this many samples; 0 for all */
 	bool overlap; /* a window begins at every sample */
 	size_t budget; /* of samples, met by leaving windows out evenly; 0 for all */
 	const double *guess; /* as for start_guess() */
@@ -24,9 +25,10 @@ struct shooting {
 	bool estimate;
 	size_t windows, samples; /* the second of the longest */
 	size_t rows, residuals; /* of the longest window, and of all */
-	struct window *window;
+	struct window *window, *head; /* the second are the parts that set the starts */
 	double *start; /* [windows][states] */
 	double *follow; /* [windows][states][unknowns]: minus the start's derivatives */
+	double firmness[HRPINN_MAX_STATES]; /* as in struct starter */
 	double redundancy; /* by shooting_error(): successive residuals that count as one */
 	size_t space; /* doubles of scratch */
 };

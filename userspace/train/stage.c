@@ -9,11 +9,11 @@
 #include "train/stage.h"
 
 #define ANCHOR_PULL 1.0 /* of all anchors together, relative to the data's */
-#define WEIGHT_VARIANCE 1.0
-#define MIN_ANCHOR_ERROR 1e-3
+#define WEIGHT_VARIANCE 10.0
+#define MIN_ANCHOR_ERROR 3e-3
 #define START_STEPS 2
 #define FEW_WINDOWS 4
-#define LUCK 0.7
+#define NEAR_POWER 4
 #define VISITS 2000
 #define WEIGH_EVERY 3 /* iterations between updates of the guide's prior */
 #define WEIGH_UNTIL 10
@@ -22,7 +22,7 @@
 struct stage {
 	struct stage_plan plan;
 	struct simulator simulator, checker;
-	struct shooting training, validation;
+	struct shooting training, validation, near;
 	struct problem problem;
 	struct net *net; /* NULL while a guide stands in for it */
 	struct net *best; /* for its knots, if they move */
@@ -219,15 +219,18 @@ static void begin(void *context, int iteration)
 		weigh_guide(stage);
 }
 
-/* A few held-out windows can fit by luck, so they do not excuse a far larger error in training. */
+/* A few held-out windows can fit by luck, so they do not excuse a larger error in training. */
 static double held_out_error(struct stage *stage, int steps, bool searching)
 {
-	double error = shooting_error(&stage->validation, steps);
+	double error = stage->plan.validation ? shooting_error(&stage->validation, steps) : 0;
 
-	if (stage->validation.windows >= FEW_WINDOWS)
-		return error;
-	return fmax(error, LUCK * (searching ? sqrt(problem_error(&stage->problem)) :
-					       shooting_error(&stage->training, steps)));
+	if (stage->validation.windows < FEW_WINDOWS)
+		error = fmax(error, searching ? sqrt(problem_error(&stage->problem)) :
+						shooting_error(&stage->training, steps));
+	if (stage->near.windows)
+		error *= pow(fmax(shooting_error(&stage->near, steps) / stage->plan.near_limit, 1),
+			     NEAR_POWER);
+	return error;
 }
 
 static double validate(void *context)
@@ -272,6 +275,8 @@ static void set_up_windows(struct stage *stage)
 	apart.overlap = false;
 	if (plan->validation)
 		shooting_init(&stage->validation, &stage->checker, plan->validation, &apart);
+	if (plan->near_limit && plan->near.steps < plan->windows.steps)
+		shooting_init(&stage->near, &stage->checker, plan->validation ?: plan->data, &plan->near);
 	problem->weights = stage->simulator.unknowns;
 	problem->items = stage->training.windows;
 	problem->rows = stage->training.rows;
@@ -279,7 +284,7 @@ static void set_up_windows(struct stage *stage)
 	if (plan->optimise.optimiser == OPTIMISER_ADAM)
 		problem->scratch += window_space(&stage->simulator, stage->training.samples, true);
 	/* A guide's prior is what keeps it from fitting noise. */
-	if (plan->validation && stage->net)
+	if ((plan->validation || stage->near.windows) && stage->net)
 		problem->validate = validate;
 }
 
@@ -369,6 +374,7 @@ void stage_free(struct stage *stage)
 {
 	shooting_release(&stage->training);
 	shooting_release(&stage->validation);
+	shooting_release(&stage->near);
 	net_free(stage->best);
 	free(stage->problem.weight);
 	free(stage->seen);
@@ -402,8 +408,6 @@ double stage_error(struct stage *stage)
 {
 	if (!stage->plan.data)
 		return sqrt(problem_error(&stage->problem));
-	if (!stage->plan.validation)
-		return shooting_error(&stage->training, 2 * START_STEPS);
 	return held_out_error(stage, 2 * START_STEPS, false);
 }
 
@@ -442,7 +446,7 @@ int stage_run(struct stage *stage, struct stage_result *result)
 	if (stage->plan.data)
 		shooting_error(&stage->training, 0);
 	options.monitor = (struct monitor){ note_progress, should_stop, stage };
-	options.min_gain *= result->before;
+	options.min_gain *= fmin(result->before, 1);
 	if (stage->problem.weights)
 		ret = optimise(&stage->problem, &options, &progress);
 	if (stage->best) {

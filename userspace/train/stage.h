@@ -14,6 +14,9 @@ struct stage_plan {
 	const struct dataset *validation; /* or NULL */
 	struct shooting_plan windows;
 	const double *unit; /* of each trainable parameter: a change that is large for it */
+	/* An error beyond @near_limit, unless 0, over the shorter windows @near counts heavily. */
+	struct shooting_plan near;
+	double near_limit;
 	const struct anchors *anchors; /* or NULL */
 	const struct train_options *options; /* the prior and the penalties */
 	struct optimise_options optimise;

@@ -10,6 +10,7 @@
 #define MAX_DAMPING 30
 #define MIN_GAIN 1e-3
 #define ESTIMATE_STEPS 8
+#define SCAN_POINTS 6
 
 size_t starter_space(const struct simulator *simulator, size_t samples)
 {
@@ -69,6 +70,7 @@ bool start_factorise(const struct starter *starter, double damping, double *fact
 		for (int j = i; j < n; j++)
 			factor[i * n + j] =
 				cblas_ddot(rows, starter->by_start + i, n, starter->by_start + j, n);
+		factor[i * n + i] += starter->firmness ? starter->firmness[i] : 0;
 		factor[i * n + i] = factor[i * n + i] * (1 + damping) ?: 1;
 	}
 	return matrix_cholesky(factor, n);
@@ -123,28 +125,61 @@ double start_refine(const struct starter *starter, int steps, double *start)
 	return descend(starter, steps, START_DAMPING, start);
 }
 
+static double squares_from(const struct starter *starter, const double *start)
+{
+	return window_run(starter->simulator, starter->window, start, starter->seed,
+			  &(struct window_result){}, starter->scratch);
+}
+
+static bool is_measured(const struct simulator *simulator, int state)
+{
+	for (int c = 0; c < simulator->channels; c++)
+		if (simulator->state[c] == state)
+			return true;
+	return false;
+}
+
+/* Where a bound holds a state, or an angle is half a turn off, no slope leads the way. */
+static void scan(const struct starter *starter, double *start)
+{
+	const struct plant *plant = starter->simulator->cell.model->plant;
+
+	for (int i = 0; i < plant->states; i++) {
+		double low = plant->state[i].low, span = plant->state[i].high - low, best = start[i];
+		double least;
+
+		if (plant->state[i].limit == LIMIT_NONE || !isfinite(span) ||
+		    is_measured(starter->simulator, i))
+			continue;
+		least = squares_from(starter, start);
+		for (int k = 0; k < SCAN_POINTS; k++) {
+			double squares;
+
+			start[i] = low + span * (k + 0.5) / SCAN_POINTS;
+			squares = squares_from(starter, start);
+			best = squares < least ? start[i] : best;
+			least = fmin(least, squares);
+		}
+		start[i] = best;
+	}
+}
+
 double start_estimate(const struct starter *starter, double *start)
 {
 	size_t n = starter->simulator->cell.states;
 	struct window part = *starter->window;
-	double near[HRPINN_MAX_STATES], squares[2];
 	struct starter shorter = *starter;
-	bool shortened;
+	double near[HRPINN_MAX_STATES];
 
+	scan(starter, start);
 	shorter.window = &part;
 	memcpy(near, start, n * sizeof(double));
 	for (part.samples = 8 * n; 2 * part.samples <= starter->window->samples; part.samples *= 8)
 		descend(&shorter, ESTIMATE_STEPS, FIRST_DAMPING, near);
 
 	/* Noise can mislead a short part about a state that shows slowly. */
-	shortened = memcmp(near, start, n * sizeof(double)) != 0;
-	if (shortened) {
-		for (int k = 0; k < 2; k++)
-			squares[k] = window_run(starter->simulator, starter->window, k ? near : start,
-						starter->seed, &(struct window_result){},
-						starter->scratch);
-		if (squares[1] < squares[0])
-			memcpy(start, near, n * sizeof(double));
-	}
-	return descend(starter, ESTIMATE_STEPS, shortened ? START_DAMPING : FIRST_DAMPING, start);
+	if (part.samples == 8 * n || squares_from(starter, start) < squares_from(starter, near))
+		return descend(starter, ESTIMATE_STEPS, FIRST_DAMPING, start);
+	memcpy(start, near, n * sizeof(double));
+	return start_refine(starter, ESTIMATE_STEPS, start);
 }

@@ -13,6 +13,7 @@ struct starter {
 	const struct simulator *simulator;
 	const struct window *window;
 	uint64_t seed;
+	const double *firmness; /* [states], added to B'B's diagonal; or NULL */
 	double *r, *by_start; /* as in struct window_result */
 	double *trial, *scratch;
 };

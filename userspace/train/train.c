@@ -15,18 +15,18 @@
 #define LENGTHEN 4
 #define UNPREDICTABLE 0.6 /* an error at which longer windows would teach nothing */
 #define FAILED 0.9
-#define LENGTHEN_GAIN 0.99
-#define LENGTHEN_GROWTH 1.1
+#define MAX_GROWTH 1.1
 #define CLEARLY 0.95
 #define BUDGET 16384 /* samples, for all but the last stage */
 #define LAST_BUDGET 262144
+#define NEAR_BUDGET 4096
 #define GUIDE_WEIGHTS 120
 #define REACH 1.3 /* of a KAN's bases, where the data's range is 1 */
 #define QUIET_OUTPUT 0.01
 #define SKETCH 400
 #define NET_STREAM 0x4e7
 #define ITERATIONS 60
-#define PATIENCE 6
+#define PATIENCE 8
 #define DISTIL_ITERATIONS 150
 #define DISTIL_WORK 1e5 /* weights times iterations */
 #define STARTS 4
@@ -38,6 +38,7 @@ struct training {
 	struct train_report report;
 	struct shooting_plan windows;
 	size_t first_window, last_window;
+	double near_limit;
 	double unit[PLANT_MAX_PARAMETERS];
 	struct guide *nothing; /* a guide without terms, which leaves the physics alone */
 };
@@ -50,12 +51,16 @@ static struct stage_plan plan_for(const struct training *t, struct guide *guide)
 		.data = t->data,
 		.validation = t->validation,
 		.windows = t->windows,
+		.near = t->windows,
+		.near_limit = guide == t->nothing ? 0 : t->near_limit,
 		.unit = t->unit,
 		.options = t->options,
 		.optimise = t->options->optimise,
 	};
 	struct optimise_options *optimise = &plan.optimise;
 
+	plan.near.steps = t->first_window;
+	plan.near.budget = NEAR_BUDGET;
 	if (guide && t->model->net) {
 		optimise->optimiser = OPTIMISER_LM;
 		optimise->iterations = 0;
@@ -116,7 +121,40 @@ static double error_of(const struct training *t, struct model *model, struct gui
 	return error;
 }
 
-/* Fits ever longer windows. t->windows.steps is the longest that any model could predict. */
+/*
+ * On a recording that repeats itself, a residual can gain over long windows by pulling the state
+ * onto that one path. It then predicts the next few steps worse than the physics alone does,
+ * which shows where there is little noise.
+ */
+static void set_near_limit(struct training *t)
+{
+	struct stage_plan plan = plan_for(t, t->nothing);
+	struct stage *stage;
+
+	plan.windows = plan.near;
+	stage = stage_create(&plan);
+	t->near_limit = stage_error(stage);
+	stage_free(stage);
+}
+
+/* Whether errors have stopped growing with the window, which is then as good as a free run. */
+static bool is_long_enough(const struct training *t, struct stage_plan plan,
+			   const struct stage_result *now)
+{
+	struct stage *stage;
+	double training, validation;
+
+	if (t->options->window || plan.windows.steps < t->windows.steps)
+		return false;
+	plan.windows.steps = t->last_window;
+	plan.near_limit = 0;
+	stage = stage_create(&plan);
+	stage_errors(stage, &training, &validation);
+	stage_free(stage);
+	return training < MAX_GROWTH * now->training && !(validation > MAX_GROWTH * now->after);
+}
+
+/* Fits ever longer windows. t->windows.steps is the longest that any model was fitted to. */
 static int climb(struct training *t, struct guide *guide, const char *what)
 {
 	struct stage_plan plan = plan_for(t, guide);
@@ -125,25 +163,24 @@ static int climb(struct training *t, struct guide *guide, const char *what)
 
 	plan.windows.steps = t->first_window;
 	ret = fit(t, &plan, what, &result);
-	while (!ret && !t->report.stopped && plan.windows.steps < t->last_window) {
-		double shorter = result.after;
+	while (!ret && !t->report.stopped && plan.windows.steps < t->last_window &&
+	       !is_long_enough(t, plan, &result)) {
+		double training, validation;
 		struct stage *stage;
 		bool predictable;
 
-		plan.windows.steps = MIN(LENGTHEN * plan.windows.steps, t->last_window);
+		plan.windows.steps = LENGTHEN * plan.windows.steps;
+		if (3 * plan.windows.steps > 2 * t->last_window)
+			plan.windows.steps = t->last_window;
 		stage = stage_create(&plan);
-		predictable = t->options->window || stage_error(stage) < UNPREDICTABLE;
+		stage_errors(stage, &training, &validation);
+		predictable = t->options->window || training < UNPREDICTABLE;
 		if (predictable)
 			ret = run(t, stage, what, plan.windows.steps, &result);
 		stage_free(stage);
 		if (!predictable)
 			break;
 		t->windows.steps = MAX(t->windows.steps, plan.windows.steps);
-		/* The plant has forgotten its start within the shorter window. */
-		if (!t->options->window && plan.windows.steps == t->windows.steps &&
-		    result.after > LENGTHEN_GAIN * result.before &&
-		    result.after < LENGTHEN_GROWTH * shorter)
-			break;
 	}
 	return ret;
 }
@@ -368,6 +405,8 @@ static void fit_residual(struct training *t, const struct net_shape *shape, stru
 	int ret = 0;
 
 	free(scale_inputs(t, model, t->nothing, &count));
+	if (t->windows.head)
+		set_near_limit(t);
 	probe(t, parameter, residual);
 	for (int j = 0; j < model->net->out; j++)
 		model->out[j].scale = residual[j];
@@ -376,7 +415,7 @@ static void fit_residual(struct training *t, const struct net_shape *shape, stru
 	turn_down(model->net, QUIET_OUTPUT);
 	if (!t->report.stopped)
 		ret = t->options->no_guide ? fit_free(t) : fit_guided(t, shape);
-	if (ret || !(error_of(t, t->model, NULL) < error_of(t, *physics, NULL))) {
+	if (ret || !(error_of(t, t->model, NULL) < error_of(t, *physics, t->nothing))) {
 		replace_model(t, model_copy(*physics));
 		t->report.idle = true;
 	}
@@ -387,7 +426,7 @@ static int plan_windows(struct training *t)
 	const struct train_options *options = t->options;
 	size_t steps = dataset_steps(t->data), states = t->model->plant->states;
 	struct simulator simulator;
-	bool clean = dataset_is_clean(t->data);
+	bool clean = dataset_is_clean(t->data), one_step;
 
 	simulator_init(&simulator, t->model, t->nothing, t->data);
 	if (!simulator.all_measured && (options->start == START_MEASURED || options->window == 1))
@@ -397,11 +436,15 @@ static int plan_windows(struct training *t)
 	t->windows.estimate = options->start == START_ESTIMATED;
 	if (options->start == START_AUTO && options->window != 1)
 		t->windows.estimate = !simulator.all_measured || !clean;
-	t->last_window = options->window ?: t->windows.estimate || !clean ? TRAIN_MAX_WINDOW : 1;
-	t->last_window = MIN(t->last_window, steps);
+	/* Over longer windows the residual would go to cancelling a crude integrator's own error. */
+	one_step = clean && !t->windows.estimate &&
+		   integrator_tableau(t->model->plant->integrator)->stages == 1;
+	t->last_window = MIN(options->window ?: one_step ? 1 : TRAIN_MAX_WINDOW, steps);
 	t->first_window = MIN(FIRST_WINDOW * states, t->last_window);
 	if (options->window && options->window <= LENGTHEN * t->first_window)
 		t->first_window = t->last_window;
+	/* Without noise a few samples tell the start, and later ones could only bend it to hide errors. */
+	t->windows.head = clean ? FIRST_WINDOW * states + 1 : 0;
 	t->windows.steps = t->first_window;
 	if (t->windows.estimate && (t->last_window + 1) * t->data->channels < 2 * states)
 		return fail(EINVAL,
