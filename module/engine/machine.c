@@ -143,7 +143,8 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 	loop_fn *const *loops = hrpinn_dense_loops[relu];
 	__u32 count;
 
-	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH && op->outputs >= SPARSE_WIDTH) {
+	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH &&
+	    op->outputs >= SPARSE_WIDTH) {
 		if (LANES == 1)
 			emit_dense(binder, op, hrpinn_loop_gather, 0);
 		loops = hrpinn_sparse_loops;
@@ -195,7 +196,8 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 	}
 	for (__u32 first = 0; wide && first < op->outputs; first += count * LANES) {
 		count = share(vectors(op->outputs - first), PIECES_BLOCK);
-		insn = emit(binder, hrpinn_cubic_loops[count - 1], single(binder, op->dst + first));
+		insn = emit(binder, hrpinn_cubic_loops[op->inputs == 2][count - 1],
+			    single(binder, op->dst + first));
 		insn->cubics.pick = picks(binder, 0, 0);
 		insn->cubics.end = picks(binder, op->inputs, 0);
 		insn->cubics.first = 1 + 2 * op->outputs + first;
@@ -337,8 +339,9 @@ static void choose_cruise(struct hrpinn_machine *machine)
 	if (program->states != 2 || !ops || ops != 2U + table->skip)
 		return;
 	advance = table + ops - 1;
-	if ((table->code != HRPINN_OP_REGIONS && table->code != HRPINN_OP_PATCHES) || table->src[0] ||
-	    table->outputs != 1 || advance->code != HRPINN_OP_ADVANCE || advance->inputs != 1)
+	if ((table->code != HRPINN_OP_REGIONS && table->code != HRPINN_OP_PATCHES) ||
+	    table->src[0] || table->outputs != 1 || advance->code != HRPINN_OP_ADVANCE ||
+	    advance->inputs != 1)
 		return;
 	weight = op_data(program, advance);
 	if (*(const __u16 *)(weight + advance_weights(2, 1)) != table->dst)

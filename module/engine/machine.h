@@ -143,7 +143,7 @@ extern loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK];
 extern loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP];
 extern loop_fn *const hrpinn_map_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
-extern loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK];
+extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
 extern cruise_fn *const hrpinn_cruise_loops[2]; /* regions, or patches */

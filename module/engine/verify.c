@@ -103,9 +103,10 @@ static void follow_writes(struct walk *walk, const struct hrpinn_op *op)
 	}
 	mark(walk, op->dst, op_extent(op), VALUE, false);
 	mark(walk, op->dst, op->outputs, VALUE, true);
-	if (walk->skip && !--walk->skip)
-		for (__u32 w = 0; w < words; w++)
-			walk->content[w] &= walk->content[w] >> 1 & ALL_VALUES;
+	for (__u32 w = 0; walk->skip == 1 && w < words; w++)
+		walk->content[w] &= walk->content[w] >> 1 & ALL_VALUES;
+	if (walk->skip)
+		walk->skip--;
 }
 
 static const char *walk_op(struct walk *walk, enum hrpinn_entry entry, const struct hrpinn_op *op)

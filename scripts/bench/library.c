@@ -41,6 +41,12 @@ static void succeed(bool failed)
 		errx(1, "%s", hrpinn_error());
 }
 
+static void repeat(struct hrpinn *handle, const struct hrpinn_batch *batch, size_t calls)
+{
+	while (calls--)
+		succeed(hrpinn_batch(handle, batch, NULL));
+}
+
 static double batch_ns(struct hrpinn *handle, size_t count, size_t calls)
 {
 	static float inputs[10 * TRAJECTORIES * STEPS * PLANT_MAX_INPUTS];
@@ -56,9 +62,7 @@ static double batch_ns(struct hrpinn *handle, size_t count, size_t calls)
 
 	for (size_t k = 0; k < count * STEPS * hrpinn_info(handle)->inputs; k++)
 		inputs[k] = (float)rng_uniform(&rng, -1, 1);
-	return LEAST_NS(9, for (size_t k = 0; k < calls; k++)
-				   succeed(hrpinn_batch(handle, &batch, NULL))) /
-	       (double)(count * calls * STEPS);
+	return LEAST_NS(9, repeat(handle, &batch, calls)) / (double)(count * calls * STEPS);
 }
 
 int main(int argc, char **argv)

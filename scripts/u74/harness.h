@@ -4,7 +4,12 @@
 
 #include "../../module/engine/engine.h"
 
-enum { SYS_WRITE = 64, SYS_MMAP = 222, PROT_READ = 1, MAP_PRIVATE = 2 };
+enum {
+	SYS_WRITE = 64,
+	SYS_MMAP = 222,
+	PROT_READ = 1,
+	MAP_PRIVATE = 2
+};
 
 /* Further arguments are zero. */
 static inline long system_call(long number, long first, long second, long third, long fourth)

@@ -33,7 +33,8 @@ static void touch(unsigned long address, unsigned long size)
 	{                                                           \
 		touch(address, size);                               \
 	}
-#define HOOKS(access) HOOK(access, 1) HOOK(access, 2) HOOK(access, 4) HOOK(access, 8) HOOK(access, 16)
+#define HOOKS(access) \
+	HOOK(access, 1) HOOK(access, 2) HOOK(access, 4) HOOK(access, 8) HOOK(access, 16)
 
 HOOKS(load)
 HOOKS(store)

@@ -23,12 +23,10 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 	double *state = insn->advance.state;
 	float *reg = insn->y;
 
-	UNROLL_BY(FEW_STATES)
-	for (size_t j = 0; j < states; j++)
+	for_each_by(FEW_STATES, j, states)
 		for_each_way(way)
 			reg[j * WAYS + way] = (float)next[j * WAYS + way];
-	UNROLL_BY(FEW_STATES)
-	for (size_t j = 0; j < states; j++) {
+	for_each_by(FEW_STATES, j, states) {
 		__u64 unusual = 0;
 
 		for_each_way(way)
@@ -36,8 +34,7 @@ INLINE const struct insn *commit(const struct insn *insn, size_t states, double 
 		if (rarely(unusual) && !settle(next + j * WAYS, reg + j * WAYS))
 			return ENTRY_FAULT;
 	}
-	UNROLL_BY(FEW_STATES)
-	for (size_t j = 0; j < states; j++)
+	for_each_by(FEW_STATES, j, states)
 		for_each_way(way)
 			state[j * WAYS + way] = next[j * WAYS + way];
 	return proceed(insn);
@@ -64,8 +61,7 @@ static const struct insn *advance_many(const struct insn *insn)
 		size_t first = done + FEW_STATES < states ? done : states - FEW_STATES;
 
 		combine(insn, states, insn->advance.inputs, first, FEW_STATES, block);
-		UNROLL_BY(FEW_STATES)
-		for (size_t k = 0; k < (size_t)FEW_STATES * WAYS; k++)
+		for_each_by(FEW_STATES, k, (size_t)FEW_STATES * WAYS)
 			next[first * WAYS + k] = block[k];
 	}
 	return commit(insn, states, next);
@@ -103,7 +99,7 @@ static const struct insn *loop_wrap(const struct insn *insn)
 	return limit(insn, true);
 }
 
-const struct state_loops OF_KIND(hrpinn_state_loops) = {
+const struct state_loops STATE_LOOPS = {
 	.few = { LIST(FEW_STATES, advance), LIST(FEW_STATES, advance_by_one) },
 	.many = advance_many,
 	.clamp = loop_clamp,

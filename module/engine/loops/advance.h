@@ -10,8 +10,7 @@
 
 INLINE void add_column(double *sum, size_t count, const double *weight, const double *x)
 {
-	UNROLL
-	for (size_t j = 0; j < count; j++)
+	for_each_unrolled(j, count)
 		for_each_way(way)
 			sum[j * WAYS + way] = __builtin_fma(weight[j], x[way], sum[j * WAYS + way]);
 }
@@ -30,12 +29,10 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 	const __u16 *list = (const __u16 *)(insn->advance.weight + advance_weights(states, inputs));
 	double x[WAYS];
 
-	UNROLL
-	for (size_t j = 0; j < count; j++)
+	for_each_unrolled(j, count)
 		for_each_way(way)
 			next[j * WAYS + way] = weight[j];
-	UNROLL_BY(FEW_STATES)
-	for (size_t i = 0; i < states; i++)
+	for_each_by(FEW_STATES, i, states)
 		add_column(next, count, weight += states, state + i * WAYS);
 	if (!inputs)
 		return;

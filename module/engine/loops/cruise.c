@@ -35,8 +35,7 @@ INLINE size_t cruise(const struct hrpinn_machine *machine, float *row, size_t st
 		.advance = { .state = state, .weight = weight, .first = &y },
 	};
 
-	UNROLL
-	for (size_t k = 0; k < sizeof(weight) / sizeof(*weight); k++)
+	for_each_unrolled(k, sizeof(weight) / sizeof(*weight))
 		weight[k] = machine->cruise_weight[k];
 	for (size_t i = 0; i < STATES; i++) {
 		state[i] = machine->state[i];

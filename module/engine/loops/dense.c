@@ -6,15 +6,13 @@
 
 INLINE void add_row(vector *sum, size_t count, const float *row, float x)
 {
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		sum[k] = vector_madd(vector_at(row, k), x, sum[k]);
 }
 
 INLINE void begin_block(const struct insn *insn, vector *sum, size_t count)
 {
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		sum[k] = vector_at(insn->dense.bias, k);
 }
 
@@ -22,8 +20,7 @@ INLINE const struct insn *end_block(const struct insn *insn, vector *sum, size_t
 {
 	float *y = insn->y;
 
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		vector_put(y, k, relu ? vector_relu(sum[k]) : sum[k]);
 	return proceed(insn);
 }
@@ -41,9 +38,10 @@ INLINE const struct insn *dense(const struct insn *insn, size_t count, bool relu
 
 	begin_block(insn, sum, count);
 	for (; x != fours; x += 4) {
-		UNROLL
-		for (size_t i = 0; i < 4; i++, row = base(row + stride))
+		for_each_unrolled(i, 4) {
 			add_row(sum, count, row, x[i]);
+			row = base(row + stride);
+		}
 	}
 	for (; x != end; x++, row += stride)
 		add_row(sum, count, row, *x);
@@ -58,8 +56,7 @@ INLINE const struct insn *square(const struct insn *insn, size_t count)
 	vector sum[DENSE_BLOCK];
 
 	begin_block(insn, sum, count);
-	UNROLL_BY(8)
-	for (size_t i = 0; i < width; i++)
+	for_each_by(8, i, width)
 		add_row(sum, count, bias + (1 + i) * width, x[i]);
 	return end_block(insn, sum, count, true);
 }
@@ -79,14 +76,13 @@ INLINE struct pick *gather(struct pick *pick, const union word *x, size_t count,
 {
 	__u32 bits[4];
 
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		bits[k] = x[k].bits;
-	UNROLL
-	for (size_t k = 0; k < count; k++, *row = base(*row + stride)) {
+	for_each_unrolled(k, count) {
 		pick->row = *row;
 		pick->x.bits = bits[k];
 		pick += !!bits[k];
+		*row = base(*row + stride);
 	}
 	return pick;
 }
@@ -118,10 +114,11 @@ INLINE const struct insn *branching(const struct insn *insn, size_t count)
 	vector sum[DENSE_BLOCK];
 
 	begin_block(insn, sum, count);
-	UNROLL_BY(4)
-	for (size_t i = 0; i < insn->dense.inputs; i++, row += insn->dense.stride)
+	for_each_by(4, i, insn->dense.inputs) {
 		if (x[i].bits)
 			add_row(sum, count, row, insn->dense.x[i]);
+		row += insn->dense.stride;
+	}
 	return end_block(insn, sum, count, true);
 }
 
@@ -151,9 +148,9 @@ INLINE const struct insn *short_dot(const struct insn *insn, size_t count)
 	float sum[PARTIAL_SUMS];
 
 	sum[0] = madd(w[0], x[0], *insn->dense.bias);
-	UNROLL
-	for (size_t i = 1; i < count; i++)
-		sum[i % sums] = i < sums ? w[i] * x[i] : madd(w[i], x[i], sum[i % sums]);
+	for_each_unrolled(i, count)
+		if (i)
+			sum[i % sums] = i < sums ? w[i] * x[i] : madd(w[i], x[i], sum[i % sums]);
 	*insn->y = tree_sum(sum, count < sums ? count : sums);
 	return proceed(insn);
 }
@@ -168,14 +165,13 @@ const struct insn *hrpinn_loop_long_dot(const struct insn *insn)
 		float floats[PARTIAL_SUMS];
 	} sum;
 
-	UNROLL
-	for (size_t k = 0; k < PARTIAL_SUMS / LANES; k++)
+	for_each_unrolled(k, PARTIAL_SUMS / LANES)
 		sum.vectors[k] = vector_at(w, k) * vector_at(x, k);
-	for (x += PARTIAL_SUMS, w += PARTIAL_SUMS; x != whole; x += PARTIAL_SUMS, w += PARTIAL_SUMS) {
-		UNROLL
-		for (size_t k = 0; k < PARTIAL_SUMS / LANES; k++)
-			sum.vectors[k] =
-				vector_product_add(vector_at(w, k), vector_at(x, k), sum.vectors[k]);
+	for (x += PARTIAL_SUMS, w += PARTIAL_SUMS; x != whole;
+	     x += PARTIAL_SUMS, w += PARTIAL_SUMS) {
+		for_each_unrolled(k, PARTIAL_SUMS / LANES)
+			sum.vectors[k] = vector_product_add(vector_at(w, k), vector_at(x, k),
+							    sum.vectors[k]);
 	}
 	for (; x != end; x++, w++)
 		rest = madd(*w, *x, rest);

@@ -17,7 +17,8 @@
 #else
 #define UNROLL_BY(turns) PRAGMA(GCC unroll turns)
 #endif
-#define UNROLL UNROLL_BY(16)
+#define for_each_by(turns, k, count) UNROLL_BY(turns) for (size_t k = 0; k < (count); k++)
+#define for_each_unrolled(k, count) for_each_by(16, k, count)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 
 /* The library compiles scalar.c, advance.c and run.c a second time, with more ways than one. */
@@ -27,8 +28,11 @@
 #endif
 #define for_each_way(way) for (size_t way = 0; way < WAYS; way++)
 
-extern const struct scalar_loops OF_KIND(hrpinn_scalar_loops);
-extern const struct state_loops OF_KIND(hrpinn_state_loops);
+#define SCALAR_LOOPS OF_KIND(hrpinn_scalar_loops)
+#define STATE_LOOPS OF_KIND(hrpinn_state_loops)
+
+extern const struct scalar_loops SCALAR_LOOPS;
+extern const struct state_loops STATE_LOOPS;
 
 #define TO_4(each, ...) \
 	each(1, __VA_ARGS__) each(2, __VA_ARGS__) each(3, __VA_ARGS__) each(4, __VA_ARGS__)
@@ -42,10 +46,10 @@ extern const struct state_loops OF_KIND(hrpinn_state_loops);
 			each(16, __VA_ARGS__)
 #define UP_TO(last, ...) TO_##last(__VA_ARGS__)
 
-#define VARIANT(n, name, body, ...)                                     \
+#define VARIANT(n, name, body, ...)                                   \
 	static const struct insn *name##_##n(const struct insn *insn) \
-	{                                                               \
-		return body(insn, n, ##__VA_ARGS__);                    \
+	{                                                             \
+		return body(insn, n, ##__VA_ARGS__);                  \
 	}
 #define VARIANT_NAME(n, name) name##_##n,
 
@@ -161,10 +165,10 @@ INLINE void vector_put(float *floats, size_t k, vector value)
 /* Adds up @count values, at most 8, in pairs, so that the additions overlap. */
 INLINE float tree_sum(float *value, size_t count)
 {
-	UNROLL
-	for (size_t half = 4; half; half /= 2) {
-		UNROLL
-		for (size_t k = 0; k < half; k++)
+	for_each_unrolled(level, 3) {
+		size_t half = 4 >> level;
+
+		for_each_unrolled(k, half)
 			if (k + half < count)
 				value[k] += value[k + half];
 	}

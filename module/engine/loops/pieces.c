@@ -2,7 +2,11 @@
 /* Piecewise cubics: the pieces and map ops. */
 #include "loop.h"
 
-enum use { SUM, MAP, LOCATE };
+enum use {
+	SUM,
+	MAP,
+	LOCATE
+};
 
 INLINE size_t curve_bucket(const struct hrpinn_curve *curve, float x)
 {
@@ -38,15 +42,12 @@ INLINE const struct insn *use_group(const struct insn *insn, size_t count, size_
 	size_t evaluated = use == LOCATE ? 0 : width, results = use == SUM ? width : count;
 	const float *piece[CURVE_GROUP];
 
-	UNROLL
-	for (size_t i = 0; i < count; i++) {
+	for_each_unrolled(i, count) {
 		piece[i] = (const float *)(insn->curves.data + at[i]);
 		d[i] = x[i] - piece[i][0];
 	}
-	UNROLL
-	for (size_t j = 0; j < evaluated; j++) {
-		UNROLL
-		for (size_t i = 0; i < count; i++) {
+	for_each_unrolled(j, evaluated) {
+		for_each_unrolled(i, count) {
 			float constant = piece[i][1 + j];
 
 			if (use == SUM && !i)
@@ -56,8 +57,7 @@ INLINE const struct insn *use_group(const struct insn *insn, size_t count, size_
 		if (use == SUM)
 			sum[j] = tree_sum(value, count);
 	}
-	UNROLL
-	for (size_t k = 0; k < results; k++) {
+	for_each_unrolled(k, results) {
 		if (use == LOCATE) {
 			((struct pick *)y)[k].row = piece[k];
 			((struct pick *)y)[k].x.real = d[k];
@@ -73,8 +73,7 @@ INLINE void search_group(const struct insn *insn, size_t count, enum use use, lo
 {
 	__u32 found[CURVE_GROUP];
 
-	UNROLL_BY(1)
-	for (size_t i = 0; i < count; i++) {
+	for_each_by(1, i, count) {
 		size_t own = use == MAP ? 0 : i;
 		const struct hrpinn_curve *curve = &insn->curves.curve[own];
 		size_t bucket = curve_bucket(curve, insn->curves.x[i]);
@@ -85,8 +84,7 @@ INLINE void search_group(const struct insn *insn, size_t count, enum use use, lo
 		if (found[i] == HRPINN_SEARCH)
 			found[i] = search(insn, curve, insn->curves.x[i]);
 	}
-	UNROLL
-	for (size_t i = 0; i < count; i++)
+	for_each_unrolled(i, count)
 		at[i] = found[i];
 }
 
@@ -101,17 +99,16 @@ INLINE const struct insn *group(const struct insn *insn, size_t count, size_t wi
 	long at[CURVE_GROUP], any_at = 0;
 	float x[CURVE_GROUP];
 
-	UNROLL
-	for (size_t i = 0; i < count; i++) {
+	for_each_unrolled(i, count) {
 		x[i] = insn->curves.x[i];
 		bucket[i] = curve_bucket(&insn->curves.curve[use == MAP ? 0 : i], x[i]);
 		any_bucket |= bucket[i];
 	}
 	if (!rarely(any_bucket >= buckets)) {
-		UNROLL
-		for (size_t i = 0; i < count; i++, index += use == MAP ? 0 : buckets) {
+		for_each_unrolled(i, count) {
 			at[i] = index[bucket[i]];
 			any_at |= at[i];
+			index += use == MAP ? 0 : buckets;
 		}
 	}
 	if (rarely(any_bucket >= buckets) || rarely(any_at < 0))
@@ -125,8 +122,7 @@ INLINE void begin_cubics(vector *sum, vector *high, size_t count, const float *c
 {
 	const float *c3 = base(c2 + width), *c1 = base(c2 - width), *c0 = base(c1 - width);
 
-	UNROLL
-	for (size_t k = 0; k < count; k++) {
+	for_each_unrolled(k, count) {
 		high[k] = vector_madd(vector_at(c3, k), d, vector_at(c2, k));
 		high[k] = vector_madd(high[k], d, vector_at(c1, k));
 		sum[k] = first ? vector_at(c0, k) : sum[k] + vector_at(c0, k);
@@ -135,8 +131,7 @@ INLINE void begin_cubics(vector *sum, vector *high, size_t count, const float *c
 
 INLINE void end_cubics(vector *sum, const vector *high, size_t count, float d)
 {
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		sum[k] = vector_madd(high[k], d, sum[k]);
 }
 
@@ -144,22 +139,21 @@ INLINE void end_cubics(vector *sum, const vector *high, size_t count, float d)
  * A block of outputs, summed in registers over the pieces that the groups located.
  * Each turn ends one input's cubics while it loads the next one's.
  */
-INLINE const struct insn *cubics(const struct insn *insn, size_t count)
+INLINE const struct insn *cubics(const struct insn *insn, size_t count, bool pair)
 {
-	const struct pick *pick = insn->cubics.pick;
+	const struct pick *pick = insn->cubics.pick, *end = pair ? pick + 2 : insn->cubics.end;
 	size_t first = insn->cubics.first, width = insn->cubics.width;
 	vector sum[PIECES_BLOCK], high[PIECES_BLOCK];
 	float *y = insn->y, d = pick->x.real;
 
 	begin_cubics(sum, high, count, base(pick->row + first), width, d, true);
-	while (++pick != insn->cubics.end) {
+	while (++pick != end) {
 		end_cubics(sum, high, count, d);
 		d = pick->x.real;
 		begin_cubics(sum, high, count, base(pick->row + first), width, d, false);
 	}
 	end_cubics(sum, high, count, d);
-	UNROLL
-	for (size_t k = 0; k < count; k++)
+	for_each_unrolled(k, count)
 		vector_put(y, k, sum[k]);
 	return proceed(insn);
 }
@@ -169,7 +163,8 @@ VARIANTS(CURVE_GROUP, sum_two, group, 2, SUM)
 VARIANTS(CURVE_GROUP, sum_three, group, 3, SUM)
 VARIANTS(CURVE_GROUP, map, group, 1, MAP)
 VARIANTS(CURVE_GROUP, locate, group, 0, LOCATE)
-VARIANTS(PIECES_BLOCK, cubics, cubics)
+VARIANTS(PIECES_BLOCK, cubics, cubics, false)
+VARIANTS(PIECES_BLOCK, cubics_pair, cubics, true)
 
 loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP] = {
 	LIST(CURVE_GROUP, sum_one),
@@ -179,4 +174,7 @@ loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP] = {
 
 loop_fn *const hrpinn_map_loops[CURVE_GROUP] = LIST(CURVE_GROUP, map);
 loop_fn *const hrpinn_locate_loops[CURVE_GROUP] = LIST(CURVE_GROUP, locate);
-loop_fn *const hrpinn_cubic_loops[PIECES_BLOCK] = LIST(PIECES_BLOCK, cubics);
+loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK] = {
+	LIST(PIECES_BLOCK, cubics),
+	LIST(PIECES_BLOCK, cubics_pair),
+};

@@ -6,7 +6,11 @@
 #include "loop.h"
 
 /* The fields of struct hrpinn_plane, as floats. */
-enum { A, B, C };
+enum {
+	A,
+	B,
+	C
+};
 
 INLINE float scaled(const struct insn *insn, size_t axis, float x)
 {
@@ -55,12 +59,10 @@ INLINE float polynomial(const struct hrpinn_patch *patch, float u, float v)
 	const float *c = (const float *)patch->c + HRPINN_PATCH_TERMS;
 	float sum = *--c;
 
-	UNROLL
-	for (int degree = 1; degree <= HRPINN_PATCH_DEGREE; degree++) {
+	for_each_unrolled(row, HRPINN_PATCH_DEGREE) {
 		float factor = *--c;
 
-		UNROLL
-		for (int k = 0; k < degree; k++)
+		for_each_unrolled(k, row + 1)
 			factor = madd(factor, v, *--c);
 		sum = madd(sum, u, factor);
 	}

@@ -55,8 +55,8 @@ static const struct insn *loop_fault(const struct insn *insn)
 
 const struct machine_kind OF_KIND(hrpinn_kind) = {
 	.ways = WAYS,
-	.scalar = &OF_KIND(hrpinn_scalar_loops),
-	.state = &OF_KIND(hrpinn_state_loops),
+	.scalar = &SCALAR_LOOPS,
+	.state = &STATE_LOOPS,
 	.each = loop_each,
 	.pause = loop_pause,
 	.done = loop_done,
@@ -140,7 +140,8 @@ INLINE void hand_back_states(const struct hrpinn_machine *machine, struct hrpinn
 }
 
 /* Any step. @fed tells whether the registers of the inputs hold the present row. */
-INLINE enum hrpinn_fault step(const struct hrpinn_machine *machine, struct hrpinn_run *run, bool *fed)
+INLINE enum hrpinn_fault step(const struct hrpinn_machine *machine, struct hrpinn_run *run,
+			      bool *fed)
 {
 	const struct hrpinn_header *program = machine->program;
 	size_t ahead = run->input_rows > 1 ? program->inputs : 0;
@@ -245,7 +246,8 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 				break;
 		}
 		/* What stops a cruise tends to last. */
-		for (size_t until = cruise && left > DETOUR ? left - DETOUR : 0; left != until; left--) {
+		for (size_t until = cruise && left > DETOUR ? left - DETOUR : 0; left != until;
+		     left--) {
 			if (rarely(!execute(entry))) {
 				run->fault = HRPINN_FAULT_STATE;
 				goto out;

@@ -29,8 +29,7 @@ INLINE float sum(const struct insn *insn, size_t terms, size_t way)
 {
 	float y = insn->scalar.value[3].real;
 
-	UNROLL
-	for (size_t k = 0; k < terms; k++)
+	for_each_unrolled(k, terms)
 		y = madd(insn->scalar.value[k].real, insn->scalar.x[k][way], y);
 	return y;
 }
@@ -96,7 +95,7 @@ static const struct insn *loop_check(const struct insn *insn)
 	return faults ? ENTRY_FAULT : give(insn, y);
 }
 
-const struct scalar_loops OF_KIND(hrpinn_scalar_loops) = {
+const struct scalar_loops SCALAR_LOOPS = {
 	.by_code = {
 		[HRPINN_OP_MUL] = loop_mul,
 		[HRPINN_OP_DIV] = loop_div,

@@ -15,6 +15,7 @@ from .common import BUILD, TOP, figures, run, shaped, table
 
 CTL = BUILD / "bin/hrpinnctl"
 KAN = TOP / "models/duffing_kan_small.safetensors"
+PENDULUM = TOP / "models/pendulum.plant"
 USER = ("--backend", "user")
 
 
@@ -84,7 +85,7 @@ def library_table(scratch: Path) -> str:
         name: TOP / "models" / f"{name}.safetensors"
         for name in ("duffing_kan_small", "vdp_kan_deep", "duffing_mlp_tiny", "vdp_mlp_large")
     }
-    models["pendulum (RK4, no network)"] = TOP / "models/pendulum.plant"
+    models["pendulum (RK4, no network)"] = PENDULUM
     for architecture in ("kan", "mlp"):
         for widths in ("4-24-24-1", "4-80-80-1"):
             models[f"{architecture.upper()} {widths}"] = shaped(scratch, architecture, widths)
@@ -107,6 +108,6 @@ def sections(scratch: Path) -> dict[str, str]:
         "cpu": name[1] if name else "a CPU that gives no name",
         "commands": command_table(scratch),
         "library": library_table(scratch),
-        "start_bare": f"{milliseconds('run', TOP / 'models/pendulum.plant', *start, '--hold', 0):.1f}",
+        "start_bare": f"{milliseconds('run', PENDULUM, *start, '--hold', 0):.1f}",
         "start_kan": f"{milliseconds('run', KAN, *start):.1f}",
     }

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .common import TOP, figures, run, shaped, table
 
 GHZ = 1.5
+MEMORY_UNITS = {"bytes": 1 / 1024, "lines_step": 1, "lines_rollout": 64 / 1024}
 
 
 class Config(NamedTuple):
@@ -98,7 +99,7 @@ def paper_tables() -> dict[str, str]:
             "none" if is_kan else f"{best['first_op_cycles'] / GHZ:.0f}",
             *(
                 f"{best[name] * unit:.0f} ({plain[name] * unit:.0f})"
-                for name, unit in (("bytes", 1 / 1024), ("lines_step", 1), ("lines_rollout", 1 / 16))
+                for name, unit in MEMORY_UNITS.items()
             ),
         ])  # fmt: skip
     return {
@@ -155,15 +156,15 @@ def sections(scratch: Path) -> dict[str, str]:
     duffing = TOP / "models/duffing_kan_small.safetensors"
     profile = bench(duffing, "--layers", "--profile")
     loops = [line for line in profile.splitlines() if line.startswith(" ") and " 0.0 " not in line]
-    physics = [figures(bench(duffing, "--layers", *alone))["cycles"] for alone in ([], ["--network"])]
+    full, alone = figures(profile), figures(bench(duffing, "--layers", "--network"))
     families = [
         figures(bench(shaped(scratch, family, "2-8-1"), "--layers"))["cycles"]
         for family in ("kan", "erkan", "chebykan")
     ]
     return paper_tables() | {
         "profile": "\n".join(loops),
-        "full_step": f"{physics[0]:.0f}",
-        "network_alone": f"{physics[1]:.0f}",
+        "full_step": f"{full['cycles']:.0f}",
+        "network_alone": f"{alone['cycles']:.0f}",
         "families": "{:.0f}, {:.0f} and {:.0f}".format(*families),
         "shapes": shape_table(scratch),
         "ways": ways_table(),

@@ -16,6 +16,7 @@ struct search {
 	double work;
 	struct line (*neuron)[NET_MAX_WIDTH]; /* of each layer, before the ramp */
 	bool (*active)[NET_MAX_WIDTH];
+	struct line output[NET_MAX_WIDTH];
 	int *slot; /* a hash table of regions, each plus 1 */
 	size_t slots;
 };
@@ -56,7 +57,8 @@ static int region_of(struct search *search, const struct line *output)
 	size_t at = float_word(output->a) * 31ULL + float_word(output->b) + float_word(output->c);
 
 	for (at %= search->slots; search->slot[at]; at = (at + 1) % search->slots)
-		if (!memcmp(map->output + (search->slot[at] - 1) * out, output, size))
+		if (map->output &&
+		    !memcmp(map->output + (search->slot[at] - 1) * out, output, size))
 			return search->slot[at] - 1;
 	map->output = array_grow(map->output, map->regions, size);
 	memcpy(map->output + map->regions * out, output, size);
@@ -67,7 +69,7 @@ static int region_of(struct search *search, const struct line *output)
 static void add_polygon(struct search *search, struct polygon polygon)
 {
 	int l = search->net->layers - 1;
-	struct line output[NET_MAX_WIDTH];
+	struct line *output = search->output;
 
 	for (int j = 0; j < search->net->out; j++) {
 		double gain = search->active[l][j] ? 1 : search->net->layer[l].slope;

@@ -150,30 +150,36 @@ static double attempt(const struct fit *fit, struct trial *trial, double start, 
 					      worst;
 }
 
+/* The number of breaks up to @x. */
+static size_t breaks_to(const struct fit *fit, double x)
+{
+	size_t k = 0;
+
+	while (k < fit->count && fit->breaks[k] <= x)
+		k++;
+	return k;
+}
+
 /* The best end after @start and up to @wish: a bucket's edge, else a break, else a float. */
 static double choose_end(const struct fit *fit, double start, double wish)
 {
 	const struct axis *axis = &fit->cubics->axis;
 	double end = fmax((float)wish, nextafterf((float)start, INFINITY));
-	double bucket = axis_bucket(axis, (float)end);
+	double bucket = axis_bucket(axis, (float)end), before;
 
 	if (end >= fit->breaks[fit->count - 1])
 		return fit->breaks[fit->count - 1];
 	if (bucket >= 0 && bucket < axis->count && axis_edge(axis, (int)bucket) > start)
 		return axis_edge(axis, (int)bucket);
-	for (size_t k = fit->count; k-- && fit->breaks[k] > start;)
-		if (fit->breaks[k] <= end)
-			return fit->breaks[k];
-	return end;
+	before = fit->breaks[breaks_to(fit, end) - 1];
+	return before > start ? before : end;
 }
 
 /* Gives the end of the piece from @start, which is left in trial[0]. The error goes as length^4. */
 static double grow_piece(struct fit *fit, double start, double *length)
 {
-	double good = start, bad = INFINITY, next_break = INFINITY;
+	double good = start, bad = INFINITY, next_break = fit->breaks[breaks_to(fit, start)];
 
-	for (size_t k = fit->count; k-- && fit->breaks[k] > start;)
-		next_break = fit->breaks[k];
 	for (;;) {
 		double end = choose_end(fit, start, start + *length), error;
 

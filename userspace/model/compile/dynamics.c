@@ -133,7 +133,7 @@ static void lower_step(struct dynamics *dynamics, const int *state)
 {
 	const struct plant *plant = dynamics->plant;
 	struct code *code = &dynamics->lowering->code;
-	int next[HRPINN_MAX_STATES];
+	int next[HRPINN_MAX_STATES] = { 0 };
 
 	for (int substep = 0; substep < plant->substeps && !code_is_oversized(code); substep++) {
 		memcpy(next, state, plant->states * sizeof(*next));
@@ -159,7 +159,7 @@ void dynamics_lower(const struct plant *plant, const struct network *network,
 {
 	int *value __autofree = NEW(int, plant->nodes + 1);
 	struct dynamics dynamics = { plant, network, lowering, .value = value };
-	int state[HRPINN_MAX_STATES], result[PLANT_MAX_OUTPUTS], results = 0;
+	int state[HRPINN_MAX_STATES] = { 0 }, result[PLANT_MAX_OUTPUTS], results = 0;
 
 	for (int i = 0; i < plant->states; i++) {
 		const struct plant_signal *signal = &plant->state[i];

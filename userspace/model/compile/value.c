@@ -69,7 +69,7 @@ int value_add(struct lowering *lowering, int x, double scale, int y)
 	struct value *sum = value_new(lowering, a.constant + scale * b.constant, a.terms + b.terms);
 
 	merge_terms(sum, &a, scale, &b);
-	for (int s = 0; sum->sample && s < SAMPLES; s++)
+	for (int s = 0; sum->sample && a.sample && b.sample && s < SAMPLES; s++)
 		sum->sample[s] = a.sample[s] + scale * b.sample[s];
 	if (sum->terms > MAX_TERMS) {
 		struct operand whole = lower_terms(lowering, sum->term, sum->terms);
