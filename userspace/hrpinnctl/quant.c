@@ -9,13 +9,6 @@
 #include "train/discovery.h"
 #include "train/twister.h"
 
-/* The HRPINN paper's protocol. */
-#define STARTS 20
-#define START_SEED 7
-#define START_REACH 1.5
-#define STEPS 2000
-#define THRESHOLD 0.1
-
 #define START_SHARE 0.75 /* for other plants: of the range that the network was trained on */
 
 static const int widths[] = { 16, 8, 6, 4 };
@@ -138,7 +131,7 @@ static double draw_start(const struct study *study, struct twister *twister, int
 	double low, high, value;
 
 	if (study->system)
-		return twister_uniform(twister, -START_REACH, START_REACH);
+		return twister_uniform(twister, -PAPER_START_REACH, PAPER_START_REACH);
 	if (port < 0)
 		return study->scenario.state[state];
 	training_range(&study->model->in[port], &low, &high);
@@ -159,10 +152,10 @@ static double *choose_starts(const struct study *study, size_t *count)
 		name[k] = plant->state[k].name;
 	if (study->request->starts)
 		return read_columns(study->request->starts, name, plant->states, count);
-	*count = STARTS;
+	*count = PAPER_STARTS;
 	start = NEW(double, *count * plant->states);
-	twister_seed(&twister, START_SEED);
-	for (int k = 0; k < STARTS * plant->states; k++)
+	twister_seed(&twister, PAPER_START_SEED);
+	for (int k = 0; k < PAPER_STARTS * plant->states; k++)
 		start[k] = draw_start(study, &twister, k % plant->states);
 	return start;
 }
@@ -171,7 +164,7 @@ static int prepare_protocol(struct study *study, const struct runner *runner)
 {
 	const struct request *request = study->request;
 	struct protocol *protocol = &study->protocol;
-	long steps = request->steps < 0 && !request->scenario.inputs ? STEPS : request->steps;
+	long steps = request->steps < 0 && !request->scenario.inputs ? PAPER_STEPS : request->steps;
 
 	if (scenario_read(&study->scenario, runner, &request->scenario) ||
 	    scenario_steps(&study->scenario, &request->scenario, &steps))
@@ -401,7 +394,7 @@ static int serve(const struct request *request)
 
 static int quant(int argc, char **argv)
 {
-	struct request request = { .only = { -1, -1, -1 }, .steps = -1, .threshold = THRESHOLD };
+	struct request request = { .only = { -1, -1, -1 }, .steps = -1, .threshold = PAPER_THRESHOLD };
 	const struct cli_option options[] = {
 		OPT_STRING(
 			"output,o", &request.output, "MODEL",

@@ -9,6 +9,8 @@
 #define BLUR 0.2 /* then they stray by this deviation; the range is [-1, 1] */
 #define TOLERANCE 0.2 /* an anchor that the guide doubts by this much of its size counts half */
 #define MIN_SIZE 1e-3 /* of the residual, relative to what it was expected to be */
+#define HEADROOM 2.0 /* the network's unit of output, in root mean squares of the guide's */
+#define FAR 4.0 /* an anchor this many times as large counts half */
 #define ANCHOR_STREAM 0xa2c
 
 static void place(const struct model *model, const double *seen, size_t count, struct rng *rng,
@@ -49,9 +51,6 @@ static void measure(const struct model *guided, const struct guide *guide, const
 	for (int j = 0; j < guide->out; j++)
 		size[j] = fmax(sqrt(size[j]), MIN_SIZE);
 }
-
-#define HEADROOM 2.0 /* the network's unit of output, in those root mean squares */
-#define FAR 4.0 /* an anchor this many times as large counts half */
 
 void anchors_init(struct anchors *anchors, struct model *model, const struct model *guided,
 		  const struct guide *guide, const double *seen, size_t count, uint64_t seed)

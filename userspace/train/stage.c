@@ -283,8 +283,9 @@ static void set_up_windows(struct stage *stage)
 	problem->scratch = stage->training.space;
 	if (plan->optimise.optimiser == OPTIMISER_ADAM)
 		problem->scratch += window_space(&stage->simulator, stage->training.samples, true);
-	/* A guide's prior is what keeps it from fitting noise. */
-	if ((plan->validation || stage->near.windows) && stage->net)
+	/* A guide must reach its prior's optimum once; longer windows then have to improve on that. */
+	if ((plan->validation || stage->near.windows) &&
+	    (stage->net || (stage->weights && plan->near.steps < plan->windows.steps)))
 		problem->validate = validate;
 }
 

@@ -72,7 +72,7 @@ static struct stage_plan plan_for(const struct training *t, struct guide *guide)
 		return plan;
 	}
 	optimise->iterations = optimise->iterations ?: ITERATIONS;
-	optimise->patience = plan.guide ? 0 : optimise->patience ?: PATIENCE;
+	optimise->patience = optimise->patience ?: plan.guide ? 2 * PATIENCE : PATIENCE;
 	optimise->min_gain = 2e-3;
 	optimise->tolerance = 1e-3;
 	optimise->damping = 1e-3;

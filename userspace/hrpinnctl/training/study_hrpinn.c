@@ -6,17 +6,22 @@
 
 #include "host/host.h"
 #include "hrpinnctl/training/study_frame.h"
+#include "model/compile/compile.h"
+#include "model/quant/divergence.h"
+#include "model/quant/quantize.h"
 #include "train/discovery.h"
 #include "train/simulate.h"
 #include "train/train.h"
+#include "train/twister.h"
 
 #define PAPER_MODELS 8
 
 enum { SYSTEM, CONFIG };
-enum { R2, VALIDATION, SECONDS, WEIGHTS };
+enum { R2, VALIDATION, SECONDS, WEIGHTS, CYCLES, INT16_STEP, INT8_STEP };
 
 static const char *const systems[] = { "duffing", "vdp", NULL };
-static const char *const measures[] = { "discovery_r2", "validation", "seconds", "weights", NULL };
+static const char *const measures[] = { "discovery_r2", "validation", "seconds", "weights",
+"u74_cycles_estimate", "int16_step", "int8_step", NULL };
 
 #define KAN(g, ...) { .architecture = ARCH_KAN, .grid = (g), .width = { 2, __VA_ARGS__, 1 } }
 #define MLP(...) { .architecture = ARCH_MLP, .width = { 2, __VA_ARGS__, 1 } }
@@ -94,6 +99,45 @@ static struct model *learn(const char *system, const struct config *config, long
 	return model;
 }
 
+/* Table II: the median step at which a rollout diverges when everything is rounded. */
+static void measure_divergence(const struct model *model, double *measure)
+{
+	double *tape __autofree = NEW(double, net_tape_size(model->net));
+	double start[2 * PAPER_STARTS];
+	struct protocol protocol = { .start = start, .starts = PAPER_STARTS, .steps = PAPER_STEPS,
+				     .threshold = PAPER_THRESHOLD };
+	struct calibration calibration;
+	struct twister twister;
+	int ret;
+
+	twister_seed(&twister, PAPER_START_SEED);
+	for (size_t k = 0; k < ARRAY_SIZE(start); k++)
+		start[k] = twister_uniform(&twister, -PAPER_START_REACH, PAPER_START_REACH);
+	calibration_of(&calibration, model);
+	ret = protocol_prepare(&protocol, model);
+	for (int bits = 16; !ret && bits >= 8; bits -= 8) {
+		struct model *rounded = quantize_per_tensor(model, bits);
+		struct emulation emulation = { rounded, &calibration, bits,
+					       EMULATE_INPUT | EMULATE_ACTIVATIONS | EMULATE_STATE, tape };
+
+		measure[bits == 8 ? INT8_STEP : INT16_STEP] = protocol_measure(&protocol, &emulation).step;
+		model_free(rounded);
+	}
+	free(protocol.truth);
+}
+
+/* A model that does not compile, or that blows up unrounded, is left without that measure. */
+static void measure_deployment(const struct model *model, double *measure)
+{
+	struct program program;
+
+	measure_divergence(model, measure);
+	if (compile(model, NULL, &program))
+		return;
+	measure[CYCLES] = program.cost;
+	program_release(&program);
+}
+
 static int run(void *context, const struct study_job *job, double *measure)
 {
 	const struct paper_study *study = context;
@@ -107,6 +151,8 @@ static int run(void *context, const struct study_job *job, double *measure)
 		return -EINVAL;
 	measure[R2] = discovery_model_r2(discovery_truth(system), model);
 	measure[WEIGHTS] = (double)model->net->weights;
+	if (study->config[job->level[CONFIG]] < PAPER_MODELS)
+		measure_deployment(model, measure);
 	ret = model_write(model, path);
 	model_free(model);
 	return ret;
@@ -148,6 +194,11 @@ static json_t *make_row(const struct study_results *results, const int *level)
 	add_number(row, "error_ratio", (1 - r2[middle]) / (1 - paper));
 	add_number(row, "median_seed", (double)(results->first_seed + middle));
 	add_number(row, "seconds", study_median(results, level, SECONDS));
+	for (int m = CYCLES; m <= INT8_STEP; m++) {
+		double *value __autofree = study_select(results, level, m, &count);
+
+		add_number(row, measures[m], value[middle]);
+	}
 	if (study->models && !isnan(paper))
 		study->error = study->error ?: copy_model(study, level, results->first_seed + (long)middle);
 	return row;

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <libgen.h>
 #include <math.h>
 #include <omp.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/output.h"
 #include "hrpinnctl/training/free_run.h"
 #include "hrpinnctl/training/recordings.h"
 #include "hrpinnctl/training/shape.h"
@@ -225,15 +224,6 @@ static void try_out(json_t *report, const struct model *model, const struct requ
 		cli_note("warning: %s", hrpinn_error());
 }
 
-static int check_output(const char *path)
-{
-	char *copy __autofree = xstrdup(path);
-
-	if (access(path, W_OK) && access(dirname(copy), W_OK))
-		return fail(errno, "%s: cannot write: %m", path);
-	return 0;
-}
-
 static int train(int argc, char **argv)
 {
 	struct request r = { .shape.architecture = -1, .share = TRAIN_VALIDATION_SHARE, .stiffness = 1 };
@@ -243,8 +233,12 @@ static int train(int argc, char **argv)
 	struct dataset data = {}, validation = {};
 	struct train_report result;
 	struct model *model = NULL;
-	int ret = plant ? check_output(r.output) : -EINVAL;
+	int ret = plant ? 0 : -EINVAL;
 
+	for (int k = 1; k < words.count; k++)
+		ret = ret ?: output_check(r.output, words.value[k]);
+	if (!r.init)
+		ret = ret ?: output_check(r.output, words.value[0]);
 	ret = ret ?: read_data(&r, plant, files, &data, &validation);
 	if (!ret) {
 		set_options(&r, plant);
@@ -260,6 +254,8 @@ static int train(int argc, char **argv)
 			cli_note("interrupted; %s is the best model so far", r.output);
 		if (result.idle && !result.stopped)
 			cli_note("no network did better than the physics alone, so the residual is zero");
+		if (result.window == 1 && !r.train.window)
+			cli_note("fitted to one-step errors, which find the residual itself; for accurate long runs use \"integrator rk4\", or --window");
 		try_out(report, model, &r, &validation);
 		report_print(r.json ? stdout : stderr, report, r.json);
 	}

@@ -7,6 +7,13 @@
 
 #define DIVERGENCE_MAX_VALUES (1 << 25) /* starts x steps x states */
 
+/* The HRPINN paper's values. Its starts are uniform, drawn by NumPy's legacy generator. */
+#define PAPER_STARTS 20
+#define PAPER_START_SEED 7
+#define PAPER_START_REACH 1.5
+#define PAPER_STEPS 2000
+#define PAPER_THRESHOLD 0.1
+
 struct protocol {
 	const double *start; /* [starts][states] */
 	size_t starts, steps;
