@@ -39,7 +39,7 @@ static struct linear *linear_create(size_t items, size_t n, bool uneven)
 	struct linear *linear = NEW(struct linear, 1);
 	struct rng rng = rng_seed(1, 0);
 
-	linear->a = NEW(double, items * n);
+	linear->a = NEW(double, items *n);
 	linear->b = NEW(double, items);
 	linear->decay = NEW(double, n);
 	for (size_t i = 0; i < items * n; i++)

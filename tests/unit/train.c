@@ -20,13 +20,13 @@
 #define DELTA 1e-6
 
 /* Every operator, a wrapping and a bounded state, and a residual in an output. */
-#define PLANT                                                                               \
-	"version 1\nstep 0.05 s\nsubsteps 2\ninputs interpolated\n"                         \
-	"state a wraps\nstate w\nstate level in [0.2, 9]\ninput u\n"                        \
-	"parameter k = 1.5 trainable\nparameter fixed = 2\nparameter p = 1.3 trainable\n"   \
-	"residual r, s = network(sin(a), w * k, u)\n"                                       \
-	"a' = w\nw' = -k * sin(a) + cos(w) / fixed + r * tanh(level) - abs(w) * sign(u)\n"  \
-	"level' = s - sqrt(level) + min(u, w) + max(exp(-level), log(level)) - level^p\n"   \
+#define PLANT                                                                              \
+	"version 1\nstep 0.05 s\nsubsteps 2\ninputs interpolated\n"                        \
+	"state a wraps\nstate w\nstate level in [0.2, 9]\ninput u\n"                       \
+	"parameter k = 1.5 trainable\nparameter fixed = 2\nparameter p = 1.3 trainable\n"  \
+	"residual r, s = network(sin(a), w * k, u)\n"                                      \
+	"a' = w\nw' = -k * sin(a) + cos(w) / fixed + r * tanh(level) - abs(w) * sign(u)\n" \
+	"level' = s - sqrt(level) + min(u, w) + max(exp(-level), log(level)) - level^p\n"  \
 	"output y = a * level + k * r\n"
 
 struct fixture {
@@ -97,25 +97,28 @@ static double check_column(struct fixture *f, double *x, const double *column, s
 	}
 	*x = kept;
 	for (int row = 0; row < ROWS; row++)
-		assert_true(fabs((r[1][row] - r[0][row]) / (2 * DELTA) - column[row * stride]) < 1e-6);
+		assert_true(fabs((r[1][row] - r[0][row]) / (2 * DELTA) - column[row * stride]) <
+			    1e-6);
 	return (squares[1] - squares[0]) / (4 * DELTA);
 }
 
 static void check_derivatives(struct fixture *f)
 {
 	size_t n = f->simulator.unknowns;
-	double *jacobian __autofree = NEW(double, ROWS * n), *gradient __autofree = NEW(double, n);
+	double *jacobian __autofree = NEW(double, ROWS *n), *gradient __autofree = NEW(double, n);
 	double by_start[ROWS * STATES], size = 0;
 	struct window_result result = { .by_start = by_start, .by_unknown = jacobian };
 	double squares = window_run(&f->simulator, &f->window, f->start, 0, &result, f->scratch);
 
 	assert_true(squares < WINDOW_LOST);
-	assert_true(fabs(window_gradient(&f->simulator, &f->window, f->start, 0, gradient, f->scratch) -
-			 squares) < 1e-9);
+	assert_true(
+		fabs(window_gradient(&f->simulator, &f->window, f->start, 0, gradient, f->scratch) -
+		     squares) < 1e-9);
 	for (int i = 0; i < STATES; i++)
 		check_column(f, &f->start[i], by_start + i, STATES);
 	for (size_t k = 0; k < n; k++) {
-		assert_true(fabs(check_column(f, unknown(f, k), jacobian + k, n) - gradient[k]) < 1e-5);
+		assert_true(fabs(check_column(f, unknown(f, k), jacobian + k, n) - gradient[k]) <
+			    1e-5);
 		size += fabs(gradient[k]);
 	}
 	assert_true(size > 1);
@@ -191,7 +194,8 @@ static void jitter_is_accepted_and_a_lost_row_among_it_is_not(void **state)
 			size_t row;
 
 			for (int k = 0; k < 500; k++)
-				time[k] = k + (lost && k >= 200) + (k ? rng_uniform(&rng, -0.3, 0.3) : 0);
+				time[k] = k + (lost && k >= 200) +
+					  (k ? rng_uniform(&rng, -0.3, 0.3) : 0);
 			assert_int_equal(sampling_check(&sampling, &row), lost ? -EINVAL : 0);
 			if (lost)
 				assert_in_range(row, 196, 204);

@@ -394,7 +394,9 @@ static int serve(const struct request *request)
 
 static int quant(int argc, char **argv)
 {
-	struct request request = { .only = { -1, -1, -1 }, .steps = -1, .threshold = PAPER_THRESHOLD };
+	struct request request = { .only = { -1, -1, -1 },
+				   .steps = -1,
+				   .threshold = PAPER_THRESHOLD };
 	const struct cli_option options[] = {
 		OPT_STRING(
 			"output,o", &request.output, "MODEL",

@@ -42,8 +42,8 @@ static double step(struct search *search, struct adam *adam, const size_t *item,
 		/* The moments of a weight that gets no gradient would decay into subnormals. */
 		if (fabs(adam->m[i]) < 1e-100)
 			adam->m[i] = 0;
-		problem->weight[i] -=
-			rate * adam->m[i] / (sqrt(adam->v[i] / (1 - adam->beta2_t)) + EPSILON);
+		problem->weight[i] -= rate * adam->m[i] /
+				      (sqrt(adam->v[i] / (1 - adam->beta2_t)) + EPSILON);
 	}
 	search_changed(search);
 	return loss;

@@ -5,7 +5,8 @@
 #include "train/anchors.h"
 
 #define POINTS 1000
-#define SEEN_SHARE 0.2 /* of the points start from the data, the others from anywhere in its range */
+#define SEEN_SHARE \
+	0.2 /* of the points start from the data, the others from anywhere in its range */
 #define BLUR 0.2 /* then they stray by this deviation; the range is [-1, 1] */
 #define TOLERANCE 0.2 /* an anchor that the guide doubts by this much of its size counts half */
 #define MIN_SIZE 1e-3 /* of the residual, relative to what it was expected to be */
@@ -61,7 +62,7 @@ void anchors_init(struct anchors *anchors, struct model *model, const struct mod
 	size_t in = guide->in, out = guide->out, points = POINTS;
 
 	anchors->count = points * out;
-	anchors->x = NEW(double, points * in);
+	anchors->x = NEW(double, points *in);
 	anchors->y = NEW(double, anchors->count);
 	anchors->gain = NEW(double, anchors->count);
 	measure(guided, guide, seen, count, size, tape);
@@ -77,7 +78,8 @@ void anchors_init(struct anchors *anchors, struct model *model, const struct mod
 			feature[i] = model->in[i].offset + model->in[i].scale * x[i];
 		consult(guided, guide, feature, y, tape);
 		for (size_t j = 0; j < out; j++) {
-			double doubt = guide_doubt(guide, tape, (int)j) / pow(TOLERANCE * size[j], 2);
+			double doubt = guide_doubt(guide, tape, (int)j) /
+				       pow(TOLERANCE * size[j], 2);
 			double gain = 1 / sqrt(1 + doubt + pow(y[j] / (FAR * size[j]), 2));
 
 			anchors->gain[k * out + j] = isfinite(gain) ? gain : 0;

@@ -14,7 +14,8 @@ static bool output_uses_net(const struct plant *plant)
 	for (int i = 0; i < plant->nodes; i++) {
 		const struct expr *node = &plant->node[i];
 
-		uses[i] = node->kind == EXPR_RESIDUAL || (node->kind >= EXPR_NEG && uses[node->a]) ||
+		uses[i] = node->kind == EXPR_RESIDUAL ||
+			  (node->kind >= EXPR_NEG && uses[node->a]) ||
 			  (node->kind >= EXPR_ADD && uses[node->b]);
 	}
 	for (int j = 0; j < plant->outputs; j++)
@@ -114,7 +115,8 @@ static void differentiate_net(struct cell *cell)
 		double *dx = cell->by_feature + (size_t)j * features, *dw = NULL;
 
 		if (cell->depth == CELL_BY_WEIGHTS) {
-			dw = cell->by_weight + (cell->evaluated * cell->residuals + j) * cell->weights;
+			dw = cell->by_weight +
+			     (cell->evaluated * cell->residuals + j) * cell->weights;
 			memset(dw, 0, cell->weights * sizeof(double));
 		}
 		dy[j] = model->out[j].scale;
@@ -142,8 +144,8 @@ static void evaluate(struct cell *cell, const double *state, const double *input
 			curriculum_perturb(&cell->rng, cell->noise, x, plant->features);
 		forward(cell, x, y);
 		for (int j = 0; j < cell->residuals; j++)
-			cell->value[plant->residual[j].node] =
-				model->out[j].offset + model->out[j].scale * y[j];
+			cell->value[plant->residual[j].node] = model->out[j].offset +
+							       model->out[j].scale * y[j];
 		if (cell->depth != CELL_VALUES)
 			differentiate_net(cell);
 		cell->evaluated++;

@@ -36,8 +36,8 @@ struct guide *guide_create(int in, int out, size_t budget)
 	guide->in = in;
 	guide->out = out;
 	guide->terms = (int)terms;
-	guide->weight = NEW(double, terms * out + 1);
-	guide->variance = NEW(double, terms * out + 1);
+	guide->weight = NEW(double, terms *out + 1);
+	guide->variance = NEW(double, terms *out + 1);
 	guide->sensitivity = NEW(double, out + 1);
 	return guide;
 }
@@ -134,11 +134,11 @@ void guide_weigh(struct guide *guide, const struct guide_evidence *evidence, dou
 	double noise = fmax(evidence->loss, MIN_LOSS) / evidence->samples;
 
 	free(guide->precision);
-	guide->precision = NEW(double, n * n);
+	guide->precision = NEW(double, n *n);
 	guide->unknowns = n;
 	for (size_t i = 0; i < weights; i++)
-		guide->variance[i] =
-			FIRST_VARIANCE * pow(DEGREE_FALL, guide->term[i % guide->terms].degree);
+		guide->variance[i] = FIRST_VARIANCE *
+				     pow(DEGREE_FALL, guide->term[i % guide->terms].degree);
 	for (int j = 0; j < guide->out; j++)
 		guide->sensitivity[j] = evidence->gram[(size_t)j * guide->terms * (n + 1)];
 

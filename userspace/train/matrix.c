@@ -84,7 +84,8 @@ void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal)
 {
 	LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'L', 'N', (int)n, factor, (int)n);
 	for (size_t i = 0; i < n; i++)
-		diagonal[i] = cblas_ddot((int)(n - i), factor + i * n + i, 1, factor + i * n + i, 1);
+		diagonal[i] =
+			cblas_ddot((int)(n - i), factor + i * n + i, 1, factor + i * n + i, 1);
 }
 
 void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_t columns,

@@ -51,7 +51,7 @@ struct normal *normal_create(const struct problem *problem, size_t sketch)
 	normal->work = NEW(double, n);
 	normal->gram = NEW(double, normal->order * normal->order);
 	normal->factor = NEW(double, normal->order * normal->order);
-	normal->k = normal->dual ? NEW(double, normal->order * n) : NULL;
+	normal->k = normal->dual ? NEW(double, normal->order *n) : NULL;
 	normal->rng = rng_seed(0, SKETCH_STREAM);
 	return normal;
 }
@@ -114,7 +114,8 @@ static void absorb_block(struct normal *normal, size_t rows, double share, size_
 		if (normal->dual) {
 			if (normal->sketched && rng_next(&normal->rng) >> 63)
 				factor = -factor;
-			cblas_daxpy((int)n, factor, j, 1, normal->k + *taken % normal->order * n, 1);
+			cblas_daxpy((int)n, factor, j, 1, normal->k + *taken % normal->order * n,
+				    1);
 			++*taken;
 		} else if (kept++ != row) {
 			memcpy(normal->block + (kept - 1) * n, j, n * sizeof(double));

@@ -44,7 +44,10 @@ struct problem {
 	void (*keep)(void *context);
 };
 
-enum optimiser { OPTIMISER_LM, OPTIMISER_ADAM };
+enum optimiser {
+	OPTIMISER_LM,
+	OPTIMISER_ADAM
+};
 
 /* "lm", "adam", NULL */
 extern const char *const optimiser_names[];

@@ -40,7 +40,7 @@ double problem_gradient(const struct problem *problem, const size_t *item, size_
 {
 	size_t lanes = count_lanes(problem, count), n = gradient ? problem->weights : 0;
 	size_t room = problem->scratch + problem->rows * (problem->gradient ? 1 : 1 + n);
-	double *sum __autofree = NEW(double, lanes * (n + 1));
+	double *sum __autofree = NEW(double, lanes *(n + 1));
 	double residuals = (double)(count * problem->rows);
 
 #pragma omp parallel if (lanes > 1)

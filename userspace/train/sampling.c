@@ -18,17 +18,20 @@ static int check_order(const struct sampling *sampling, size_t *row)
 	interval = median(delta + 1, sampling->rows - 1);
 	if (!sampling->resample && fabs(interval / sampling->step - 1) < 0.1)
 		interval = sampling->step;
-	limit = sampling->resample ? fmax(RESAMPLED_GAP * interval, sampling->step) : GAP * interval;
+	limit = sampling->resample ? fmax(RESAMPLED_GAP * interval, sampling->step) :
+				     GAP * interval;
 	for (*row = 1; *row < sampling->rows; ++*row)
 		if (delta[*row] <= 0)
-			return fail(EINVAL,
-				    "the time moves by %g s from the row before; expected it to rise. Separate runs with --rows or a column \"trajectory\"",
-				    delta[*row]);
+			return fail(
+				EINVAL,
+				"the time moves by %g s from the row before; expected it to rise. Separate runs with --rows or a column \"trajectory\"",
+				delta[*row]);
 	for (*row = 1; *row < sampling->rows; ++*row)
 		if (delta[*row] > limit)
-			return fail(EINVAL,
-				    "found a gap of %g s before this row; expected about %g s. Give the parts around it with --rows",
-				    delta[*row], interval);
+			return fail(
+				EINVAL,
+				"found a gap of %g s before this row; expected about %g s. Give the parts around it with --rows",
+				delta[*row], interval);
 	return 0;
 }
 
@@ -49,9 +52,10 @@ static int check_shifts(const struct sampling *sampling, double interval, size_t
 		}
 	}
 	if (*row)
-		return fail(EINVAL,
-			    "near this row the times shift by %.2g s, as at a gap; expected %g s between rows. Use --rows or --resample",
-			    worst, interval);
+		return fail(
+			EINVAL,
+			"near this row the times shift by %.2g s, as at a gap; expected %g s between rows. Use --rows or --resample",
+			worst, interval);
 	return 0;
 }
 
@@ -64,9 +68,10 @@ static int check_interval(const struct sampling *sampling, size_t *row)
 	if (ret || fabs(interval / step - 1) <= fmin(CLOCK_ERROR + 0.9 / steps, 0.3))
 		return ret;
 	*row = 1;
-	return fail(EINVAL,
-		    "the rows are %g s apart; expected the plant's step of %g s. Change the step, or use --resample; --scale t=FACTOR converts to seconds",
-		    interval, step);
+	return fail(
+		EINVAL,
+		"the rows are %g s apart; expected the plant's step of %g s. Change the step, or use --resample; --scale t=FACTOR converts to seconds",
+		interval, step);
 }
 
 int sampling_check(struct sampling *sampling, size_t *row)

@@ -57,7 +57,8 @@ static double *start_of(const struct shooting *shooting, size_t k)
 static struct starter starter_of(const struct shooting *shooting, size_t k, uint64_t seed,
 				 double *space)
 {
-	struct starter starter = starter_attach(shooting->simulator, &shooting->window[k], seed, space);
+	struct starter starter =
+		starter_attach(shooting->simulator, &shooting->window[k], seed, space);
 
 	starter.window = &shooting->head[k];
 	starter.firmness = shooting->firmness;
@@ -97,7 +98,8 @@ static void retry_outliers(struct shooting *shooting, const double *squares, dou
 		double least = squares[k];
 
 		for (size_t n = 1; n <= RETRIES && least > OUTLIER * usual; n++) {
-			size_t other = (k + n * shooting->windows / (RETRIES + 1)) % shooting->windows;
+			size_t other = (k + n * shooting->windows / (RETRIES + 1)) %
+				       shooting->windows;
 			double reached;
 
 			memcpy(trial, start_of(shooting, other), size);
@@ -116,7 +118,7 @@ static void find_starts(struct shooting *shooting, const double *guess)
 	const struct simulator *simulator = shooting->simulator;
 	size_t n = simulator->cell.states;
 	double *space __autofree = NEW(double, shooting->space);
-	double *states __autofree = NEW(double, shooting->samples * n);
+	double *states __autofree = NEW(double, shooting->samples *n);
 	double *squares __autofree = NEW(double, shooting->windows);
 	double rows = (double)(shooting->head->samples * simulator->channels);
 	double carried[HRPINN_MAX_STATES];
@@ -197,11 +199,13 @@ double shooting_error(struct shooting *shooting, int steps)
 
 			if (shooting->estimate && steps)
 				squares[k] = start_refine(&starter, steps, start_of(shooting, k));
-			if (!shooting->estimate || !steps || starter.window->samples < window->samples)
+			if (!shooting->estimate || !steps ||
+			    starter.window->samples < window->samples)
 				squares[k] = window_run(shooting->simulator, window,
 							start_of(shooting, k), k, &result,
 							starter.scratch);
-			for (size_t i = channels; i < (window->samples - window->skip) * channels; i++)
+			for (size_t i = channels; i < (window->samples - window->skip) * channels;
+			     i++)
 				lagged[k] += starter.r[i] * starter.r[i - channels];
 		}
 	}
@@ -219,13 +223,13 @@ double *shooting_visits(const struct shooting *shooting, size_t limit, size_t *c
 	const struct plant *plant = shooting->simulator->cell.model->plant;
 	size_t n = plant->states, width = n + plant->inputs, total = 0, seen = 0;
 	double *space __autofree = NEW(double, shooting->space);
-	double *states __autofree = NEW(double, shooting->samples * n);
+	double *states __autofree = NEW(double, shooting->samples *n);
 	double *visit;
 
 	for (size_t k = 0; k < shooting->windows; k++)
 		total += shooting->window[k].samples;
 	limit = MIN(limit, total);
-	visit = NEW(double, limit * width);
+	visit = NEW(double, limit *width);
 	*count = 0;
 	for (size_t k = 0; k < shooting->windows; k++) {
 		struct window window = shooting->window[k];
@@ -268,8 +272,8 @@ void shooting_settle(struct shooting *shooting, const double *moved)
 	const struct simulator *simulator = shooting->simulator;
 
 	if (shooting->estimate && !shooting->follow)
-		shooting->follow =
-			NEW(double, shooting->windows * simulator->cell.states * simulator->unknowns);
+		shooting->follow = NEW(double, shooting->windows * simulator->cell.states *
+						       simulator->unknowns);
 	for (size_t k = 0; k < shooting->windows; k++)
 		follow(shooting, k, moved, start_of(shooting, k));
 }

@@ -6,7 +6,10 @@
 #include "train/simulate.h"
 #include "train/twister.h"
 
-enum { INPUT_STREAM = 0x51, NOISE_STREAM };
+enum {
+	INPUT_STREAM = 0x51,
+	NOISE_STREAM
+};
 
 #define OSCILLATOR "version 1\nstep 0.05 s\nsubsteps 8\nstate x, v\nx' = v\nv' = "
 
@@ -82,7 +85,8 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 
 		for (int i = 0; i < plant->states; i++) {
 			state[i] = simulation->state ? simulation->state[i] : 0;
-			state[i] += twister_uniform(&twister, -simulation->spread, simulation->spread);
+			state[i] +=
+				twister_uniform(&twister, -simulation->spread, simulation->spread);
 		}
 		plant_confine(plant, state);
 		make_inputs(simulation, plant->inputs, &levels, trajectory->input);
@@ -91,7 +95,8 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 			dataset_release(data);
 			return fail_in(ret, "trajectory %zu", k);
 		}
-		for (size_t i = 0; simulation->noise && i < simulation->samples * data->channels; i++)
+		for (size_t i = 0; simulation->noise && i < simulation->samples * data->channels;
+		     i++)
 			trajectory->measured[i] += simulation->noise * rng_normal(&noise);
 	}
 	return 0;

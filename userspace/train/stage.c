@@ -154,7 +154,8 @@ static double penalty(void *context, double *half_gradient, double *curvature)
 	const struct net *net = stage->net;
 
 	for (size_t k = 0; curvature && k < net->weights; k++)
-		curvature[k] += entropy_stiffness(stage->entropy[k], options->entropy, net->weight[k]);
+		curvature[k] +=
+			entropy_stiffness(stage->entropy[k], options->entropy, net->weight[k]);
 	return 2 * entropy_penalty(net, stage->entropy, options->entropy / 2, half_gradient) +
 	       sparsity_penalty(net, options->l1, options->edge_entropy, half_gradient, curvature);
 }
@@ -187,7 +188,8 @@ static void weigh_guide(struct stage *stage)
 static void prepare_net(struct stage *stage)
 {
 	const struct train_options *options = stage->plan.options;
-	double error = stage->plan.data ? stage->error : fmax(stage->error, pow(MIN_ANCHOR_ERROR, 2));
+	double error = stage->plan.data ? stage->error :
+					  fmax(stage->error, pow(MIN_ANCHOR_ERROR, 2));
 	double decay = fmax(options->stiffness ?: 1, 0) * error / independent_rows(stage);
 
 	for (size_t i = 0; i < stage->weights; i++)
@@ -276,7 +278,8 @@ static void set_up_windows(struct stage *stage)
 	if (plan->validation)
 		shooting_init(&stage->validation, &stage->checker, plan->validation, &apart);
 	if (plan->near_limit && plan->near.steps < plan->windows.steps)
-		shooting_init(&stage->near, &stage->checker, plan->validation ?: plan->data, &plan->near);
+		shooting_init(&stage->near, &stage->checker, plan->validation ?: plan->data,
+			      &plan->near);
 	problem->weights = stage->simulator.unknowns;
 	problem->items = stage->training.windows;
 	problem->rows = stage->training.rows;
@@ -323,7 +326,6 @@ static void set_up_aids(struct stage *stage)
 	}
 }
 
-
 static void set_up_unknowns(struct stage *stage)
 {
 	struct problem *problem = &stage->problem;
@@ -337,7 +339,8 @@ static void set_up_unknowns(struct stage *stage)
 	stage->entropy = stage->decay + n;
 	problem->decay = stage->decay;
 	for (size_t i = 0; i < n; i++) {
-		double value = i < stage->weights ? weights_of(stage)[i] : parameter_of(stage, i)->value;
+		double value = i < stage->weights ? weights_of(stage)[i] :
+						    parameter_of(stage, i)->value;
 
 		stage->unit[i] = i < stage->weights ? 1 : stage->plan.unit[i - stage->weights];
 		problem->weight[i] = value / stage->unit[i];
@@ -351,8 +354,8 @@ struct stage *stage_create(const struct stage_plan *plan)
 
 	stage->plan = *plan;
 	stage->net = plan->guide ? NULL : plan->model->net;
-	stage->weights = stage->net ? stage->net->weights :
-				      (size_t)plan->guide->terms * plan->guide->out;
+	stage->weights = plan->guide ? (size_t)plan->guide->terms * plan->guide->out :
+				       plan->model->net->weights;
 	stage->problem = (struct problem){ .context = stage,
 					   .weights = stage->weights,
 					   .rows = 1,

@@ -68,8 +68,8 @@ bool start_factorise(const struct starter *starter, double damping, double *fact
 
 	for (int i = 0; i < n; i++) {
 		for (int j = i; j < n; j++)
-			factor[i * n + j] =
-				cblas_ddot(rows, starter->by_start + i, n, starter->by_start + j, n);
+			factor[i * n + j] = cblas_ddot(rows, starter->by_start + i, n,
+						       starter->by_start + j, n);
 		factor[i * n + i] += starter->firmness ? starter->firmness[i] : 0;
 		factor[i * n + i] = factor[i * n + i] * (1 + damping) ?: 1;
 	}
@@ -84,7 +84,7 @@ double start_step(const struct starter *starter, double damping, double squares,
 
 	for (int i = 0; i < n; i++)
 		slope[i] = cblas_ddot(rows, starter->by_start + i, n, starter->r, 1);
-	for (; damping < MAX_DAMPING; damping = fmax(30 * damping, 1e-3)) {
+	while (damping < MAX_DAMPING) {
 		if (!start_factorise(starter, damping, factor))
 			break;
 		memcpy(moved, slope, n * sizeof(double));
@@ -95,12 +95,14 @@ double start_step(const struct starter *starter, double damping, double squares,
 			moved[i] = start[i] - moved[i];
 		plant_confine(starter->simulator->cell.model->plant, moved);
 		trial = window_run(starter->simulator, starter->window, moved, starter->seed,
-				   &(struct window_result){ .r = starter->trial }, starter->scratch);
+				   &(struct window_result){ .r = starter->trial },
+				   starter->scratch);
 		if (trial < squares) {
 			memcpy(start, moved, n * sizeof(double));
 			memcpy(starter->r, starter->trial, rows * sizeof(double));
 			return trial;
 		}
+		damping = fmax(30 * damping, 1e-3);
 	}
 	return squares;
 }
@@ -111,8 +113,8 @@ static double descend(const struct starter *starter, int steps, double damping, 
 	struct window_result result = { .r = starter->r, .by_start = starter->by_start };
 
 	for (;; damping = fmax(damping / 100, START_DAMPING)) {
-		double before = window_run(starter->simulator, starter->window, start, starter->seed,
-					   &result, starter->scratch);
+		double before = window_run(starter->simulator, starter->window, start,
+					   starter->seed, &result, starter->scratch);
 		double after = start_step(starter, damping, before, start);
 
 		if (!--steps || (damping <= START_DAMPING && after > (1 - MIN_GAIN) * before))
@@ -145,7 +147,8 @@ static void scan(const struct starter *starter, double *start)
 	const struct plant *plant = starter->simulator->cell.model->plant;
 
 	for (int i = 0; i < plant->states; i++) {
-		double low = plant->state[i].low, span = plant->state[i].high - low, best = start[i];
+		double low = plant->state[i].low, span = plant->state[i].high - low,
+		       best = start[i];
 		double least;
 
 		if (plant->state[i].limit == LIMIT_NONE || !isfinite(span) ||

@@ -8,21 +8,21 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/normal.h"
 #include "train/stage.h"
 
 #define FIRST_WINDOW 8 /* steps for each state */
 #define LENGTHEN 4
 #define UNPREDICTABLE 0.6 /* an error at which longer windows would teach nothing */
-#define FAILED 0.9
+#define FAILED 0.9 /* the mean of the measurements would give 1 */
 #define MAX_GROWTH 1.1
 #define CLEARLY 0.95
 #define BUDGET 16384 /* samples, for all but the last stage */
 #define LAST_BUDGET 262144
 #define NEAR_BUDGET 4096
+#define MAX_JACOBIAN (32 << 20) /* doubles, for one window */
 #define GUIDE_WEIGHTS 120
 #define REACH 1.3 /* of a KAN's bases, where the data's range is 1 */
-#define QUIET_OUTPUT 0.01
+#define QUIET_OUTPUT 0.01 /* a new network starts with its last layer times this */
 #define SKETCH 400
 #define NET_STREAM 0x4e7
 #define ITERATIONS 60
@@ -202,7 +202,8 @@ static void probe(struct training *t, double *parameter, double *residual)
 		double *reach __autofree = stage_reach(stage);
 
 		memcpy(residual, reach, plant->residuals * sizeof(*reach));
-		memcpy(parameter, reach + plant->residuals, (n - plant->residuals) * sizeof(*reach));
+		memcpy(parameter, reach + plant->residuals,
+		       (n - plant->residuals) * sizeof(*reach));
 	}
 	stage_free(stage);
 	guide_free(constant);
@@ -425,6 +426,8 @@ static int plan_windows(struct training *t)
 {
 	const struct train_options *options = t->options;
 	size_t steps = dataset_steps(t->data), states = t->model->plant->states;
+	size_t weights = t->model->net ? t->model->net->weights : 1;
+	size_t affordable = MAX_JACOBIAN / (weights * t->data->channels);
 	struct simulator simulator;
 	bool clean = dataset_is_clean(t->data), one_step;
 
@@ -440,6 +443,14 @@ static int plan_windows(struct training *t)
 	one_step = clean && !t->windows.estimate &&
 		   integrator_tableau(t->model->plant->integrator)->stages == 1;
 	t->last_window = MIN(options->window ?: one_step ? 1 : TRAIN_MAX_WINDOW, steps);
+	if (options->optimise.optimiser == OPTIMISER_LM && t->last_window > affordable) {
+		if (options->window || affordable < FIRST_WINDOW * states)
+			return fail(
+				EFBIG,
+				"with %zu weights, Levenberg-Marquardt can hold windows of %zu steps; use shorter ones, a smaller network or Adam",
+				weights, affordable);
+		t->last_window = affordable;
+	}
 	t->first_window = MIN(FIRST_WINDOW * states, t->last_window);
 	if (options->window && options->window <= LENGTHEN * t->first_window)
 		t->first_window = t->last_window;
@@ -447,9 +458,10 @@ static int plan_windows(struct training *t)
 	t->windows.head = clean ? FIRST_WINDOW * states + 1 : 0;
 	t->windows.steps = t->first_window;
 	if (t->windows.estimate && (t->last_window + 1) * t->data->channels < 2 * states)
-		return fail(EINVAL,
-			    "windows of %zu samples are too short to estimate %zu states; expected at least %zu",
-			    t->last_window + 1, states, howmany(2 * states, t->data->channels));
+		return fail(
+			EINVAL,
+			"windows of %zu samples are too short to estimate %zu states; expected at least %zu",
+			t->last_window + 1, states, howmany(2 * states, t->data->channels));
 	return 0;
 }
 
@@ -471,11 +483,12 @@ static int judge(struct training *t, struct model *physics)
 	stage_errors(stage, &report->training, &report->validation);
 	stage_free(stage);
 	if (!(report->training < FAILED) && !report->stopped)
-		return fail(ERANGE,
-			    "the fit failed: over windows of %zu steps %s; check the columns, their units and the plant's starting values",
-			    report->window,
-			    report->training < 10 ? "it is no better than the measurements' mean" :
-						    "the simulation runs away");
+		return fail(
+			ERANGE,
+			"the fit failed: over windows of %zu steps %s; check the columns, their units and the plant's starting values",
+			report->window,
+			report->training < 10 ? "it is no better than the measurements' mean" :
+						"the simulation runs away");
 	return 0;
 }
 
@@ -484,8 +497,9 @@ static int fit_all(struct training *t, const struct net_shape *shape, struct mod
 	int parameters = choose_units(t), ret = 0;
 
 	if (!parameters && !t->model->net)
-		return fail(EINVAL,
-			    "there is nothing to train: the plant has no residual and no trainable parameter");
+		return fail(
+			EINVAL,
+			"there is nothing to train: the plant has no residual and no trainable parameter");
 	if (!shape)
 		return fit_free(t);
 	if (parameters)
@@ -546,7 +560,8 @@ struct model *train_model(const struct plant *plant, const struct net_shape *sha
 	if (!shape && copy->residuals)
 		plant_drop_residual(copy);
 	model = model_create(copy, net);
-	return model ? train(model, shape ? &wider : NULL, data, validation, options, report) : NULL;
+	return model ? train(model, shape ? &wider : NULL, data, validation, options, report) :
+		       NULL;
 }
 
 struct model *train_further(const struct model *start, const struct dataset *data,

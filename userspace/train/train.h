@@ -10,7 +10,11 @@
 #define TRAIN_VALIDATION_SHARE 0.2
 
 /* Where a window's simulation starts. */
-enum window_start { START_AUTO, START_MEASURED, START_ESTIMATED };
+enum window_start {
+	START_AUTO,
+	START_MEASURED,
+	START_ESTIMATED
+};
 
 /* All zeros are the defaults. */
 struct train_options {

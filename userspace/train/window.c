@@ -59,8 +59,8 @@ struct walk {
 	size_t width; /* of a row; 0 if there are none */
 };
 
-static void walk_begin(struct walk *walk, const double *start, uint64_t seed,
-		       enum cell_depth depth, double *scratch)
+static void walk_begin(struct walk *walk, const double *start, uint64_t seed, enum cell_depth depth,
+		       double *scratch)
 {
 	size_t n = walk->simulator->cell.states;
 
@@ -190,7 +190,8 @@ double window_run(const struct simulator *simulator, const struct window *window
 		  const double *start, uint64_t seed, const struct window_result *result,
 		  double *scratch)
 {
-	size_t n = simulator->cell.states, rows = (window->samples - window->skip) * simulator->channels;
+	size_t n = simulator->cell.states,
+	       rows = (window->samples - window->skip) * simulator->channels;
 	enum cell_depth depth = result->by_start ? CELL_BY_STATES : CELL_VALUES;
 	double squares = 0, r[DATA_MAX_CHANNELS];
 	struct walk walk;

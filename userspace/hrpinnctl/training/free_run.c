@@ -62,7 +62,7 @@ int free_run(struct runner *runner, const struct dataset *data, const struct tak
 {
 	size_t width = runner->info.states + runner->info.outputs, n = take->samples;
 	float *inputs __autofree = NEW(float, n * data->inputs + 1);
-	float *rows __autofree = NEW(float, n * width);
+	float *rows __autofree = NEW(float, n *width);
 	double state[HRPINN_MAX_STATES];
 	struct hrpinn_rollout rollout = { state, n - 1, inputs, n, rows, 1, HRPINN_FIRST_ROW };
 	struct hrpinn_result result;
@@ -70,7 +70,8 @@ int free_run(struct runner *runner, const struct dataset *data, const struct tak
 
 	run->warm_up = find_start(runner->model, data, take, options, state);
 	if (run->warm_up >= n)
-		return fail(EINVAL, "a trajectory has %zu samples; expected more than the %zu of --warm-up",
+		return fail(EINVAL,
+			    "a trajectory has %zu samples; expected more than the %zu of --warm-up",
 			    n, run->warm_up);
 	for (size_t k = 0; k < n * data->inputs; k++)
 		inputs[k] = (float)take->input[k];
@@ -102,9 +103,10 @@ static int add_errors(struct errors *errors, const struct plant *plant, const st
 							  take->measured[i]);
 
 			if (isnan(error))
-				return fail(ERANGE,
-					    "running free, the model leaves the finite numbers by sample %zu of trajectory %zu",
-					    t, k);
+				return fail(
+					ERANGE,
+					"running free, the model leaves the finite numbers by sample %zu of trajectory %zu",
+					t, k);
 			errors->squares[c] += error * error;
 			errors->worst[c] = fmax(errors->worst[c], fabs(error));
 		}
@@ -132,12 +134,13 @@ int free_run_report(json_t *report, const char *key, struct runner *runner,
 	for (int c = 0; c < data->channels; c++) {
 		double rmse = sqrt(errors.squares[c] / (double)errors.samples);
 
-		json_array_append_new(
-			table, json_pack("{ss sI so so so}", "signal",
-					 plant_signal(plant, data->signal[c])->name, "samples",
-					 (json_int_t)errors.samples, "rmse", report_number(rmse),
-					 "relative", report_number(rmse / dataset_deviation(data, c)),
-					 "worst", report_number(errors.worst[c])));
+		json_array_append_new(table,
+				      json_pack("{ss sI sososo}", "signal",
+						plant_signal(plant, data->signal[c])->name,
+						"samples", (json_int_t)errors.samples, "rmse",
+						report_number(rmse), "relative",
+						report_number(rmse / dataset_deviation(data, c)),
+						"worst", report_number(errors.worst[c])));
 	}
 	json_object_set_new(report, key, table);
 	return 0;

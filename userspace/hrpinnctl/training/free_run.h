@@ -16,10 +16,11 @@ struct free_run_options {
 
 #define FREE_RUN_DEFAULTS { .warm_up = -1 }
 
-#define FREE_RUN_OPTIONS(o)                                                                    \
-	OPT_INTEGER("warm-up", &(o)->warm_up, "N", 0, 32768,                                   \
-		    "first samples, which set the state and are not scored (default 50, or 1 if every state is measured without noise)"), \
-		OPT_STRING("state", &(o)->state, "LIST",                                       \
+#define FREE_RUN_OPTIONS(o)                                                                                                           \
+	OPT_INTEGER(                                                                                                                  \
+		"warm-up", &(o)->warm_up, "N", 0, 32768,                                                                              \
+		"first samples, which set the state and are not scored (default 50, or 1 if every state is measured without noise)"), \
+		OPT_STRING("state", &(o)->state, "LIST",                                                                              \
 			   "a guess at the starting state; with --warm-up 0, the state itself")
 
 /* What a run gave for each channel: as take->measured, with NaN from where it blew up. */

@@ -11,7 +11,11 @@
 #define MAX_TRAJECTORIES 8
 #define EDGE_SAMPLES 2000
 
-enum view { VIEW_RESIDUAL, VIEW_EDGES, VIEW_TRAJECTORIES };
+enum view {
+	VIEW_RESIDUAL,
+	VIEW_EDGES,
+	VIEW_TRAJECTORIES
+};
 
 static const char *const view_names[] = { "residual", "edges", "trajectories", NULL };
 
@@ -28,9 +32,10 @@ static void draw_channel(struct plot *plot, const struct plant *plant, const str
 		measured[i] = take->measured[i * data->channels + c];
 		predicted[i] = run->predicted[i * data->channels + c];
 	}
-	plot_panel(plot, &(struct plot_panel){ .title = title,
-					       .x.label = "t (s)",
-					       .y.label = plant_signal(plant, data->signal[c])->name });
+	plot_panel(plot,
+		   &(struct plot_panel){ .title = title,
+					 .x.label = "t (s)",
+					 .y.label = plant_signal(plant, data->signal[c])->name });
 	plot_series(plot, PLOT_LINE, "measured", t, measured, n);
 	plot_series(plot, PLOT_DASHED, "model, running free", t, predicted, n);
 }
@@ -134,7 +139,7 @@ static struct port reach(const struct model *model, int l, int i)
 static void draw_fan(struct plot *plot, const struct model *model, int l, int i)
 {
 	size_t out = model->net->layer[l].out;
-	double *curve __autofree = NEW(double, out * GRID), x[GRID], y[NET_MAX_WIDTH];
+	double *curve __autofree = NEW(double, out *GRID), x[GRID], y[NET_MAX_WIDTH];
 	char *title __autofree = l ? xasprintf("layer %d, from unit %d", l, i) :
 				     xasprintf("layer 0, from %s (normalised)", model->in[i].name);
 	struct port range = reach(model, l, i);
@@ -194,7 +199,10 @@ static int run(int argc, char **argv)
 		OPT_STRING("output,o", &output, "FILE", "the picture: .svg, .png or .pdf"),
 		OPT_CHOICE("view", &view, view_names,
 			   "what to draw (default: trajectories with data, else residual)"),
-		RECORDING_OPTIONS(&reading), FREE_RUN_OPTIONS(&start), OPT_BACKEND(&how, "user"), {}
+		RECORDING_OPTIONS(&reading),
+		FREE_RUN_OPTIONS(&start),
+		OPT_BACKEND(&how, "user"),
+		{}
 	};
 	struct strings words = cli_parse(argc, argv, "MODEL [DATA.csv...]", options);
 	struct runner *runner __autoclose = NULL;
@@ -213,8 +221,8 @@ static int run(int argc, char **argv)
 		plot = draw_network(words.value[0], MAX(view, VIEW_RESIDUAL));
 	else
 		runner = free_run_open(words.value[0], &how);
-	if (runner && !recordings_read(&data, runner->model->plant, words.value + 1, words.count - 1,
-				       &reading))
+	if (runner && !recordings_read(&data, runner->model->plant, words.value + 1,
+				       words.count - 1, &reading))
 		plot = draw_trajectories(runner, &data, &start);
 	dataset_release(&data);
 	if (!plot)

@@ -89,7 +89,8 @@ static void apply_options(struct reader *reader)
 		source->delay = number_of("delay", value);
 	}
 	for (const char *name; (name = strsep(&rest, ","));)
-		reader->source[find_source(reader, "measure", name, 0, reader->inputs)].wanted = true;
+		reader->source[find_source(reader, "measure", name, 0, reader->inputs)].wanted =
+			true;
 }
 
 static void reader_init(struct reader *reader)
@@ -184,8 +185,10 @@ static int refuse_missing(const struct reader *reader, int i)
 	char *reason __autofree = NULL;
 
 	if (table_find(reader->table, name) >= 0)
-		return fail(ENOENT, "%s: the column \"%s\" is another signal's; --column %s=COLUMN names one",
-			    table_path(reader->table), name, name);
+		return fail(
+			ENOENT,
+			"%s: the column \"%s\" is another signal's; --column %s=COLUMN names one",
+			table_path(reader->table), name, name);
 	reason = xstrdup(hrpinn_error());
 	return fail(ENOENT, "%s; --column %s=COLUMN names another", reason, name);
 }
@@ -203,7 +206,8 @@ static int choose_channels(struct reader *reader)
 			data->signal[data->channels++] = i;
 	}
 	if (!data->channels) {
-		int ret = refuse_missing(reader, reader->plant->outputs ? reader->plant->states : 0);
+		int ret =
+			refuse_missing(reader, reader->plant->outputs ? reader->plant->states : 0);
 
 		return fail_in(ret, "no state or output is measured");
 	}
@@ -223,7 +227,8 @@ static int find_columns(struct reader *reader)
 	for (int i = 0; i < reader->count; i++) {
 		struct source *source = &reader->source[i];
 
-		source->column = source->heading ? mapped_column(reader->table, source->heading) : -1;
+		source->column = source->heading ? mapped_column(reader->table, source->heading) :
+						   -1;
 		if (source->heading && source->column < 0)
 			return source->column;
 	}
@@ -245,7 +250,8 @@ static double *read_values(const struct reader *reader, int i, size_t first, siz
 	for (size_t k = 0; read && k < count; k++) {
 		value[k] = read[k] * source->scale + source->offset;
 		if (!(fabs(value[k]) < MAX_VALUE)) {
-			hrpinn_error_set(ERANGE, "%s:%zu: found %g for %s; expected a size below %g",
+			hrpinn_error_set(ERANGE,
+					 "%s:%zu: found %g for %s; expected a size below %g",
 					 table_path(reader->table),
 					 table_line(reader->table, first + k), value[k],
 					 reader->name[i], MAX_VALUE);
@@ -260,7 +266,8 @@ static double *read_values(const struct reader *reader, int i, size_t first, siz
 static double *read_times(const struct reader *reader, size_t first, size_t count)
 {
 	bool stamped = reader->source[reader->time].column >= 0;
-	double *time = stamped ? read_values(reader, reader->time, first, count) : NEW(double, count);
+	double *time = stamped ? read_values(reader, reader->time, first, count) :
+				 NEW(double, count);
 	double interval = reader->options->interval ?: reader->plant->step;
 
 	if (!time) {
@@ -279,13 +286,15 @@ static int fill(const struct reader *reader, const struct sampling *sampling, si
 	struct take *take = dataset_add(data, sampling->samples);
 
 	for (int c = 0; c < data->channels + data->inputs; c++) {
-		int input = c - data->channels, i = input < 0 ? data->signal[c] : reader->inputs + input;
+		int input = c - data->channels,
+		    i = input < 0 ? data->signal[c] : reader->inputs + input;
 		double *value __autofree = read_values(reader, i, first, sampling->rows);
 
 		if (!value)
 			return -EINVAL;
 		if (input < 0)
-			sampling_measure(sampling, plant, i, value, take->measured + c, data->channels);
+			sampling_measure(sampling, plant, i, value, take->measured + c,
+					 data->channels);
 		else
 			sampling_input(sampling, plant, reader->source[i].delay, value,
 				       take->input + input, data->inputs);
@@ -296,7 +305,8 @@ static int fill(const struct reader *reader, const struct sampling *sampling, si
 static int read_trajectory(const struct reader *reader, size_t first, size_t count)
 {
 	double *time __autofree = read_times(reader, first, count);
-	struct sampling sampling = { time, count, reader->plant->step, reader->options->resample, 0 };
+	struct sampling sampling = { time, count, reader->plant->step, reader->options->resample,
+				     0 };
 	size_t row = 0;
 	int ret;
 
@@ -315,7 +325,8 @@ static int read_trajectory(const struct reader *reader, size_t first, size_t cou
 static int read_range(const struct reader *reader, size_t first, size_t end)
 {
 	int column = reader->source[reader->group].column, ret = 0;
-	const double *group = column < 0 ? NULL : table_values(reader->table, column, first, end - first);
+	const double *group = column < 0 ? NULL :
+					   table_values(reader->table, column, first, end - first);
 	size_t from = first;
 
 	if (column >= 0 && !group)

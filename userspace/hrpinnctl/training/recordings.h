@@ -16,20 +16,20 @@ struct recording_options {
 	bool resample, ignore_time;
 };
 
-#define RECORDING_OPTIONS(o)                                                                      \
-	OPT_STRINGS("column,c", &(o)->columns, "NAME=COLUMN",                                     \
-		    "read a signal, t or trajectory from a heading or a column's number"),        \
-		OPT_STRINGS("scale", &(o)->scales, "NAME=FACTOR", "multiply a signal or t"),      \
-		OPT_STRINGS("offset", &(o)->offsets, "NAME=VALUE", "then add this to a signal"),  \
-		OPT_STRING("measure", &(o)->measure, "NAME,...",                                  \
-			   "the measured signals (default: all that have a column)"),             \
-		OPT_STRINGS("rows", &(o)->rows, "FIRST:END",                                      \
-			    "use these rows, counted from 0 and without END, as a trajectory"),   \
-		OPT_STRINGS("delay", &(o)->delays, "INPUT=SECONDS",                               \
-			    "an input acts this long after it is recorded"),                      \
-		OPT_FLAG("resample", &(o)->resample, "bring the rows to the plant's step"),       \
-		OPT_SECONDS("interval", &(o)->interval, PLANT_MIN_STEP, PLANT_MAX_STEP,           \
-			    "between rows, in place of a time column"),                           \
+#define RECORDING_OPTIONS(o)                                                                     \
+	OPT_STRINGS("column,c", &(o)->columns, "NAME=COLUMN",                                    \
+		    "read a signal, t or trajectory from a heading or a column's number"),       \
+		OPT_STRINGS("scale", &(o)->scales, "NAME=FACTOR", "multiply a signal or t"),     \
+		OPT_STRINGS("offset", &(o)->offsets, "NAME=VALUE", "then add this to a signal"), \
+		OPT_STRING("measure", &(o)->measure, "NAME,...",                                 \
+			   "the measured signals (default: all that have a column)"),            \
+		OPT_STRINGS("rows", &(o)->rows, "FIRST:END",                                     \
+			    "use these rows, counted from 0 and without END, as a trajectory"),  \
+		OPT_STRINGS("delay", &(o)->delays, "INPUT=SECONDS",                              \
+			    "an input acts this long after it is recorded"),                     \
+		OPT_FLAG("resample", &(o)->resample, "bring the rows to the plant's step"),      \
+		OPT_SECONDS("interval", &(o)->interval, PLANT_MIN_STEP, PLANT_MAX_STEP,          \
+			    "between rows, in place of a time column"),                          \
 		OPT_FLAG("ignore-time", &(o)->ignore_time, "take the rows to be one step apart")
 
 /* Reads @count files into @data, which is left empty on failure. Exits on bad usage. */

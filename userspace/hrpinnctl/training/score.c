@@ -9,10 +9,11 @@ static int score(int argc, char **argv)
 	struct free_run_options start = FREE_RUN_DEFAULTS;
 	struct recording_options reading = {};
 	bool json = false;
-	const struct cli_option options[] = {
-		RECORDING_OPTIONS(&reading), FREE_RUN_OPTIONS(&start), OPT_BACKEND(&how, "user"),
-		OPT_JSON(&json), {}
-	};
+	const struct cli_option options[] = { RECORDING_OPTIONS(&reading),
+					      FREE_RUN_OPTIONS(&start),
+					      OPT_BACKEND(&how, "user"),
+					      OPT_JSON(&json),
+					      {} };
 	struct strings words = cli_parse(argc, argv, "MODEL [DATA.csv...]", options);
 	struct runner *runner __autoclose = free_run_open(words.value[0], &how);
 	json_auto_t *report = json_object();
@@ -29,9 +30,10 @@ static int score(int argc, char **argv)
 		json_object_set_new(report, "system", json_string(system));
 		json_object_set_new(report, "discovery_r2", report_number(r2));
 	} else if (words.count == 1) {
-		return fail(EINVAL,
-			    "%s: discovery R^2 is known only for a network in the HRPINN paper's two plants; give a data file to score against",
-			    runner->source);
+		return fail(
+			EINVAL,
+			"%s: discovery R^2 is known only for a network in the HRPINN paper's two plants; give a data file to score against",
+			runner->source);
 	}
 	if (words.count > 1) {
 		ret = recordings_read(&data, runner->model->plant, words.value + 1, words.count - 1,

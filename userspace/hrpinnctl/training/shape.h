@@ -15,16 +15,17 @@ struct shape_options {
 };
 
 /* @arch and @hidden are the defaults, as string literals for the help. */
-#define SHAPE_OPTIONS(o, arch, hidden)                                                            \
-	OPT_CHOICE("arch", &(o)->architecture, architecture_names,                                \
-		   "the network's architecture (default " arch ")"),                              \
-		OPT_NUMBERS("widths", &(o)->widths, "N,...",                                      \
+#define SHAPE_OPTIONS(o, arch, hidden)                                                             \
+	OPT_CHOICE("arch", &(o)->architecture, architecture_names,                                 \
+		   "the network's architecture (default " arch ")"),                               \
+		OPT_NUMBERS("widths", &(o)->widths, "N,...",                                       \
 			    "widths of the hidden layers, or of all layers (default " hidden ")"), \
-		OPT_CHOICE("activation", &(o)->activation, activation_names,                      \
-			   "of an MLP's hidden layers"),                                          \
-		OPT_INTEGER("grid", &(o)->grid, "N", 1, NET_MAX_GRID,                                     \
-			    "spline intervals, Gaussian centres or Chebyshev degree"),            \
-		OPT_INTEGER("order", &(o)->order, "K", 1, NET_MAX_ORDER, "of a KAN's B-splines (default 3)")
+		OPT_CHOICE("activation", &(o)->activation, activation_names,                       \
+			   "of an MLP's hidden layers"),                                           \
+		OPT_INTEGER("grid", &(o)->grid, "N", 1, NET_MAX_GRID,                              \
+			    "spline intervals, Gaussian centres or Chebyshev degree"),             \
+		OPT_INTEGER("order", &(o)->order, "K", 1, NET_MAX_ORDER,                           \
+			    "of a KAN's B-splines (default 3)")
 
 /*
  * The shape for @in inputs and @out outputs. Three or more widths that begin with @in and end with

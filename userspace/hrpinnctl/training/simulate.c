@@ -70,7 +70,8 @@ static int plan(struct request *r, const struct runner *runner, double **input)
 		ret = scenario_steps(&scenario, &r->given, &r->steps);
 	r->simulation.samples = r->steps < 0 ? r->simulation.samples : (size_t)r->steps + 1;
 	if (!ret && r->simulation.samples * r->trajectories *
-				    (info->states + info->inputs + info->outputs) > MAX_VALUES)
+				    (info->states + info->inputs + info->outputs) >
+			    MAX_VALUES)
 		ret = fail(EFBIG, "that would be more than %d numbers", MAX_VALUES);
 	if (!ret && scenario.inputs) {
 		*input = NEW(double, r->simulation.samples * info->inputs + 1);
@@ -109,7 +110,9 @@ static int record(struct request *r, const struct runner *runner)
 static int run(int argc, char **argv)
 {
 	const struct runner_options how = { .backend = BACKEND_REFERENCE };
-	struct request r = { .simulation = PAPER_SIMULATION(1), .steps = -1, .seed = 1, .dwell = 50 };
+	struct request r = {
+		.simulation = PAPER_SIMULATION(1), .steps = -1, .seed = 1, .dwell = 50
+	};
 	double spread = NAN;
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &r.output, "FILE", "write the rows there, not to stdout"),
@@ -117,8 +120,9 @@ static int run(int argc, char **argv)
 			    "default 1, or 8 for duffing and vdp"),
 		OPT_INTEGER("steps", &r.steps, "N", 1, DATA_MAX_SAMPLES, "of each (default 400)"),
 		OPT_STATE(&r.given),
-		OPT_NUMBER("spread", &spread, "DISTANCE", 0, 1e30,
-			   "of random starts around that state (default 0, or 2 for duffing and vdp)"),
+		OPT_NUMBER(
+			"spread", &spread, "DISTANCE", 0, 1e30,
+			"of random starts around that state (default 0, or 2 for duffing and vdp)"),
 		OPT_INPUTS(&r.given),
 		OPT_NUMBER("amplitude", &r.simulation.amplitude, "SIZE", 0, 1e30,
 			   "of the random steps that otherwise drive each input (default 1)"),

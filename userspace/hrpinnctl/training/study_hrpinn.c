@@ -16,19 +16,35 @@
 
 #define PAPER_MODELS 8
 
-enum { SYSTEM, CONFIG };
-enum { R2, VALIDATION, SECONDS, WEIGHTS, CYCLES, INT16_STEP, INT8_STEP };
+enum {
+	SYSTEM,
+	CONFIG
+};
+enum {
+	R2,
+	VALIDATION,
+	SECONDS,
+	WEIGHTS,
+	CYCLES,
+	INT16_STEP,
+	INT8_STEP
+};
 
 static const char *const systems[] = { "duffing", "vdp", NULL };
-static const char *const measures[] = { "discovery_r2", "validation", "seconds", "weights",
-"u74_cycles_estimate", "int16_step", "int8_step", NULL };
+static const char *const measures[] = { "discovery_r2",	       "validation", "seconds",	  "weights",
+					"u74_cycles_estimate", "int16_step", "int8_step", NULL };
 
 #define KAN(g, ...) { .architecture = ARCH_KAN, .grid = (g), .width = { 2, __VA_ARGS__, 1 } }
 #define MLP(...) { .architecture = ARCH_MLP, .width = { 2, __VA_ARGS__, 1 } }
 /* As the authors train, but for windows that span two trajectories and their faulty grid update. */
-#define ADAM(updates, sparsity)                                                             \
-	{ .optimise.optimiser = OPTIMISER_ADAM, .window = 19, .no_guide = true, .stiffness = -1, \
-	  .grid_updates = (updates), .l1 = (sparsity), .edge_entropy = (sparsity) }
+#define ADAM(updates, sparsity)                 \
+	{ .optimise.optimiser = OPTIMISER_ADAM, \
+	  .window = 19,                         \
+	  .no_guide = true,                     \
+	  .stiffness = -1,                      \
+	  .grid_updates = (updates),            \
+	  .l1 = (sparsity),                     \
+	  .edge_entropy = (sparsity) }
 
 static const struct config {
 	const char *name;
@@ -104,7 +120,9 @@ static void measure_divergence(const struct model *model, double *measure)
 {
 	double *tape __autofree = NEW(double, net_tape_size(model->net));
 	double start[2 * PAPER_STARTS];
-	struct protocol protocol = { .start = start, .starts = PAPER_STARTS, .steps = PAPER_STEPS,
+	struct protocol protocol = { .start = start,
+				     .starts = PAPER_STARTS,
+				     .steps = PAPER_STEPS,
 				     .threshold = PAPER_THRESHOLD };
 	struct calibration calibration;
 	struct twister twister;
@@ -118,9 +136,11 @@ static void measure_divergence(const struct model *model, double *measure)
 	for (int bits = 16; !ret && bits >= 8; bits -= 8) {
 		struct model *rounded = quantize_per_tensor(model, bits);
 		struct emulation emulation = { rounded, &calibration, bits,
-					       EMULATE_INPUT | EMULATE_ACTIVATIONS | EMULATE_STATE, tape };
+					       EMULATE_INPUT | EMULATE_ACTIVATIONS | EMULATE_STATE,
+					       tape };
 
-		measure[bits == 8 ? INT8_STEP : INT16_STEP] = protocol_measure(&protocol, &emulation).step;
+		measure[bits == 8 ? INT8_STEP : INT16_STEP] =
+			protocol_measure(&protocol, &emulation).step;
 		model_free(rounded);
 	}
 	free(protocol.truth);
@@ -143,8 +163,8 @@ static int run(void *context, const struct study_job *job, double *measure)
 	const struct paper_study *study = context;
 	const char *system = systems[study->system[job->level[SYSTEM]]];
 	char *path __autofree = model_path(study, study->frame.directory, job->level, job->seed);
-	struct model *model = learn(system, &configs[study->config[job->level[CONFIG]]], job->seed,
-				    measure);
+	struct model *model =
+		learn(system, &configs[study->config[job->level[CONFIG]]], job->seed, measure);
 	int ret;
 
 	if (!model)
@@ -176,7 +196,8 @@ static void add_number(json_t *row, const char *key, double value)
 static json_t *make_row(const struct study_results *results, const int *level)
 {
 	struct paper_study *study = results->study->context;
-	double paper = configs[study->config[level[CONFIG]]].paper[study->system[level[SYSTEM]]] ?: NAN;
+	double paper = configs[study->config[level[CONFIG]]].paper[study->system[level[SYSTEM]]] ?:
+			       NAN;
 	size_t count, middle = 0;
 	double *r2 __autofree = study_select(results, level, R2, &count);
 	double *sorted __autofree = xmemdup(r2, count * sizeof(*r2));
@@ -200,7 +221,8 @@ static json_t *make_row(const struct study_results *results, const int *level)
 		add_number(row, measures[m], value[middle]);
 	}
 	if (study->models && !isnan(paper))
-		study->error = study->error ?: copy_model(study, level, results->first_seed + (long)middle);
+		study->error = study->error ?:
+				       copy_model(study, level, results->first_seed + (long)middle);
 	return row;
 }
 
@@ -218,13 +240,15 @@ static json_t *tabulate(const struct study_results *results)
 static int cmd_hrpinn(int argc, char **argv)
 {
 	static const struct study_figure figure = { .title = "Discovery R^2, median of the seeds",
-						    .x = "config", .y = "discovery_r2",
+						    .x = "config",
+						    .y = "discovery_r2",
 						    .series = "system" };
 	struct paper_study s = { .frame = STUDY_DEFAULTS(5) };
 	const char *names[ARRAY_SIZE(configs) + 1] = {}, *which_systems = NULL, *which = NULL;
 	bool no_ablation = false;
 	const struct cli_option options[] = {
-		OPT_STRING("systems", &which_systems, "NAME,...", "of duffing and vdp (default both)"),
+		OPT_STRING("systems", &which_systems, "NAME,...",
+			   "of duffing and vdp (default both)"),
 		OPT_STRING("configs", &which, "NAME,...", "rows of the table (default all)"),
 		OPT_FLAG("no-ablation", &no_ablation, "only the paper's eight networks"),
 		OPT_STRING("models", &s.models, "DIR", "copy the median seed's models there"),

@@ -47,12 +47,14 @@ static struct strings parse(struct request *r, int argc, char **argv)
 			    "simulated from each start (default: as many as help)"),
 		OPT_FLAG("teacher-forcing", &r->teacher_forcing, "the same as --window 1"),
 		OPT_CHOICE("start", &r->start, start_names, "of each window (default auto)"),
-		OPT_CHOICE("optimiser", &r->optimiser, optimiser_names, "of the network (default lm)"),
+		OPT_CHOICE("optimiser", &r->optimiser, optimiser_names,
+			   "of the network (default lm)"),
 		OPT_INTEGER("iterations", &r->iterations, "N", 1, 1000000,
 			    "at most, in each stage (default 60, or 100 epochs of Adam)"),
 		OPT_NUMBER("rate", &t->optimise.rate, "RATE", 1e-9, 10,
 			   "Adam's first (default 0.01, or 0.001 beside the guide)"),
-		OPT_INTEGER("batch", &r->batch, "N", 1, 1000000, "Adam's windows a step (default 32)"),
+		OPT_INTEGER("batch", &r->batch, "N", 1, 1000000,
+			    "Adam's windows a step (default 32)"),
 		OPT_FLAG("no-guide", &t->no_guide, "train the network on the data alone"),
 		OPT_NUMBER("stiffness", &r->stiffness, "FACTOR", 0, 1e12,
 			   "of the prior that keeps weights small (default 1)"),
@@ -63,7 +65,8 @@ static struct strings parse(struct request *r, int argc, char **argv)
 			    "move a KAN's knots every N iterations (default never)"),
 		OPT_NUMBER("curriculum", &t->curriculum, "SIGMA", 0, 10, "ER-KAN's input noise"),
 		OPT_NUMBER("entropy", &t->entropy, "WEIGHT", 0, 1e6, "ER-KAN's penalty"),
-		OPT_INTEGER("seed", &r->seed, "N", 0, UINT32_MAX, "of the first weights (default 0)"),
+		OPT_INTEGER("seed", &r->seed, "N", 0, UINT32_MAX,
+			    "of the first weights (default 0)"),
 		OPT_INTEGER("threads", &r->threads, "N", 1, 1024, "default: one for each core"),
 		OPT_JSON(&r->json),
 		{}
@@ -163,7 +166,8 @@ static int read_data(const struct request *r, const struct plant *plant, struct 
 	ret = recordings_read(validation, plant, r->validate.value, r->validate.count, &whole);
 	if (!ret && (validation->channels != data->channels ||
 		     memcmp(validation->signal, data->signal, sizeof(data->signal))))
-		return fail(EINVAL, "%s measures other signals than %s; --measure names those to use",
+		return fail(EINVAL,
+			    "%s measures other signals than %s; --measure names those to use",
 			    r->validate.value[0], files.value[0]);
 	return ret;
 }
@@ -197,7 +201,8 @@ static json_t *describe(const struct model *model, const struct dataset *data,
 	if (model->net)
 		net_describe(model->net, network, sizeof(network));
 	for (int c = 0; c < data->channels; c++)
-		json_array_append_new(measured, json_string(plant_signal(plant, data->signal[c])->name));
+		json_array_append_new(measured,
+				      json_string(plant_signal(plant, data->signal[c])->name));
 	for (int i = 0; i < plant->parameters; i++)
 		if (plant->parameter[i].trainable)
 			json_object_set_new(parameters, plant->parameter[i].name,
@@ -205,10 +210,11 @@ static json_t *describe(const struct model *model, const struct dataset *data,
 	json_object_set_new(errors, "training", report_number(result->training));
 	json_object_set_new(errors, "validation", report_number(result->validation));
 	json_object_set_new(errors, "physics_alone", report_number(result->physics));
-	return json_pack("{ss so sI sI si sb so so}", "network", network, "measured", measured,
+	return json_pack("{ss so sI sI si sb soso}", "network", network, "measured", measured,
 			 "samples", (json_int_t)dataset_samples(data), "window",
-			 (json_int_t)result->window, "iterations", result->iterations, "interrupted",
-			 result->stopped, "parameters", parameters, "relative_window_error", errors);
+			 (json_int_t)result->window, "iterations", result->iterations,
+			 "interrupted", result->stopped, "parameters", parameters,
+			 "relative_window_error", errors);
 }
 
 /* The model is written by now; one that cannot run free may still predict a short way ahead. */
@@ -226,7 +232,9 @@ static void try_out(json_t *report, const struct model *model, const struct requ
 
 static int train(int argc, char **argv)
 {
-	struct request r = { .shape.architecture = -1, .share = TRAIN_VALIDATION_SHARE, .stiffness = 1 };
+	struct request r = { .shape.architecture = -1,
+			     .share = TRAIN_VALIDATION_SHARE,
+			     .stiffness = 1 };
 	struct strings words = parse(&r, argc, argv);
 	struct strings files = { words.value + 1, words.count - 1 };
 	struct plant *plant = read_plant(words.value[0]);
@@ -253,9 +261,11 @@ static int train(int argc, char **argv)
 		if (result.stopped)
 			cli_note("interrupted; %s is the best model so far", r.output);
 		if (result.idle && !result.stopped)
-			cli_note("no network did better than the physics alone, so the residual is zero");
+			cli_note(
+				"no network did better than the physics alone, so the residual is zero");
 		if (result.window == 1 && !r.train.window)
-			cli_note("fitted to one-step errors, which find the residual itself; for accurate long runs use \"integrator rk4\", or --window");
+			cli_note(
+				"fitted to one-step errors, which find the residual itself; for accurate long runs use \"integrator rk4\", or --window");
 		try_out(report, model, &r, &validation);
 		report_print(r.json ? stdout : stderr, report, r.json);
 	}
