@@ -43,7 +43,8 @@ struct diagnosis diagnose_preemption(void)
 	return AILING(HEALTH_NOTE,
 		      "none is needed for rollouts; for a periodic loop, boot a kernel with "
 		      "CONFIG_PREEMPT_RT and give the loop an isolated CPU",
-		      "\"%s\", not PREEMPT_RT, so other kernel code can delay a loop's wake-up", model);
+		      "\"%s\", not PREEMPT_RT, so other kernel code can delay a loop's wake-up",
+		      model);
 }
 
 struct diagnosis diagnose_counters(void)

@@ -58,13 +58,13 @@ struct cli_option {
 	const char *const *choices;
 };
 
-#define OPTION_OF(kind, ctype, n, v, a, h, ...)        \
-	{                                              \
-		.type = OPTION_TYPE_##kind, .name = n, \
-		.variable = _Generic(v, ctype *        \
-				     : (v)),           \
-		.argument = a, .help = h, __VA_ARGS__  \
-	}
+#define OPTION_OF(kind, ctype, n, v, a, h, ...)  \
+	{ .type = OPTION_TYPE_##kind,            \
+	  .name = n,                             \
+	  .variable = _Generic(v, ctype *: (v)), \
+	  .argument = a,                         \
+	  .help = h,                             \
+	  __VA_ARGS__ }
 #define OPT_FLAG(name, var, help) OPTION_OF(FLAG, bool, name, var, NULL, help)
 #define OPT_STRING(name, var, arg, help) OPTION_OF(STRING, const char *, name, var, arg, help)
 #define OPT_STRINGS(name, var, arg, help) OPTION_OF(STRINGS, struct strings, name, var, arg, help)

@@ -49,8 +49,7 @@ static void list(FILE *stream, const char *group)
 {
 	for (const struct command *last = NULL, *next;; last = next) {
 		next = NULL;
-		for_each_command(command)
-		{
+		for_each_command(command) {
 			if ((!last || strcmp(command->name, last->name) > 0) &&
 			    (!next || strcmp(command->name, next->name) < 0))
 				next = command;
@@ -100,7 +99,8 @@ static int unknown_command(char **argv)
 	size_t count = 0;
 
 	hand_over(argv);
-	for_each_command(command) * APPEND(names, count) = command->name;
+	for_each_command(command)
+		*APPEND(names, count) = command->name;
 	if (!is_training())
 		cli_usage_error(
 			"no command \"%s\" (the nearest is \"%s\"); the commands that train need " TRAINING
@@ -127,8 +127,7 @@ int main(int argc, char **argv)
 		argv[argc - 1] = "--help";
 	}
 
-	for_each_command(command)
-	{
+	for_each_command(command) {
 		const char *second = strchr(command->name, ' ');
 
 		if (!starts_with_word(command->name, argv[1]))
