@@ -19,6 +19,7 @@ demo:
 test:
 	+$(call ready,test,unit-tests)
 	$(call guests,stock)
+	@scripts/guest/build stock all kselftests benchmarks
 	@scripts/test unit cli stock
 
 test-debug:
