@@ -67,6 +67,19 @@ static void expect_method(const struct model *model, struct compile_options opti
 	program_release(&program);
 }
 
+static void expect_accuracy(const struct model *model, double tolerance)
+{
+	struct program program;
+	double error;
+
+	if (compile(model, NULL, &program))
+		fail_msg("%s", hrpinn_error());
+	error = worst_error(model, &program, 1.5, 500);
+	if (!(error <= tolerance))
+		fail_msg("%s is off by %g", program.method, error);
+	program_release(&program);
+}
+
 TEST(regions_are_exact_over_the_whole_plane)
 {
 	static const struct net_shape shapes[] = {
@@ -131,6 +144,82 @@ TEST(units_of_any_size_keep_their_accuracy)
 	}
 }
 
+/* Such as a pressure of 101325 +- 5 Pa. */
+TEST(inputs_far_from_zero_keep_their_accuracy)
+{
+	static const struct net_shape shapes[] = {
+		{ ARCH_MLP, 3, .width = { 2, 16, 16, 1 } },
+		{ ARCH_MLP, 3, .width = { 2, 16, 16, 2 }, .activation = ACT_TANH },
+		{ ARCH_FASTKAN, 2, .width = { 3, 8, 1 }, .layer_norm = true },
+	};
+
+	for (size_t k = 0; k < ARRAY_SIZE(shapes); k++) {
+		struct model *model = bare(shapes[k]);
+
+		for (int i = 0; i < model->net->in; i++) {
+			model->in[i].offset = 101325.01;
+			model->in[i].scale = 5;
+		}
+		expect_accuracy(model, 5e-5);
+		model_free(model);
+	}
+}
+
+TEST(a_trained_range_out_of_proportion_to_its_scale_misleads_no_table)
+{
+	struct model *ramps = bare((struct net_shape){ ARCH_MLP, 3, .width = { 2, 16, 16, 1 } });
+	struct model *bumps = bare((struct net_shape){ ARCH_ERKAN, 2, .width = { 2, 8, 1 } });
+
+	for (int i = 0; i < 2; i++) {
+		ramps->in[i].low = 0.3;
+		ramps->in[i].high = 0.3 + 1e-9;
+		bumps->in[i].low = -1e5;
+		bumps->in[i].high = 3e5;
+	}
+	expect_accuracy(ramps, 5e-5);
+	expect_accuracy(bumps, 5e-5);
+	model_free(ramps);
+	model_free(bumps);
+}
+
+TEST(an_output_that_is_zero_does_not_tighten_the_others)
+{
+	struct model *model = bare((struct net_shape){ ARCH_KAN, 2, .width = { 3, 8, 2 } });
+	const struct layer *last = &model->net->layer[1];
+	struct program before, after;
+
+	assert_int_equal(compile(model, NULL, &before), 0);
+	for (size_t k = 0; k < last->count; k += last->out)
+		model->net->weight[last->first + k] = 0;
+	assert_int_equal(compile(model, NULL, &after), 0);
+	assert_true(after.image->size <= before.image->size);
+	program_release(&before);
+	program_release(&after);
+	model_free(model);
+}
+
+/* The network starts with x * v, which is not computed where there is a patch. */
+TEST(the_plant_borrows_no_result_from_behind_a_patch)
+{
+	const struct layer layers[] = {
+		{ LAYER_PRODUCT, 2, 1, .has_bias = true, .factors = (int[]){ 2 } },
+		{ LAYER_DENSE, 1, 1, ACT_TANH, .has_bias = true },
+	};
+	struct plant *plant = plant_parse("version 1\nstep 1 s\nstate x, v\n"
+					  "residual r = network(x, v)\nx' = r\nv' = r + x * v\n",
+					  "test");
+	struct model *model = model_create(plant, net_assemble(layers, ARRAY_SIZE(layers)));
+	struct program program;
+
+	for (size_t k = 0; k < model->net->weights; k++)
+		model->net->weight[k] = 0.5;
+	if (compile(model, NULL, &program))
+		fail_msg("%s", hrpinn_error());
+	assert_string_equal(program.method, "patches");
+	program_release(&program);
+	model_free(model);
+}
+
 /* Each width takes another of the loops that are compiled for a size. */
 TEST(every_width_agrees_with_the_reference)
 {
@@ -191,6 +280,10 @@ int main(void)
 		cmocka_unit_test(regions_bear_lines_that_meet_or_coincide),
 		cmocka_unit_test(patches_stand_in_for_smooth_networks_only),
 		cmocka_unit_test(units_of_any_size_keep_their_accuracy),
+		cmocka_unit_test(inputs_far_from_zero_keep_their_accuracy),
+		cmocka_unit_test(a_trained_range_out_of_proportion_to_its_scale_misleads_no_table),
+		cmocka_unit_test(an_output_that_is_zero_does_not_tighten_the_others),
+		cmocka_unit_test(the_plant_borrows_no_result_from_behind_a_patch),
 		cmocka_unit_test(every_width_agrees_with_the_reference),
 		cmocka_unit_test(a_step_past_the_cost_limit_is_refused),
 		cmocka_unit_test(a_network_that_floats_cannot_follow_is_refused),

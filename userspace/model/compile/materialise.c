@@ -15,7 +15,8 @@ int lower_node(struct lowering *lowering, struct node *node)
 	for (size_t i = code->nodes; i-- > oldest;) {
 		const struct node *other = &code->node[i];
 
-		if (other->op.code == node->op.code &&
+		/* A network's ops may be skipped. */
+		if (other->op.code == node->op.code && !other->borrowed &&
 		    !memcmp(other->src, node->src, sizeof(node->src)) &&
 		    !memcmp(&other->op, &node->op, sizeof(node->op)))
 			return other->dst;

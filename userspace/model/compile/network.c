@@ -8,8 +8,18 @@
 #define FIRST_TOLERANCE 2e-6 /* of a curve, relative to the outputs' floor */
 #define STEEP_TOLERANCE 1e-7 /* the least that slopes alone call for */
 #define ROUNDS 4
+#define FAR_OFFSET 32 /* scales */
 #define SAMPLE_REACH 1.2
 #define RANGE_SLACK 1e-6 /* a float may round a point on the border to just outside */
+
+/* Folded into the weights, a large offset would cancel. Subtracting it first is exact. */
+static double origin_of(const struct network *network, int i)
+{
+	const struct port *port = &network->model->in[i];
+	bool far = network->scaled && fabs(port->offset) > FAR_OFFSET * fabs(port->scale);
+
+	return far ? (float)port->offset : 0;
+}
 
 static void describe(const struct network *network, struct subject *subject)
 {
@@ -22,9 +32,9 @@ static void describe(const struct network *network, struct subject *subject)
 		double middle = known ? (port->low + port->high) / 2 : port->offset;
 		double half = known ? (port->high - port->low) / 2 : fabs(port->scale);
 
-		subject->offset[i] = network->scaled ? port->offset : 0;
+		subject->offset[i] = network->scaled ? port->offset - origin_of(network, i) : 0;
 		subject->scale[i] = network->scaled ? port->scale : 1;
-		subject->middle[i] = network->scaled ? middle :
+		subject->middle[i] = network->scaled ? middle - origin_of(network, i) :
 						       (middle - port->offset) / port->scale;
 		subject->half[i] = network->scaled ? half : half / fabs(port->scale);
 	}
@@ -78,7 +88,8 @@ static int compile_layers(struct network *network, const struct subject *subject
 	double floor = 1, tolerance, steep = INFINITY, last = INFINITY;
 
 	for (int j = 0; j < subject->net->out; j++)
-		floor = fmax(fmin(floor, probes_floor(probes, j)), 1e-8);
+		if (probes_floor(probes, j) > PROBES_LEAST_SIZE)
+			floor = fmax(fmin(floor, probes_floor(probes, j)), 1e-8);
 	tolerance = FIRST_TOLERANCE * floor;
 	for (int round = 0; round < ROUNDS; round++) {
 		struct lowering lowering = { .sampled = true, .tolerance = tolerance };
@@ -185,9 +196,12 @@ int network_compile(const struct model *model, const struct compile_options *opt
 void network_lower(const struct network *network, struct lowering *lowering, const int *x, int *y)
 {
 	const struct model *model = network->model;
-	int first = code_include(&lowering->code, &network->code,
-				 lower_vector(lowering, x, model->net->in));
+	int moved[NET_MAX_WIDTH], first;
 
+	for (int i = 0; i < model->net->in; i++)
+		moved[i] = lower_affine(lowering, x[i], 1, -origin_of(network, i));
+	first = code_include(&lowering->code, &network->code,
+			     lower_vector(lowering, moved, model->net->in));
 	for (int j = 0; j < model->net->out; j++) {
 		y[j] = value_of_register(lowering, first + j, NULL);
 		if (network->scaled)

@@ -7,13 +7,13 @@
 #define NEGLIGIBLE 3e-6 /* an error that is not worth explaining */
 #define ON_FACES 16
 #define NEAR_SHELLS 3
-#define PROBES 480
+#define PROBES 512
 
-/* Boxes of growing reach around the trained one. */
+/* Boxes of growing reach around the trained one, then one that does not depend on it. */
 static const struct shell {
 	int end;
 	double reach;
-} shells[] = { { 256, 1 }, { 352, 2 }, { 432, 5 }, { 464, 50 }, { PROBES, 1e4 } };
+} shells[] = { { 256, 1 }, { 352, 2 }, { 432, 5 }, { 464, 50 }, { 480, 1e4 }, { PROBES, 0 } };
 
 struct probes {
 	const struct subject *subject;
@@ -31,7 +31,8 @@ void subject_point(const struct subject *subject, struct rng *rng, int number, d
 
 		if (number < ON_FACES)
 			place = copysign(1, i < 4 ? 0.5 - (number >> i & 1) : place);
-		x[i] = (float)(subject->middle[i] + reach * subject->half[i] * place);
+		x[i] = (float)(reach > 0 ? subject->middle[i] + reach * subject->half[i] * place :
+					   subject->offset[i] + subject->scale[i] * place);
 	}
 }
 
@@ -49,6 +50,7 @@ static void fill_shell(struct probes *probes, struct rng *rng, size_t shell)
 {
 	size_t in = probes->subject->net->in, out = probes->subject->net->out;
 	int first = shell ? shells[shell - 1].end : 0, count = shells[shell].end - first;
+	size_t inner = shells[shell].reach > 1 ? shell - 1 : 0;
 	double *size = probes->size[shell], x[NET_MAX_WIDTH];
 
 	for (int p = first; p < first + count; p++) {
@@ -62,7 +64,7 @@ static void fill_shell(struct probes *probes, struct rng *rng, size_t shell)
 			size[j] += fabs(y[j]) < FLT_MAX ? y[j] * y[j] / count : 0;
 	}
 	for (size_t j = 0; j < out; j++)
-		size[j] = fmax(sqrt(size[j]), shell ? probes->size[shell - 1][j] : 1e-20);
+		size[j] = fmax(sqrt(size[j]), shell ? probes->size[inner][j] : PROBES_LEAST_SIZE);
 }
 
 struct probes *probes_create(const struct subject *subject)

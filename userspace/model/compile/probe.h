@@ -15,9 +15,14 @@ struct subject {
 	double unit[NET_MAX_WIDTH]; /* of each output: errors below it count as absolute */
 };
 
-/* A point within @reach times the box. The first few lie on its faces. */
+/*
+ * A point within @reach times the box or, for 0, where the network's own inputs are
+ * within 1. The first few lie on the faces.
+ */
 void subject_point(const struct subject *subject, struct rng *rng, int number, double reach,
 		   double *x);
+
+#define PROBES_LEAST_SIZE 1e-20 /* stands for that of an output that is zero */
 
 struct probes;
 
