@@ -154,6 +154,14 @@ def test_files_as_loggers_write_them(lag):
     assert fit("t,u,x", twice, "--resample") == k
 
 
+def test_adam_fits_physics_alone(lag):
+    rows, fit = lag
+    noise = random.Random(3)
+    noisy = [(t, u, x + noise.gauss(0, 0.01)) for t, u, x in rows]
+    options = ("--optimiser", "adam", "--rate", 0.05, "--validation", 0)
+    assert fit("t,u,x", noisy, *options) == pytest.approx(2, rel=0.03)
+
+
 def test_no_window_spans_two_trajectories(lag):
     rows, fit = lag
     pieces = [rows[start : start + 20] for start in range(380, -1, -40)]
@@ -171,6 +179,7 @@ def test_bad_data_is_refused_with_its_line(lag):
     assert "lag.csv:3: the rows are 0.2 s apart" in fit("t,u,x", rows[::2], status=1)
     assert "--column u=" in fit("t,volts,x", rows, status=1)
     assert "no state or output is measured" in fit("t,u,y", rows, status=1)
+    assert "no measurement ever changes" in fit("u,x", [(1, 1)] * 50, status=1)
     assert "401 rows" in fit("t,u,x", rows, "--rows", "0:500", status=1)
     assert "nearest" in fit("t,u,x", rows, "-c", "xx=x", status=2)
 

@@ -61,7 +61,7 @@ static struct stage_plan plan_for(const struct training *t, struct guide *guide)
 
 	plan.near.steps = t->first_window;
 	plan.near.budget = NEAR_BUDGET;
-	if (guide && t->model->net) {
+	if (guide) {
 		optimise->optimiser = OPTIMISER_LM;
 		optimise->iterations = 0;
 	}
@@ -509,6 +509,16 @@ static int fit_all(struct training *t, const struct net_shape *shape, struct mod
 	return ret;
 }
 
+static int check_data(const struct dataset *data)
+{
+	if (!data->trajectories)
+		return fail(EINVAL, "there are too few samples to train on");
+	for (int c = 0; c < data->channels; c++)
+		if (dataset_deviation(data, c) > 0)
+			return 0;
+	return fail(EINVAL, "no measurement ever changes, so there is nothing to learn from");
+}
+
 /* Takes over @model. Its network is new, and of @shape, unless that is NULL. */
 static struct model *train(struct model *model, const struct net_shape *shape,
 			   const struct dataset *data, const struct dataset *validation,
@@ -522,11 +532,11 @@ static struct model *train(struct model *model, const struct net_shape *shape,
 		.nothing = guide_create(model->plant->features, model->plant->residuals, 0),
 	};
 	struct model *physics = NULL;
-	int ret = data->trajectories && data->channels ?
-			  plan_windows(&t) :
-			  fail(EINVAL, "there are no measurements to train on");
+	int ret = check_data(data)		       ?:
+			  plan_windows(&t)	       ?:
+			  fit_all(&t, shape, &physics) ?:
+							 judge(&t, physics);
 
-	ret = ret ?: fit_all(&t, shape, &physics) ?: judge(&t, physics);
 	if (report)
 		*report = t.report;
 	guide_free(t.nothing);
