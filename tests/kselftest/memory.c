@@ -108,24 +108,29 @@ TEST_F(cgroup, pays_for_a_program)
 /* The counter moves in batches of up to 64 pages for each CPU. */
 TEST_F(cgroup, pays_nothing_for_the_length_of_a_rollout)
 {
-	size_t steps = MIB / 2;
-	float *rows = memset(NEW(float, steps), 1, steps * sizeof(*rows));
+	size_t width = 32, steps = 2 * MIB / (width * sizeof(float));
+	float *rows = memset(xcalloc(2, MIB), 1, 2 * MIB);
 	double state = 0;
 	struct hrpinn_ioc_rollout rollout = {
-		.plan = { .state = ADDRESS(&state),
-			  .steps = steps,
-			  .rows = ADDRESS(rows),
-			  .every = 1 },
+		.plan.state = ADDRESS(&state),
+		.plan.steps = steps,
+		.plan.rows = ADDRESS(rows),
+		.plan.every = 1,
 	};
-	int fd = bound_fd(COUNTER);
 	const char *peak = GROUP "/memory.peak";
+	char *plant = COUNTER;
+	int fd;
 
+	for (size_t i = 1; i < width; i++)
+		plant = xasprintf("%soutput copy%zu = n\n", plant, i);
+	fd = bound_fd(plant);
 	if (access(peak, R_OK))
 		SKIP(return, "the kernel keeps no peak");
 	pin_to_cpu(0);
 	ASSERT_EQ(0, write_text(GROUP "/cgroup.procs", "0"));
 	ASSERT_EQ(0, ioctl(fd, HRPINN_IOC_ROLLOUT, &rollout));
 	EXPECT_GE(MIB / 2, read_number(peak));
+	EXPECT_TRUE(rows[steps * width - 1] == steps);
 }
 
 /* The kernel's buffer still holds the first call's rows when the second one ends early. */
