@@ -138,24 +138,26 @@ static int run_pieces(struct call *call, u64 index, struct hrpinn_ioc_outcome *d
 	return ret;
 }
 
-/* Runs @count whole trajectories, from @first on. */
-static int run_group(struct call *call, u64 first, u64 count)
+/* Runs *@count whole trajectories from @first on, and leaves there how many userspace has. */
+static int run_group(struct call *call, u64 first, u64 *count)
 {
-	struct hrpinn_job *job = job_for(call, count);
-	int ret;
+	struct hrpinn_job *job = job_for(call, *count);
+	int ret, fault = 0;
 	u64 i;
 
-	if (get_inputs(call, first * job->input_rows, count * job->input_rows))
+	*count = 0;
+	if (get_inputs(call, first * job->input_rows, job->count * job->input_rows))
 		return -EFAULT;
 	ret = run_job(call, job);
-	if (ret)
-		return ret;
 
 	if (!job->faults)
-		return put_rows(call, first * call->rows, 0, count * call->rows);
-	for (i = 0; i < count && !ret; i++)
-		ret = put_rows(call, (first + i) * call->rows, i * call->rows,
-			       job->outcomes[i].rows);
+		fault = put_rows(call, first * call->rows, 0, job->ended * call->rows);
+	for (i = 0; job->faults && i < job->ended && !fault; i++)
+		fault = put_rows(call, (first + i) * call->rows, i * call->rows,
+				 job->outcomes[i].rows);
+	if (fault)
+		return fault;
+	*count = job->ended;
 	return ret;
 }
 
@@ -194,32 +196,46 @@ static void note_end(struct call *call, const struct hrpinn_ioc_outcome *outcome
 	}
 }
 
-/* A signal drops the group in hand, which the repeated call begins again. */
+/* Hands over the ends of @count trajectories from @first on. */
+static int put_ends(struct call *call, u64 first, u64 count)
+{
+	const struct hrpinn_ioc_batch *request = &call->request;
+	const struct hrpinn_workspace *space = call->space;
+	u64 i;
+
+	if (request->finals &&
+	    put_array(request->finals, first, space->finals, count, call->states * sizeof(double)))
+		return -EFAULT;
+	if (request->outcomes &&
+	    put_array(request->outcomes, first, space->outcomes, count, sizeof(*space->outcomes)))
+		return -EFAULT;
+	for (i = 0; i < count; i++) {
+		note_progress(call, &space->outcomes[i]);
+		note_end(call, &space->outcomes[i]);
+	}
+	return 0;
+}
+
+/* A signal drops the trajectory in hand, which the repeated call begins again. */
 static int run_batch(struct call *call)
 {
 	struct hrpinn_ioc_batch *request = &call->request;
-	struct hrpinn_workspace *space = call->space;
-	u64 size = group_size(call), first, count, i;
+	struct hrpinn_ioc_outcome *outcome = call->space->outcomes;
+	u64 size = group_size(call), first, count;
 	int ret;
 
 	while ((first = request->report.trajectories) < request->count) {
-		count = size ? min(size, request->count - first) : 1;
-		space->outcomes[0] = (struct hrpinn_ioc_outcome){};
-		ret = size ? run_group(call, first, count) :
-			     run_pieces(call, first, space->outcomes);
-		if (!ret && request->finals)
-			ret = put_array(request->finals, first, space->finals, count,
-					call->states * sizeof(double));
-		if (!ret && request->outcomes)
-			ret = put_array(request->outcomes, first, space->outcomes, count,
-					sizeof(*space->outcomes));
+		if (size) {
+			count = min(size, request->count - first);
+			ret = run_group(call, first, &count);
+		} else {
+			*outcome = (struct hrpinn_ioc_outcome){};
+			ret = run_pieces(call, first, outcome);
+			count = !ret;
+		}
+		ret = put_ends(call, first, count) ?: ret;
 		if (ret)
 			return ret;
-
-		for (i = 0; i < count; i++) {
-			note_progress(call, &space->outcomes[i]);
-			note_end(call, &space->outcomes[i]);
-		}
 	}
 	return request->report.faults && !request->outcomes ? -ERANGE : 0;
 }

@@ -127,7 +127,7 @@ TEST(a_repeated_rollout_loses_no_row)
 {
 	int fd = bound_fd(COUNTER), interruptions = 0;
 
-	for (size_t steps = 30000; !interruptions; steps *= 2) {
+	for (size_t steps = 3000; !interruptions; steps *= 2) {
 		float *rows = NEW(float, steps / 3 + 1);
 		double state = 0;
 		struct hrpinn_ioc_rollout request = {
@@ -145,23 +145,24 @@ TEST(a_repeated_rollout_loses_no_row)
 	}
 }
 
+/* A call always gets one section, so trajectories of one step end however slow the guest is. */
 TEST(a_repeated_batch_loses_no_trajectory)
 {
 	int fd = bound_fd(COUNTER), interruptions = 0;
 
-	for (size_t count = 4000; !interruptions; count *= 2) {
+	for (size_t count = 1000; !interruptions; count *= 2) {
 		double state = 0, *finals = NEW(double, count);
 		struct hrpinn_ioc_batch request = {
 			.plan.state = ADDRESS(&state),
-			.plan.steps = 5,
+			.plan.steps = 1,
 			.count = count,
 			.finals = ADDRESS(finals),
 		};
 
 		interruptions = finish(fd, HRPINN_IOC_BATCH, &request);
-		EXPECT_EQ(5 * count, request.report.steps);
+		EXPECT_EQ(count, request.report.steps);
 		for (size_t i = 0; i < count; i++)
-			ASSERT_TRUE(finals[i] == 5);
+			ASSERT_TRUE(finals[i] == 1);
 	}
 }
 
