@@ -15,7 +15,7 @@ static char *name_after(const char *path)
 
 static int load(int argc, char **argv)
 {
-	struct runner_options how = { .backend = BACKEND_KERNEL };
+	struct runner_options how = { .backend = BACKEND_KERNEL, .kernel_only = true };
 	bool replace = false, json = false;
 	const char *given = NULL;
 	const struct cli_option options[] = {

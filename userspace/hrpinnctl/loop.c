@@ -234,7 +234,7 @@ static int loop_command(int argc, char **argv)
 			   "when a period's inputs are not there (default: hold)"),
 		OPT_INTEGER("ring", &request.ring, "N", 2, HRPINN_LOOP_MAX_SLOTS,
 			    "rows that may wait to be printed (default: 65536)"),
-		OPT_BACKEND(&how, "kernel"),
+		OPT_ENGINE(&how),
 		OPT_COMPILE(&how),
 		OPT_FLAG("quiet,q", &request.quiet, "print no summary"),
 		OPT_FLAG("json", &request.json, "print the summary, on stderr, as JSON"),
@@ -243,8 +243,6 @@ static int loop_command(int argc, char **argv)
 	struct strings words = cli_parse(argc, argv, "MODEL", options);
 	struct runner *runner __autoclose = NULL;
 
-	if (how.backend == BACKEND_REFERENCE)
-		cli_usage_error("a loop needs the kernel or the user backend");
 	if (!request.observer != !request.data)
 		cli_usage_error("--observer and --data go together");
 	if (request.data && request.given.inputs)

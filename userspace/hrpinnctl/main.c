@@ -12,6 +12,8 @@
 #include "lib/hrpinn.h"
 
 #define TRAINING "hrpinnctl-training"
+/* Tells it which of the first program's commands is nearest to an unknown word. */
+#define NEAREST "HRPINN_NEAREST_COMMAND"
 
 /* The linker gathers what COMMAND() declares between these two. */
 extern const struct command __start_commands[] __attribute__((weak));
@@ -96,17 +98,19 @@ static int run(const struct command *command, int argc, char **argv)
 static int unknown_command(char **argv)
 {
 	const char **names __autofree = NULL;
+	const char *nearest;
 	size_t count = 0;
 
-	hand_over(argv);
+	if (is_training() && getenv(NEAREST))
+		*APPEND(names, count) = getenv(NEAREST);
 	for_each_command(command)
 		*APPEND(names, count) = command->name;
+	nearest = nearest_name(argv[1], names, count);
 	if (!is_training())
-		cli_usage_error(
-			"no command \"%s\" (the nearest is \"%s\"); the commands that train need " TRAINING
-			" installed",
-			argv[1], nearest_name(argv[1], names, count));
-	cli_usage_error("no command \"%s\"", argv[1]);
+		setenv(NEAREST, nearest, true);
+	hand_over(argv);
+	cli_usage_error("no command \"%s\"; the nearest is \"%s\"%s", argv[1], nearest,
+			is_training() ? "" : ", and those that train need " TRAINING " installed");
 }
 
 int main(int argc, char **argv)

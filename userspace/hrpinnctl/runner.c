@@ -10,6 +10,7 @@
 #include "model/reference.h"
 
 const char *const backend_names[] = { "kernel", "user", "reference", NULL };
+const char *const engine_names[] = { "kernel", "user", NULL };
 
 static struct runner *runner_new(const char *source, const struct runner_options *options)
 {
@@ -183,7 +184,7 @@ static int attach_compiled(struct runner *runner)
 	return 0;
 }
 
-struct runner *runner_open(const char *source, const struct runner_options *options)
+static struct runner *open_source(const char *source, const struct runner_options *options)
 {
 	struct model *model;
 
@@ -198,6 +199,18 @@ struct runner *runner_open(const char *source, const struct runner_options *opti
 	if (model->plant && model->plant->untrained)
 		cli_note("%s has no trained network, so its residual is taken as zero", source);
 	return runner_create(model, source, options);
+}
+
+struct runner *runner_open(const char *source, const struct runner_options *options)
+{
+	struct runner *runner = open_source(source, options);
+
+	if (!runner && errno == ENODEV && !options->kernel_only) {
+		char *cure __autofree = xstrdup(hrpinn_error());
+
+		hrpinn_error_set(ENODEV, "%s, or step in-process with \"--backend user\"", cure);
+	}
+	return runner;
 }
 
 struct runner *runner_reopen(const struct runner *runner, enum backend backend)

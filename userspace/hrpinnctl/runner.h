@@ -15,18 +15,23 @@ enum backend {
 
 /* "kernel", "user", "reference", NULL */
 extern const char *const backend_names[];
+/* The same without the reference. */
+extern const char *const engine_names[];
 
 /* All zeros is the whole model in the kernel, compiled by the defaults. */
 struct runner_options {
 	int backend;
 	enum compile_target target;
 	bool layers_only;
+	bool kernel_only; /* the command has no --backend to suggest */
 	long budget;
 };
 
 #define OPT_BACKEND(options, default_name)                        \
 	OPT_CHOICE("backend", &(options)->backend, backend_names, \
 		   "where to compute (default: " default_name ")")
+#define OPT_ENGINE(options) \
+	OPT_CHOICE("backend", &(options)->backend, engine_names, "where to compute (default: kernel)")
 #define OPT_COMPILE(options)                                                                   \
 	OPT_FLAG("layers", &(options)->layers_only,                                            \
 		 "never replace a network of two inputs by a table of the plane"),             \

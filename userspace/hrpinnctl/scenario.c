@@ -243,8 +243,8 @@ static int read_inputs(struct scenario *scenario, const struct runner *runner,
 		else if (table)
 			ret = read_input(table, &list, i, scenario->inputs + i);
 		else
-			cli_note("input %s is taken as zero; --inputs or --hold gives it",
-				 list.signal[i].name);
+			cli_note("input %s is taken as zero; --hold %s=VALUE sets it",
+				 list.signal[i].name, list.signal[i].name);
 	}
 	return ret;
 }

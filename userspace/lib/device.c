@@ -13,9 +13,8 @@ static int open_fail(void)
 	case ENOENT:
 	case ENODEV:
 	case ENXIO:
-		return fail(ENODEV,
-			    "%s: the module is not loaded; run \"sudo modprobe hrpinn\", or %s",
-			    HRPINN_DEVICE, "step in-process with \"--backend user\"");
+		return fail(ENODEV, "%s: the module is not loaded; run \"sudo modprobe hrpinn\"",
+			    HRPINN_DEVICE);
 	case EACCES:
 	case EPERM:
 		return fail(errno, "%s: %m; run as root, or join the group that owns the device",

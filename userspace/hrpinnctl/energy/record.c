@@ -74,8 +74,6 @@ static void plan(struct recorder *recorder)
 		cli_usage_error("expected -o and the name of the recording");
 	if (request->sensor && request->by_hand)
 		cli_usage_error("expected --sensor or --by-hand, not both");
-	if (request->how.backend == BACKEND_REFERENCE)
-		cli_usage_error("--backend: expected kernel or user");
 	if (request->period > schedule->window / 2)
 		cli_usage_error("--period: expected at most half of --window");
 	if (schedule_count(schedule) > RECORDING_MAX_WINDOWS)
@@ -318,7 +316,7 @@ static int record(int argc, char **argv)
 		OPT_STATE(&request.given),
 		OPT_STRING("hold", &request.given.hold, "LIST",
 			   "constant inputs: 1,0.5 in order, or u=1"),
-		OPT_BACKEND(&request.how, "kernel"),
+		OPT_ENGINE(&request.how),
 		OPT_COMPILE(&request.how),
 		{}
 	};
