@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """Model files: the stored sample, the authors' files, bad models and failed writes."""
 
+import fcntl
 import json
+import os
 import resource
+import signal
 import struct
 
 import checkpoints as ck
@@ -134,3 +137,40 @@ def test_a_write_that_runs_out_of_room_keeps_the_old_file(ctl, tmp_path, command
     error = ctl(command, SAMPLE, "-o", tmp_path / name, status=1, preexec_fn=cap).stderr
     assert f"cannot write {tmp_path / name}" in error
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
+
+
+@pytest.mark.parametrize("command", ["import", "export", "quant"])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_kill_during_the_write_leaves_a_whole_file(ctl, tmp_path, command, number):
+    path = tmp_path / "model.safetensors"
+    ctl(command, SAMPLE, "-o", path)
+    new = path.read_bytes()
+    path.write_text("old")
+    directory = os.open(tmp_path, os.O_RDONLY)
+
+    def signal_at_the_first_write():
+        fcntl.fcntl(directory, fcntl.F_SETSIG, number)
+        fcntl.fcntl(directory, fcntl.F_NOTIFY, fcntl.DN_MODIFY)
+
+    options = {"preexec_fn": signal_at_the_first_write, "pass_fds": [directory]}
+    ctl(command, SAMPLE, "-o", path, status=-number, **options)
+    os.close(directory)
+    if number == signal.SIGKILL:
+        assert path.read_text() == "old"
+    else:
+        assert [file.read_bytes() for file in tmp_path.iterdir()] == [new]
+
+
+@pytest.mark.parametrize("command", ["import", "export", "quant", "linearize"])
+def test_the_input_is_never_written_over(ctl, root, tmp_path, command):
+    original = (root / SAMPLE).read_bytes()
+    (tmp_path / "model").write_bytes(original)
+    (tmp_path / "link.safetensors").symlink_to("model")
+    error = ctl(command, "model", "-o", "link.safetensors", cwd=tmp_path, status=1).stderr
+    assert "is the input" in error
+    assert (tmp_path / "model").read_bytes() == original
+
+
+def test_the_format_option_wins_over_the_extension(ctl, tmp_path):
+    ctl("export", SAMPLE, "--format", "native", "-o", tmp_path / "model.khrp")
+    assert ck.load(tmp_path / "model.khrp")[1]["hrpinn_format"] == "1"

@@ -21,3 +21,12 @@ int output_check(const char *path, const char *input)
 		return fail(EINVAL, "%s is the input; expected another name for the output", path);
 	return 0;
 }
+
+int output_check_all(const char *path, const char *const *inputs, size_t count)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = output_check(path, inputs[i]);
+	return ret;
+}

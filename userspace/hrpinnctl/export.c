@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
+#include "base/output.h"
 #include "hrpinnctl/runner.h"
 #include "lib/handle.h"
 
@@ -75,6 +76,8 @@ static int export(int argc, char **argv)
 		cli_usage_error("expected --output");
 	if (format == FORMATS)
 		format = format_of(path);
+	if (path && output_check(path, source))
+		return -EINVAL;
 	if (format == FORMAT_PROGRAM)
 		return export_program(source, &how, path);
 	if (how.layers_only || how.budget)
@@ -88,7 +91,7 @@ static int export(int argc, char **argv)
 	else if (format == FORMAT_KHRP)
 		ret = model_write_khrp(model, path);
 	else
-		ret = model_write(model, path);
+		ret = model_write_native(model, path);
 	model_free(model);
 	return ret;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "hrpinnctl/cli.h"
 #include "model/import/import.h"
 #include "table/table.h"
@@ -310,6 +311,9 @@ static int import(int argc, char **argv)
 		cli_usage_error("expected -o MODEL");
 	if (request.no_scaling && (is_scaled(&request.in) || is_scaled(&request.out)))
 		cli_usage_error("--no-scaling contradicts an offset or a scale");
+	if (request.output &&
+	    output_spares(request.output, source.path, request.plant, request.check))
+		return -EINVAL;
 	if (activations)
 		parse_activations(&hints, activations);
 	arity = parse_arities(&arities);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "hrpinnctl/alarm.h"
 #include "model/linear.h"
 
@@ -328,6 +329,8 @@ static int linearize_command(int argc, char **argv)
 		cli_usage_error("--persistence needs --data or --threshold");
 	if (!isnan(request.threshold) && !request.data && !request.noise)
 		cli_usage_error("--threshold needs --data or --noise, which give it its unit");
+	if (request.output && output_spares(request.output, words.value[0], request.data))
+		return -EINVAL;
 	runner = runner_open(words.value[0], &how);
 	if (!runner)
 		return -EINVAL;

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "hrpinnctl/scenario.h"
 #include "model/quant/divergence.h"
 #include "model/quant/packing.h"
@@ -342,6 +343,8 @@ static int use_one(const struct study *study)
 	int ret = request->eval ? print_values(study, &emulation) :
 				  model_write(quantized, request->output);
 
+	if (!ret && request->output && model_path_is_khrp(request->output))
+		cli_note("a .khrp file keeps the rounded weights as floats; only a native model shrinks");
 	if (!ret && request->output)
 		report(study, json_pack("[o]", measure(study, quantized, &variant)));
 	model_free(quantized);
@@ -433,6 +436,9 @@ static int quant(int argc, char **argv)
 	if (request.output && request.only.mode >= 0 && request.only.mode != MODE_WEIGHTS)
 		cli_usage_error("--mode %s is only emulated; a model holds quantised weights alone",
 				mode_names[request.only.mode]);
+	if (request.output && output_spares(request.output, request.source, request.calibrate,
+					    request.starts, request.scenario.inputs))
+		return -EINVAL;
 	return serve(&request);
 }
 

@@ -115,15 +115,22 @@ static int save(const struct model *model, const char *path,
 	return ret;
 }
 
+bool model_path_is_khrp(const char *path)
+{
+	return !strcasecmp(strrchr(path, '.') ?: "", ".khrp");
+}
+
 int model_write(const struct model *model, const char *path)
 {
-	const char *suffix = strrchr(path, '.');
-
-	return save(model, path,
-		    suffix && !strcasecmp(suffix, ".khrp") ? khrp_write : native_write);
+	return save(model, path, model_path_is_khrp(path) ? khrp_write : native_write);
 }
 
 int model_write_khrp(const struct model *model, const char *path)
 {
 	return save(model, path, khrp_write);
+}
+
+int model_write_native(const struct model *model, const char *path)
+{
+	return save(model, path, native_write);
 }
