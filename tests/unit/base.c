@@ -70,10 +70,9 @@ TEST(portable_functions_match_libm)
 	for (double x = -700; x < 700; x += fmax(fabs(x) / 300, 1e-4)) {
 		assert_true(fabs(portable_exp(x) / exp(x) - 1) < 4 * DBL_EPSILON);
 		assert_true(fabs(portable_tanh(x) / tanh(x) - 1) < 8 * DBL_EPSILON);
-		assert_true(fabs(portable_sigmoid(x) * (1 + exp(-x)) - 1) < 6 * DBL_EPSILON);
 	}
 	assert_true(portable_exp(-INFINITY) == 0 && portable_exp(709.9) == INFINITY);
-	assert_true(portable_tanh(-INFINITY) == -1 && portable_sigmoid(-1e6) == 0);
+	assert_true(portable_tanh(-INFINITY) == -1);
 	assert_true(isnan(portable_exp(NAN)) && isnan(portable_tanh(NAN)));
 }
 

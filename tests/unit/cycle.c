@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A loop's periods under a clock that the test sets, so that every overrun is exact. */
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
 
 #include "lib/handle.h"
 #include "lib/loop.h"
 #include "model/compile/compile.h"
-
-#include <cmocka.h>
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#include "tests/unit/support/scratch.h"
 
 /* A step of 2^-3 s keeps the sums exact. */
 #define PERIOD 125000000ULL

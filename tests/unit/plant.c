@@ -1,16 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
 
-#include "base/base.h"
-#include "lib/hrpinn.h"
 #include "model/reference.h"
-
-#include <cmocka.h>
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#include "tests/unit/support/scratch.h"
 
 #define HEAD "step 1\nstate speed\n"
 

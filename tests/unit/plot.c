@@ -37,9 +37,8 @@ TEST(every_format_and_every_kind_of_drawing)
 		char *picture __autofree = NULL;
 
 		plot_panel(plot, &(struct plot_panel){ .y.log = true });
-		plot_band(plot, NULL, ramp, ramp + 1, 3);
 		plot_span(plot, "span", 0.5, 1);
-		for (int style = PLOT_LINE; style <= PLOT_STEPS; style++)
+		for (int style = PLOT_LINE; style <= PLOT_LINE_POINTS; style++)
 			plot_series(plot, style, "series", NULL, (double[]){ 1, NAN, -1, 2, 3 }, 5);
 		plot_panel(plot, &(struct plot_panel){});
 		plot_heat_map(plot, ramp, 2, 2, 0, 1, 0, 1);

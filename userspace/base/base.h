@@ -52,6 +52,8 @@ int file_write(const char *path, const void *data, size_t size);
 char *format_float(char *text, float value);
 /* The whole of @text as a finite number. Leaves no message. */
 bool parse_number(const char *text, double *value);
+/* Turns *@time from @unit into seconds, if that is ns, us, ms, s, min or h. */
+bool to_seconds(double *time, const char *unit);
 
 /* text.c: the candidate nearest to @word in spelling, or NULL if there are none. */
 const char *nearest_name(const char *word, const char *const *candidates, size_t count);

@@ -95,3 +95,21 @@ bool parse_number(const char *text, double *value)
 	*value = strtod(text, &end);
 	return end != text && !end[strspn(end, " \t")] && isfinite(*value);
 }
+
+bool to_seconds(double *time, const char *unit)
+{
+	/* 1e3 is exact and 1e-3 is not, so "5 ms" divides to the same double as "0.005". */
+	static const struct {
+		const char *name;
+		double times, over;
+	} units[] = { { "ns", 1, 1e9 }, { "us", 1, 1e6 }, { "ms", 1, 1e3 },
+		      { "s", 1, 1 },	{ "min", 60, 1 }, { "h", 3600, 1 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (!strcmp(units[i].name, unit)) {
+			*time = *time * units[i].times / units[i].over;
+			return true;
+		}
+	}
+	return false;
+}

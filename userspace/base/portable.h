@@ -50,9 +50,4 @@ static inline __attribute__((always_inline)) double portable_tanh(double x)
 	return copysign(less_one / (less_one + 2), x);
 }
 
-static inline double portable_sigmoid(double x)
-{
-	return 1 / (1 + portable_exp(-x));
-}
-
 #endif /* HRPINN_PORTABLE_H */

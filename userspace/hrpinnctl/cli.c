@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "host/host.h"
 #include "hrpinnctl/cli.h"
 
 #define BAR_WIDTH 20
@@ -52,14 +52,11 @@ void cli_usage_error(const char *format, ...)
 
 void cli_progress(double fraction, const char *format, ...)
 {
-	static int64_t drawn_ns;
+	uint64_t now_ns = host_clock_ns(CLOCK_MONOTONIC);
 	char text[80 - BAR_WIDTH / 2];
-	struct timespec now;
-	int64_t now_ns;
+	static uint64_t drawn_ns;
 	va_list args;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	now_ns = now.tv_sec * 1000000000LL + now.tv_nsec;
 	if (now_ns - drawn_ns < REDRAW_NS)
 		return;
 	drawn_ns = now_ns;

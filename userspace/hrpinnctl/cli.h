@@ -110,6 +110,8 @@ bool cli_interrupted(void);
 void report_print(FILE *stream, json_t *report, bool as_json);
 /* As json_real(), but null for a number that is not finite. */
 json_t *report_number(double value);
+void report_add_number(json_t *object, const char *key, double value);
+void report_add_count(json_t *object, const char *key, uint64_t count);
 /* As json_string(), but text that is not UTF-8 keeps its ASCII. */
 json_t *report_text(const char *text);
 /* Under an emulator, adds to @report that its times are not a board's. */

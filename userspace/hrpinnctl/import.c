@@ -210,8 +210,8 @@ static int compare(const struct model *model, const struct table *table, double 
 			"%s:%zu: output %d is %.9g, expected %.9g: an error of %.3g, above the tolerance of %g; no model was written",
 			table_path(table), table_line(table, worst.row), worst.output, worst.found,
 			worst.expected, worst.error, tolerance);
-	json_object_set_new(report, "checked_rows", json_integer((json_int_t)table_rows(table)));
-	json_object_set_new(report, "worst_error", report_number(worst.error));
+	report_add_count(report, "checked_rows", table_rows(table));
+	report_add_number(report, "worst_error", worst.error);
 	return 0;
 }
 

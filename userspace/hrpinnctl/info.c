@@ -20,8 +20,8 @@ static json_t *describe_ports(const struct port *port, int count, bool with_rang
 					report_number(port[i].scale));
 
 		if (with_range) {
-			json_object_set_new(row, "trained_from", report_number(port[i].low));
-			json_object_set_new(row, "trained_to", report_number(port[i].high));
+			report_add_number(row, "trained_from", port[i].low);
+			report_add_number(row, "trained_to", port[i].high);
 		}
 		json_array_append_new(rows, row);
 	}
@@ -54,7 +54,7 @@ static void describe_model(json_t *report, const struct runner *runner)
 {
 	const struct model *model = runner->model;
 
-	json_object_set_new(report, "compiler_tolerance", report_number(runner->program.tolerance));
+	report_add_number(report, "compiler_tolerance", runner->program.tolerance);
 	json_object_set_new(report, "method", json_string(runner->program.method));
 	if (model->plant)
 		json_object_set_new(report, "plant", describe_plant(model->plant));

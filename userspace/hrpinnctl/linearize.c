@@ -189,7 +189,7 @@ static json_t *named(const struct plant_signal *signal, size_t count, const doub
 	json_t *object = json_object();
 
 	for (size_t i = 0; i < count; i++)
-		json_object_set_new(object, signal[i].name, report_number(values[i]));
+		report_add_number(object, signal[i].name, values[i]);
 	return object;
 }
 

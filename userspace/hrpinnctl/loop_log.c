@@ -74,22 +74,17 @@ void loop_log_row(struct loop_log *log, const struct hrpinn_loop_row *row, uint6
 	histogram_add(&log->step, step_ns, 1);
 }
 
-static void set_count(json_t *report, const char *key, uint64_t count)
-{
-	json_object_set_new(report, key, json_integer((json_int_t)count));
-}
-
 /* The loop's own figures cover lost rows too; the quantiles and buckets do not. */
 static json_t *timing_report(const struct hrpinn_loop_timing *timing, uint64_t rows,
 			     const struct histogram *histogram, bool json)
 {
 	json_t *report = json_object();
 
-	set_count(report, "min", timing->min_ns);
-	set_count(report, "mean", timing->total_ns / MAX(rows, 1));
-	set_count(report, "median", histogram_quantile(histogram, 0.5));
-	set_count(report, "p99", histogram_quantile(histogram, 0.99));
-	set_count(report, "max", timing->max_ns);
+	report_add_count(report, "min", timing->min_ns);
+	report_add_count(report, "mean", timing->total_ns / MAX(rows, 1));
+	report_add_count(report, "median", histogram_quantile(histogram, 0.5));
+	report_add_count(report, "p99", histogram_quantile(histogram, 0.99));
+	report_add_count(report, "max", timing->max_ns);
 	if (json)
 		json_object_set_new(report, "histogram", histogram_report(histogram));
 	return report;
@@ -100,16 +95,16 @@ static void add_counts(json_t *report, const struct loop_log *log)
 	const struct hrpinn_loop_shared *status = hrpinn_loop_status(log->loop);
 	const struct hrpinn_loop_stats *stats = &status->stats;
 
-	set_count(report, "rows", status->rows_written);
-	set_count(report, "lost", log->lost);
-	set_count(report, "late_wakeups", stats->late_wakeups);
-	set_count(report, "slow_steps", stats->slow_steps);
-	set_count(report, "backlog", stats->backlog);
-	set_count(report, "skipped", stats->skipped);
-	set_count(report, "stale", stats->stale);
-	set_count(report, "out_of_range", stats->out_of_range);
+	report_add_count(report, "rows", status->rows_written);
+	report_add_count(report, "lost", log->lost);
+	report_add_count(report, "late_wakeups", stats->late_wakeups);
+	report_add_count(report, "slow_steps", stats->slow_steps);
+	report_add_count(report, "backlog", stats->backlog);
+	report_add_count(report, "skipped", stats->skipped);
+	report_add_count(report, "stale", stats->stale);
+	report_add_count(report, "out_of_range", stats->out_of_range);
 	if (hrpinn_loop_config(log->loop)->observer.persistence) {
-		set_count(report, "alarms", stats->alarms);
+		report_add_count(report, "alarms", stats->alarms);
 		json_object_set_new(report, "first_alarm_row",
 				    stats->alarms ? json_integer((json_int_t)stats->first_alarm) :
 						    json_null());
@@ -127,7 +122,7 @@ void loop_log_summarise(const struct loop_log *log, bool json)
 				   "one_sample_late", hrpinn_loop_layout(log->loop)->delayed);
 
 	if (config->budget_ns)
-		set_count(report, "reserved_ns", config->budget_ns);
+		report_add_count(report, "reserved_ns", config->budget_ns);
 	add_counts(report, log);
 	json_object_set_new(report, "wakeup_ns",
 			    timing_report(&status->stats.wakeup, status->rows_written, &log->wakeup,

@@ -45,23 +45,13 @@ static char *list_choices(const char *const *choices)
 
 static bool parse_seconds(const char *text, double *value)
 {
-	static const struct {
-		const char *name;
-		double times, over;
-	} units[] = {
-		{ "", 1, 1 },	  { "s", 1, 1 },    { "ms", 1, 1e3 }, { "us", 1, 1e6 },
-		{ "ns", 1, 1e9 }, { "min", 60, 1 }, { "h", 3600, 1 },
-	};
 	char *unit;
 
 	*value = strtod(text, &unit);
-	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
-		if (!strcmp(unit + strspn(unit, " "), units[i].name)) {
-			*value = *value * units[i].times / units[i].over;
-			return isfinite(*value);
-		}
-	}
-	return false;
+	if (unit == text)
+		return false;
+	unit += strspn(unit, " ");
+	return (!*unit || to_seconds(value, unit)) && isfinite(*value);
 }
 
 static double ranged_number(const struct cli_option *option, const char *name, const char *text)

@@ -218,11 +218,6 @@ static double rms_error(const struct study *study, const struct emulation *emula
 	return sqrt(sum / (double)(study->points.count * net->out));
 }
 
-static void set_number(json_t *object, const char *key, double value)
-{
-	json_object_set_new(object, key, report_number(value));
-}
-
 static json_t *measure(const struct study *study, const struct model *quantized,
 		       const struct variant *variant)
 {
@@ -232,17 +227,17 @@ static json_t *measure(const struct study *study, const struct model *quantized,
 				(json_int_t)variant->bits, "mode", mode_names[variant->mode],
 				"weight_bytes", (json_int_t)packing_bytes(packing, quantized->net));
 
-	set_number(row, "rms_error", rms_error(study, &emulation));
+	report_add_number(row, "rms_error", rms_error(study, &emulation));
 	if (study->protocol.truth) {
 		struct divergence found = protocol_measure(&study->protocol, &emulation);
 
-		set_number(row, "diverged", found.share);
-		set_number(row, "median_step", found.step);
-		set_number(row, "median_mse", found.mean_square);
-		set_number(row, "median_peak", found.peak);
+		report_add_number(row, "diverged", found.share);
+		report_add_number(row, "median_step", found.step);
+		report_add_number(row, "median_mse", found.mean_square);
+		report_add_number(row, "median_peak", found.peak);
 	}
 	if (study->system)
-		set_number(row, "r2",
+		report_add_number(row, "r2",
 			   discovery_r2(discovery_truth(study->system), residual_at, &emulation));
 	return row;
 }
@@ -287,14 +282,12 @@ static void report(const struct study *study, json_t *rows)
 				   "float_weight_bytes", (json_int_t)packing_bytes(NULL, net));
 
 	if (study->system)
-		set_number(object, "float_r2",
+		report_add_number(object, "float_r2",
 			   discovery_model_r2(discovery_truth(study->system), study->model));
 	if (study->protocol.truth) {
-		json_object_set_new(object, "starts",
-				    json_integer((json_int_t)study->protocol.starts));
-		json_object_set_new(object, "steps",
-				    json_integer((json_int_t)study->protocol.steps));
-		set_number(object, "threshold", study->protocol.threshold);
+		report_add_count(object, "starts", study->protocol.starts);
+		report_add_count(object, "steps", study->protocol.steps);
+		report_add_number(object, "threshold", study->protocol.threshold);
 	}
 	json_object_set_new(object, "results", rows);
 	report_print(request->output && !request->json ? stderr : stdout, object, request->json);

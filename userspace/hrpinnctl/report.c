@@ -12,6 +12,16 @@ json_t *report_number(double value)
 	return isfinite(value) ? json_real(value) : json_null();
 }
 
+void report_add_number(json_t *object, const char *key, double value)
+{
+	json_object_set_new(object, key, report_number(value));
+}
+
+void report_add_count(json_t *object, const char *key, uint64_t count)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)count));
+}
+
 json_t *report_text(const char *text)
 {
 	return text ? json_text(text) : json_null();

@@ -3,11 +3,6 @@
 
 #include "hrpinnctl/trajectory.h"
 
-static void add_count(json_t *report, const char *key, uint64_t count)
-{
-	json_object_set_new(report, key, json_integer((json_int_t)count));
-}
-
 static json_t *summarise(const struct trajectory *trajectory)
 {
 	const struct hrpinn_result *total = &trajectory->total;
@@ -15,17 +10,16 @@ static json_t *summarise(const struct trajectory *trajectory)
 	json_t *report = json_pack("{ss}", "backend", backend_names[runner->options.backend]);
 	json_t *state = json_object();
 
-	add_count(report, "steps", total->steps);
-	add_count(report, "busy_ns", total->busy_ns);
-	json_object_set_new(report, "ns_per_step",
-			    report_number((double)total->busy_ns / (double)total->steps));
+	report_add_count(report, "steps", total->steps);
+	report_add_count(report, "busy_ns", total->busy_ns);
+	report_add_number(report, "ns_per_step", (double)total->busy_ns / (double)total->steps);
 	if (runner->options.backend == BACKEND_KERNEL) {
-		add_count(report, "sections", total->sections);
-		add_count(report, "max_section_ns", total->max_section_ns);
+		report_add_count(report, "sections", total->sections);
+		report_add_count(report, "max_section_ns", total->max_section_ns);
 	}
 	if (total->counted) {
-		add_count(report, "cycles", total->cycles);
-		add_count(report, "instructions", total->instructions);
+		report_add_count(report, "cycles", total->cycles);
+		report_add_count(report, "instructions", total->instructions);
 	} else if (trajectory->flags & HRPINN_COUNT_CYCLES) {
 		json_object_set_new(report, "counters",
 				    json_string("none: they need the kernel backend and a PMU"));
@@ -35,8 +29,7 @@ static json_t *summarise(const struct trajectory *trajectory)
 				    json_boolean(total->out_of_range));
 	report_emulation(report);
 	for (unsigned int i = 0; i < runner->info.states; i++)
-		json_object_set_new(state, runner->signal[i].name,
-				    report_number(trajectory->state[i]));
+		report_add_number(state, runner->signal[i].name, trajectory->state[i]);
 	json_object_set_new(report, "last_state", state);
 	return report;
 }

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "base/output.h"
 #include "bpf/perfetto.h"
 #include "host/host.h"
+#include "hrpinnctl/child.h"
 #include "hrpinnctl/histogram.h"
 #include "lib/hrpinn.h"
 
@@ -141,7 +141,7 @@ static json_t *end_row(const struct session *session, const struct tally *tally,
 					      "p99_ns", histogram_quantile(&histogram, 0.99),
 					      "max_ns", tally->max_ns));
 	if (session->slow)
-		json_object_set_new(row, "slow", json_integer((json_int_t)tally->slow));
+		report_add_count(row, "slow", tally->slow);
 	return row;
 }
 
@@ -211,9 +211,7 @@ static json_t *summarise(struct session *session, json_t *programs, uint64_t now
 	if (session->slow)
 		json_object_set_new(report, "interrupts_in_slow_sections",
 				    describe_culprits(session));
-	json_object_set_new(
-		report, "dropped_events",
-		json_integer((json_int_t)(losses.dropped + losses.untallied + losses.missed)));
+	report_add_count(report, "dropped_events", (losses.dropped + losses.untallied + losses.missed));
 	report_emulation(report);
 	return report;
 }
@@ -263,20 +261,6 @@ static void draw_top(struct session *session, uint64_t now_ns)
 	session->drawn_ns = now_ns;
 }
 
-/* The command's own output goes to stderr, to leave stdout to the report. */
-static int start_child(struct session *session, const struct strings *words)
-{
-	posix_spawn_file_actions_t actions;
-	int error;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-	error = posix_spawnp(&session->child, words->value[0], &actions, NULL,
-			     (char *const *)words->value, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return error ? fail(error, "cannot run %s: %m", words->value[0]) : 0;
-}
-
 static bool is_over(struct session *session, uint64_t now_ns)
 {
 	if (session->child && waitpid(session->child, &session->child_status, WNOHANG) > 0) {
@@ -295,7 +279,7 @@ static int watch(struct session *session, const struct strings *command)
 	session->start_ns = session->drawn_ns = now_ns;
 	cli_catch_interrupts();
 	if (command->count)
-		ret = start_child(session, command);
+		ret = child_start(&session->child, command->value, true);
 	else
 		cli_note("tracing; Ctrl-C ends it");
 	while (!ret && !is_over(session, now_ns)) {
@@ -356,9 +340,7 @@ static int conclude(struct session *session, const struct strings *command)
 		ret = perfetto_write(&session->perfetto, session->tracer, session->perfetto_path);
 	if (ret || !status || cli_interrupted())
 		return ret;
-	if (WIFSIGNALED(status))
-		return fail(ECHILD, "%s ended by signal %d", command->value[0], WTERMSIG(status));
-	return fail(ECHILD, "%s ended with status %d", command->value[0], WEXITSTATUS(status));
+	return child_check(command->value[0], status);
 }
 
 /* Also fails if the module is not loaded. A name wins over an id. */

@@ -263,7 +263,6 @@ void plot_series(struct plot *plot, enum plot_style style, const char *label, co
 		[PLOT_DASHED] = "lines lw 1.5 dt 2",
 		[PLOT_POINTS] = "points pt 7 ps 0.7",
 		[PLOT_LINE_POINTS] = "linespoints lw 1.5 pt 7 ps 0.7",
-		[PLOT_STEPS] = "steps lw 1.5",
 	};
 	struct panel *panel = latest(plot);
 	struct curve curve = { x, y, count };
@@ -280,26 +279,6 @@ void plot_series(struct plot *plot, enum plot_style style, const char *label, co
 		if (i && is_shown(panel, &curve, i - 1))
 			fputc('\n', panel->data.stream);
 		i++;
-	}
-	fputs("e\n", panel->data.stream);
-}
-
-void plot_band(struct plot *plot, const double *x, const double *low, const double *high,
-	       size_t count)
-{
-	struct panel *panel = latest(plot);
-	struct curve curve = { x, low, count };
-
-	fprintf(panel->clauses.stream,
-		"'-' using 1:2:3 with filledcurves fs transparent solid 0.2 noborder lc rgb '%s'",
-		colour(panel->series));
-	end_clause(panel, NULL);
-	for (size_t i = 0; i < count; i++) {
-		if (!is_shown(panel, &curve, i) || !can_show(high[i], panel->log_y))
-			continue;
-		panel->has_data = true;
-		fprintf(panel->data.stream, "%.15g %.10g %.10g\n", curve_x(&curve, i), low[i],
-			high[i]);
 	}
 	fputs("e\n", panel->data.stream);
 }

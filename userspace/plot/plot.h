@@ -29,7 +29,6 @@ enum plot_style {
 	PLOT_DASHED,
 	PLOT_POINTS,
 	PLOT_LINE_POINTS,
-	PLOT_STEPS, /* each y holds until the next x, as in a histogram */
 };
 
 /* Fails unless @path ends in .png, .svg or .pdf and gnuplot is there. Call it before long work. */
@@ -51,9 +50,6 @@ void plot_ticks(struct plot *plot, const char *const *names, size_t count);
  */
 void plot_series(struct plot *plot, enum plot_style style, const char *label, const double *x,
 		 const double *y, size_t count);
-/* Shades between two curves, in the colour of the series that comes next. */
-void plot_band(struct plot *plot, const double *x, const double *low, const double *high,
-	       size_t count);
 /* Shades the panel's height from @x0 to @x1. Spans of one @label share a colour. */
 void plot_span(struct plot *plot, const char *label, double x0, double x1);
 /* @z[row * @columns + column] lies on an even grid from (@x0, @y0) to (@x1, @y1), at least 2x2. */

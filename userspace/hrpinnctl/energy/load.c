@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "host/host.h"
+#include "hrpinnctl/child.h"
 #include "hrpinnctl/energy/load.h"
 #include "lib/hrpinn_loop.h"
 
@@ -113,23 +112,17 @@ static int step_periodically(const struct load *load, double seconds, struct win
 	return ret;
 }
 
-/* Its output goes to stderr, and it leaves stdin to the readings of a hand-read meter. */
+/* It may use any CPU, and leaves stdin to the readings of a hand-read meter. */
 static int spawn(const struct load *load, pid_t *pid)
 {
-	char *const argv[] = { "sh", "-c", (char *)load->name, NULL };
-	posix_spawn_file_actions_t actions;
 	cpu_set_t pinned;
-	int error;
+	int ret;
 
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 	sched_getaffinity(0, sizeof(pinned), &pinned);
 	sched_setaffinity(0, sizeof(pinned), load->allowed);
-	error = posix_spawn(pid, "/bin/sh", &actions, NULL, argv, environ);
+	ret = child_start(pid, (const char *[]){ "/bin/sh", "-c", load->name, NULL }, false);
 	sched_setaffinity(0, sizeof(pinned), &pinned);
-	posix_spawn_file_actions_destroy(&actions);
-	return error ? fail(error, "cannot run /bin/sh: %m") : 0;
+	return ret;
 }
 
 static int repeat_command(const struct load *load, double end, struct window *window)
@@ -148,9 +141,7 @@ static int repeat_command(const struct load *load, double end, struct window *wi
 		if (ret < 0)
 			return fail(errno, "cannot wait for the command: %m");
 		if (status)
-			return fail(ECHILD, "the command ended with %s %d",
-				    WIFEXITED(status) ? "status" : "signal",
-				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+			return child_check("the command", status);
 		window->steps++;
 	} while (goes_on(end));
 	return 0;

@@ -84,14 +84,13 @@ void log_describe(const struct meter_log *log, json_t *report)
 {
 	json_t *columns = json_object();
 
-	json_object_set_new(report, "samples", json_integer((json_int_t)log->integral.samples));
+	report_add_count(report, "samples", log->integral.samples);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
 		if (flaw_of(log, i)->count)
-			json_object_set_new(report, flaws[i].key,
-					    json_integer((json_int_t)flaw_of(log, i)->count));
+			report_add_count(report, flaws[i].key, flaw_of(log, i)->count);
 	}
 	if (log->integral.gaps.count)
-		json_object_set_new(report, "left_out_s", report_number(log->integral.gap_time));
+		report_add_number(report, "left_out_s", log->integral.gap_time);
 	for (int i = 0; i < QUANTITIES; i++) {
 		const struct meter_column *column = &log->column[i];
 		char *text __autofree = NULL;

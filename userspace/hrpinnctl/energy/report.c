@@ -108,11 +108,6 @@ static int join_own_meter(struct join *join, const struct request *request)
 	return ret ? fail_in(ret, "%s", path) : 0;
 }
 
-static void add_number(json_t *object, const char *key, double value)
-{
-	json_object_set_new(object, key, report_number(value));
-}
-
 static json_t *describe_clock(const struct join *join)
 {
 	const struct alignment *alignment = &join->alignment;
@@ -120,11 +115,11 @@ static json_t *describe_clock(const struct join *join)
 	double start = alignment_apply(alignment, first->start);
 	json_t *clock = json_object();
 
-	add_number(clock, "recording_starts_at_s", start);
-	add_number(clock, "offset_s", join->log.start + start - first->wall_start);
-	add_number(clock, "offset_doubt_s", NORMAL_95 * alignment_error(alignment, first->start));
-	add_number(clock, "drift_ppm", 1e6 * alignment->drift);
-	add_number(clock, "drift_doubt_ppm", 1e6 * NORMAL_95 * alignment->drift_error);
+	report_add_number(clock, "recording_starts_at_s", start);
+	report_add_number(clock, "offset_s", join->log.start + start - first->wall_start);
+	report_add_number(clock, "offset_doubt_s", NORMAL_95 * alignment_error(alignment, first->start));
+	report_add_number(clock, "drift_ppm", 1e6 * alignment->drift);
+	report_add_number(clock, "drift_doubt_ppm", 1e6 * NORMAL_95 * alignment->drift_error);
 	return clock;
 }
 
@@ -155,13 +150,13 @@ static void add_energy(json_t *report, const struct estimate *load)
 	double added = estimate_is_resolved(load) ? load->added : NAN;
 
 	json_object_set_new(row, "windows", json_integer(load->windows));
-	add_number(row, wording[kind].rate, rate);
+	report_add_number(row, wording[kind].rate, rate);
 	if (kind != WINDOW_COMMAND)
-		add_number(row, "busy_percent", 100 * load->busy / load->time);
-	add_number(row, wording[kind].energy, added / rate);
-	add_number(row, "low_j", (added - estimate_doubt(load)) / rate);
-	add_number(row, "high_j", estimate_ceiling(load) / rate);
-	add_number(row, "doubt_percent", 100 * estimate_doubt(load) / added);
+		report_add_number(row, "busy_percent", 100 * load->busy / load->time);
+	report_add_number(row, wording[kind].energy, added / rate);
+	report_add_number(row, "low_j", (added - estimate_doubt(load)) / rate);
+	report_add_number(row, "high_j", estimate_ceiling(load) / rate);
+	report_add_number(row, "doubt_percent", 100 * estimate_doubt(load) / added);
 }
 
 static void add_power(json_t *report, const struct estimate *load)
@@ -170,16 +165,16 @@ static void add_power(json_t *report, const struct estimate *load)
 	json_t *doubts = new_row(report, "doubt", "load", load->first->name);
 
 	json_object_set_new(row, "kind", json_string(window_kinds[load->first->kind]));
-	add_number(row, "board_w", load->board);
-	add_number(row, "added_w", estimate_is_resolved(load) ? load->added : NAN);
-	add_number(row, "added_below_w", estimate_ceiling(load));
-	add_number(row, "meter_step_w", load->resolution);
+	report_add_number(row, "board_w", load->board);
+	report_add_number(row, "added_w", estimate_is_resolved(load) ? load->added : NAN);
+	report_add_number(row, "added_below_w", estimate_ceiling(load));
+	report_add_number(row, "meter_step_w", load->resolution);
 	json_object_set(doubts, "kind", json_object_get(row, "kind"));
-	add_number(doubts, "total_w", estimate_doubt(load));
-	add_number(doubts, "noise_w", load->doubt.noise);
-	add_number(doubts, "resolution_w", load->doubt.resolution);
-	add_number(doubts, "idle_w", load->doubt.idle);
-	add_number(doubts, "alignment_w", load->doubt.alignment);
+	report_add_number(doubts, "total_w", estimate_doubt(load));
+	report_add_number(doubts, "noise_w", load->doubt.noise);
+	report_add_number(doubts, "resolution_w", load->doubt.resolution);
+	report_add_number(doubts, "idle_w", load->doubt.idle);
+	report_add_number(doubts, "alignment_w", load->doubt.alignment);
 }
 
 static void note_load(const struct join *join, size_t index)
@@ -208,16 +203,16 @@ static json_t *describe(const struct join *join, const struct request *request)
 	const struct estimates *estimates = &join->estimates;
 	json_t *report = json_pack("{sO}", "recording", join->recording.about);
 
-	add_number(report, "cpu_mhz", join->hz / 1e6);
+	report_add_number(report, "cpu_mhz", join->hz / 1e6);
 	if (request->log) {
 		json_t *meter = json_object();
 
-		add_number(meter, "step_s", join->trace.step);
+		report_add_number(meter, "step_s", join->trace.step);
 		log_describe(&join->log, meter);
 		json_object_set_new(report, "meter", meter);
 		json_object_set_new(report, "clock", describe_clock(join));
 	}
-	add_number(report, "idle_w", estimates->idle);
+	report_add_number(report, "idle_w", estimates->idle);
 	for (size_t i = 0; i < estimates->count; i++) {
 		note_load(join, i);
 		if (estimates->load[i].windows)

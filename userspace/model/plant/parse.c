@@ -238,23 +238,14 @@ static void parse_version(struct parser *parser)
 
 static double parse_step(struct parser *parser)
 {
-	static const struct {
-		const char *name;
-		double seconds, per;
-	} units[] = { { "ns", 1, 1e9 }, { "us", 1, 1e6 }, { "ms", 1, 1e3 },
-		      { "s", 1, 1 },	{ "min", 60, 1 }, { "h", 3600, 1 } };
 	const char *start = parser->token.start;
 	double step = parse_constant(parser);
 
 	if (parser_accept_word(parser, "Hz")) {
 		step = 1 / step;
 	} else if (parser->token.kind == TOKEN_NAME) {
-		size_t i = 0;
-
-		while (i < ARRAY_SIZE(units) && !parser_accept_word(parser, units[i].name))
-			i++;
-		if (i < ARRAY_SIZE(units))
-			step = step * units[i].seconds / units[i].per;
+		if (to_seconds(&step, parser->token.name))
+			parser_advance(parser);
 		else
 			parser_expected(parser, "ns, us, ms, s, min, h or Hz");
 	}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A program that the user asks a command to run. */
+#ifndef HRPINN_CHILD_H
+#define HRPINN_CHILD_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Its output goes to stderr, which leaves stdout to the command's own data. */
+int child_start(pid_t *pid, const char *const *argv, bool share_stdin);
+/* Fails unless @status, from waitpid(), is a success. */
+int child_check(const char *name, int status);
+
+#endif /* HRPINN_CHILD_H */
