@@ -238,7 +238,8 @@ static json_t *measure(const struct study *study, const struct model *quantized,
 	}
 	if (study->system)
 		report_add_number(row, "r2",
-			   discovery_r2(discovery_truth(study->system), residual_at, &emulation));
+				  discovery_r2(discovery_truth(study->system), residual_at,
+					       &emulation));
 	return row;
 }
 
@@ -283,7 +284,7 @@ static void report(const struct study *study, json_t *rows)
 
 	if (study->system)
 		report_add_number(object, "float_r2",
-			   discovery_model_r2(discovery_truth(study->system), study->model));
+				  discovery_model_r2(discovery_truth(study->system), study->model));
 	if (study->protocol.truth) {
 		report_add_count(object, "starts", study->protocol.starts);
 		report_add_count(object, "steps", study->protocol.steps);
@@ -337,7 +338,8 @@ static int use_one(const struct study *study)
 				  model_write(quantized, request->output);
 
 	if (!ret && request->output && model_path_is_khrp(request->output))
-		cli_note("a .khrp file keeps the rounded weights as floats; only a native model shrinks");
+		cli_note(
+			"a .khrp file keeps the rounded weights as floats; only a native model shrinks");
 	if (!ret && request->output)
 		report(study, json_pack("[o]", measure(study, quantized, &variant)));
 	model_free(quantized);

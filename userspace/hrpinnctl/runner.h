@@ -30,8 +30,9 @@ struct runner_options {
 #define OPT_BACKEND(options, default_name)                        \
 	OPT_CHOICE("backend", &(options)->backend, backend_names, \
 		   "where to compute (default: " default_name ")")
-#define OPT_ENGINE(options) \
-	OPT_CHOICE("backend", &(options)->backend, engine_names, "where to compute (default: kernel)")
+#define OPT_ENGINE(options)                                      \
+	OPT_CHOICE("backend", &(options)->backend, engine_names, \
+		   "where to compute (default: kernel)")
 #define OPT_COMPILE(options)                                                                   \
 	OPT_FLAG("layers", &(options)->layers_only,                                            \
 		 "never replace a network of two inputs by a table of the plane"),             \

@@ -117,7 +117,8 @@ static json_t *describe_clock(const struct join *join)
 
 	report_add_number(clock, "recording_starts_at_s", start);
 	report_add_number(clock, "offset_s", join->log.start + start - first->wall_start);
-	report_add_number(clock, "offset_doubt_s", NORMAL_95 * alignment_error(alignment, first->start));
+	report_add_number(clock, "offset_doubt_s",
+			  NORMAL_95 * alignment_error(alignment, first->start));
 	report_add_number(clock, "drift_ppm", 1e6 * alignment->drift);
 	report_add_number(clock, "drift_doubt_ppm", 1e6 * NORMAL_95 * alignment->drift_error);
 	return clock;
