@@ -39,6 +39,16 @@ static void touch(unsigned long address, unsigned long size)
 HOOKS(load)
 HOOKS(store)
 
+void __asan_loadN_noabort(unsigned long address, long size)
+{
+	touch(address, size);
+}
+
+void __asan_storeN_noabort(unsigned long address, long size)
+{
+	touch(address, size);
+}
+
 /* Writes the sum over the steps, the most in one, and the number in all, as binary longs. */
 void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
