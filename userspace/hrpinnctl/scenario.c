@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "energy/heading.h"
 #include "hrpinnctl/scenario.h"
 
 /* How far a row's time may be from where the step puts it, in steps. */
@@ -132,18 +133,8 @@ static void letters_of(const char *text, char *letters, size_t size)
 double scenario_time_unit(const char *heading, const char *unit_below)
 {
 	static const char *const words[] = { "t", "time", "timestamp" };
-	static const struct {
-		const char *names;
-		double seconds;
-	} units[] = {
-		{ ",,s,sec,secs,second,seconds,", 1 },
-		{ ",ms,msec,milliseconds,", 1e-3 },
-		{ ",us,\xc2\xb5s,\xce\xbcs,usec,microseconds,", 1e-6 },
-		{ ",ns,nsec,nanoseconds,", 1e-9 },
-		{ ",min,minutes,", 60 },
-		{ ",h,hours,", 3600 },
-	};
-	char unit[16], item[sizeof(unit) + 2];
+	double seconds = 1;
+	char unit[16];
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		size_t length = strlen(words[i]);
@@ -151,14 +142,11 @@ double scenario_time_unit(const char *heading, const char *unit_below)
 		if (strncasecmp(heading, words[i], length) != 0 ||
 		    isalnum((unsigned char)heading[length]))
 			continue;
-		letters_of(heading[length] ? heading + length :
-			   unit_below	   ?:
-					     "",
-			   unit, sizeof(unit));
-		snprintf(item, sizeof(item), ",%s,", unit);
-		for (size_t k = 0; k < ARRAY_SIZE(units); k++)
-			if (strstr(units[k].names, item))
-				return units[k].seconds;
+		letters_of(heading[length] || !unit_below ? heading + length : unit_below, unit,
+			   sizeof(unit));
+		if (!*unit ||
+		    (!isdigit((unsigned char)*unit) && unit_parse(unit, &seconds) == QUANTITY_TIME))
+			return seconds;
 	}
 	return 0;
 }
