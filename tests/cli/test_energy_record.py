@@ -130,6 +130,13 @@ def test_an_old_recording_is_kept(record, tmp_path):
     assert (tmp_path / "run.jsonl").read_text() == "old"
 
 
+def test_force_spares_the_model(record, tmp_path):
+    plant = "step 1\nstate x\nx' = -x\n"
+    (tmp_path / "run.jsonl").write_text(plant)
+    assert "is the input" in record("run.jsonl", "--backend=user", "--force", status=1).stderr
+    assert (tmp_path / "run.jsonl").read_text() == plant
+
+
 def test_a_failing_command_ends_the_recording(record, tmp_path):
     assert "ended with status 3" in record("--command=exit 3", status=1).stderr
     assert len(lines(tmp_path, "window")) == 3

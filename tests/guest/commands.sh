@@ -17,7 +17,7 @@ a_loaded_name_runs_as_its_file() {
 	hrpinnctl run pendulum $RUN --backend user | cmp - "$scratch/file"
 	refuses "needs the model's file" hrpinnctl run pendulum $RUN --backend reference
 	hrpinnctl unload pendulum
-	refuses pendulum hrpinnctl run pendulum $RUN
+	refuses 'pendulum: no such file, and no program' hrpinnctl run pendulum $RUN
 	refuses pendulum hrpinnctl unload pendulum
 }
 

@@ -167,6 +167,9 @@ static int attach_compiled(struct runner *runner)
 	if (ret && named && access(HRPINN_DEVICE, F_OK))
 		return fail(ENOENT, "%s: no such file, and no module is loaded to keep that name",
 			    source);
+	if (ret == -ENOENT && named)
+		return fail(ENOENT, "%s: no such file, and no program is loaded under that name",
+			    source);
 	if (ret)
 		return named ? fail_in(ret, "%s: no such file, and as a loaded name", source) : ret;
 	if (options->backend == BACKEND_REFERENCE)

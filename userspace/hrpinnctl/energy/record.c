@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "energy/heading.h"
 #include "energy/schedule.h"
 #include "host/host.h"
@@ -266,6 +267,7 @@ static int prepare(struct recorder *recorder)
 		recorder->head.meter = recorder->sensor.counter ? RECORDING_ENERGY :
 								  RECORDING_POWER;
 	}
+	ret = ret ?: output_check_all(request->path, request->models.value, request->models.count);
 	ret = ret ?: open_loads(recorder);
 	if (!ret && host_governor_pin(recorder->cpu))
 		cli_note("%s", hrpinn_error());
