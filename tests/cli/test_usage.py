@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""What the commands suggest to a user who went wrong."""
+"""How a command is found and started, and what it suggests to a user who went wrong."""
 
 import os
 
@@ -13,6 +13,11 @@ without_module = pytest.mark.skipif(os.path.exists("/dev/hrpinn"), reason="the m
 @pytest.mark.parametrize(("word", "nearest"), [("verfy", "verify"), ("simulat", "simulate")])
 def test_a_misspelt_command_gets_the_nearest_of_both_programs(ctl, word, nearest):
     assert f'the nearest is "{nearest}"\n' in ctl(word, status=2).stderr
+
+
+def test_training_threads_wait_without_spinning(ctl):
+    error = ctl("train", "--help", env={"OMP_DISPLAY_ENV": "verbose"}).stderr
+    assert "GOMP_SPINCOUNT = '0'" in error
 
 
 @without_module

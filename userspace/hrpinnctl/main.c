@@ -37,6 +37,8 @@ static void hand_over(char **argv)
 		return;
 	path = xasprintf("%s/" TRAINING, dirname(self));
 	argv[0] = TRAINING;
+	/* Threads that spin at a barrier starve the awaited one. OpenMP reads this at exec. */
+	setenv("OMP_WAIT_POLICY", "passive", false);
 	fflush(stdout);
 	execv(path, argv);
 }
