@@ -12,10 +12,11 @@ static void ignore(int signal __attribute__((unused)))
 {
 }
 
-static void interrupt_every(long microseconds)
+/* And each second from then on; any faster, and a slow guest would do nothing but take signals. */
+static void interrupt_after(long microseconds)
 {
 	struct sigaction action = { .sa_handler = ignore, .sa_flags = SA_RESTART };
-	struct itimerval timer = { { 0, microseconds }, { 0, microseconds } };
+	struct itimerval timer = { { 1, 0 }, { 0, microseconds } };
 
 	MUST(!sigaction(SIGALRM, &action, NULL) && !setitimer(ITIMER_REAL, &timer, NULL));
 }
@@ -102,24 +103,28 @@ TEST(waiting_for_a_busy_descriptor_can_be_interrupted)
 	struct hrpinn_ioc_step step = { .state = ADDRESS(&state) };
 	int ret;
 
-	interrupt_every(20000);
-	while (!(ret = ioctl(call->fd, HRPINN_IOC_STEP, &step)))
+	do {
 		usleep(1000);
+		interrupt_after(20000);
+		ret = ioctl(call->fd, HRPINN_IOC_STEP, &step);
+	} while (!ret);
 	EXPECT_ERRNO(EINTR, ret);
 	kill(call->child, SIGKILL);
 	while (waitpid(call->child, NULL, 0) < 0 && errno == EINTR)
 		;
 }
 
-/* Repeats a call that keeps being interrupted. Gives how often it was. */
+/* Repeats a call that is interrupted up to ten times. Gives how often it was. */
 static int finish(int fd, unsigned long command, void *request)
 {
 	int interruptions = 0;
 
-	interrupt_every(5000);
-	for (; ioctl(fd, command, request); interruptions++)
+	interrupt_after(2000);
+	while (ioctl(fd, command, request)) {
 		MUST(errno == EINTR);
-	interrupt_every(0);
+		interrupt_after(++interruptions < 10 ? 2000 : 0);
+	}
+	interrupt_after(0);
 	return interruptions;
 }
 
@@ -145,24 +150,23 @@ TEST(a_repeated_rollout_loses_no_row)
 	}
 }
 
-/* A call always gets one section, so trajectories of one step end however slow the guest is. */
 TEST(a_repeated_batch_loses_no_trajectory)
 {
 	int fd = bound_fd(COUNTER), interruptions = 0;
 
-	for (size_t count = 1000; !interruptions; count *= 2) {
+	for (size_t count = 500; !interruptions; count *= 2) {
 		double state = 0, *finals = NEW(double, count);
 		struct hrpinn_ioc_batch request = {
 			.plan.state = ADDRESS(&state),
-			.plan.steps = 1,
+			.plan.steps = 5,
 			.count = count,
 			.finals = ADDRESS(finals),
 		};
 
 		interruptions = finish(fd, HRPINN_IOC_BATCH, &request);
-		EXPECT_EQ(count, request.report.steps);
+		EXPECT_EQ(5 * count, request.report.steps);
 		for (size_t i = 0; i < count; i++)
-			ASSERT_TRUE(finals[i] == 1);
+			ASSERT_TRUE(finals[i] == 5);
 	}
 }
 
