@@ -38,6 +38,12 @@ static u32 budget_for(u64 speed, u64 ns, u64 spent)
 					 0;
 }
 
+/* A speed holds only while patches are missed no more often than when it was measured. */
+static u64 misses_for(u32 budget, u64 spent, u64 misses)
+{
+	return misses && spent ? div64_u64(misses * budget, spent) : 0;
+}
+
 /*
  * The remembered speed may be stale, so it is trusted only for a part that
  * would still fit at the lowest clock. The rest is sized from how long that
@@ -46,10 +52,11 @@ static u32 budget_for(u64 speed, u64 ns, u64 spent)
 static u64 fill_section(struct hrpinn_pace *pace, struct hrpinn_job *job, u64 start_ns)
 {
 	u64 target_ns = READ_ONCE(section_us) * NSEC_PER_USEC * 7 / 8;
+	u32 budget = budget_for(pace->speed, target_ns / SLOWDOWN, 0);
+	u64 misses = misses_for(budget, pace->spent, pace->misses), before = job->misses;
 	u64 spent, elapsed_ns;
-	u32 budget;
 
-	spent = hrpinn_job_advance(job, budget_for(pace->speed, target_ns / SLOWDOWN, 0));
+	spent = hrpinn_job_advance(job, budget, max_t(u64, misses, hrpinn_job_stride_misses(job)));
 	if (hrpinn_job_done(job))
 		return spent;
 
@@ -57,8 +64,9 @@ static u64 fill_section(struct hrpinn_pace *pace, struct hrpinn_job *job, u64 st
 	if (elapsed_ns >= target_ns)
 		return spent;
 	budget = budget_for(speed_of(spent, elapsed_ns), target_ns - elapsed_ns, spent);
+	misses = misses_for(budget, spent, job->misses - before);
 	if (budget >= hrpinn_job_stride(job))
-		spent += hrpinn_job_advance(job, budget);
+		spent += hrpinn_job_advance(job, budget, misses);
 	return spent;
 }
 
@@ -81,7 +89,7 @@ static u64 fill_counted_section(struct hrpinn_pace *pace, struct hrpinn_job *job
 static void run_section(struct hrpinn_pace *pace, const struct hrpinn_program *program,
 			struct hrpinn_job *job, struct hrpinn_ioc_report *report)
 {
-	u64 steps = job->steps_taken, spent, ns;
+	u64 steps = job->steps_taken, misses = job->misses, spent, ns;
 	struct hrpinn_section section;
 
 	hrpinn_section_begin(&section, job->flags & HRPINN_PLAN_MASK_IRQS);
@@ -93,6 +101,8 @@ static void run_section(struct hrpinn_pace *pace, const struct hrpinn_program *p
 
 	ns = section.end_ns - section.start_ns;
 	pace->speed = speed_of(spent, ns);
+	pace->spent = spent;
+	pace->misses = job->misses - misses;
 	if (!report->sections++)
 		report->start_ns = section.start_ns;
 	report->end_ns = section.end_ns;

@@ -10,11 +10,15 @@
 /**
  * struct hrpinn_pace - what sections need to remember; starts zeroed
  * @speed: cost spent in 65536 ns, as last measured
+ * @spent: in the last section
+ * @misses: of patches, in that section
  * @cycles: the counters
  * @rested: the present call has run no section yet
  */
 struct hrpinn_pace {
 	u64 speed;
+	u64 spent;
+	u64 misses;
 	struct hrpinn_cycles cycles;
 	bool rested;
 };

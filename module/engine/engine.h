@@ -75,6 +75,9 @@ static inline __u32 hrpinn_fixed_registers(const struct hrpinn_header *program)
  */
 struct hrpinn_machine;
 
+/* A limit on missed patches that is never reached. */
+#define HRPINN_ANY_MISSES (~0ULL >> 1)
+
 size_t hrpinn_machine_size(const struct hrpinn_header *program);
 struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_header *program);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "job.h"
-#include "op.h"
+#include "machine.h"
 
 #define PLAN_FLAGS                                                                    \
 	(HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE | HRPINN_PLAN_COUNT_CYCLES | \
@@ -74,6 +74,11 @@ __u32 hrpinn_job_stride(const struct hrpinn_job *job)
 	return step_cost(job) + row_cost(job);
 }
 
+__u32 hrpinn_job_stride_misses(const struct hrpinn_job *job)
+{
+	return job->machine->most_misses;
+}
+
 /*
  * The most steps that fit in @budget with their rows. An average would not do:
  * the outputs may cost a thousand times what a step does.
@@ -138,6 +143,7 @@ void hrpinn_job_start(struct hrpinn_job *job)
 	job->faults = 0;
 	job->steps_taken = 0;
 	job->rows_written = 0;
+	job->misses = 0;
 	job->out_of_range = false;
 	begin_trajectory(job);
 }
@@ -188,6 +194,10 @@ static __u64 advance_trajectory(struct hrpinn_job *job, __u64 budget, bool force
 	spent += steps * step_cost(job);
 	spent += hrpinn_plan_rows(phase + steps, job->every, 0) * row_cost(job);
 
+	if (job->machine->misses_left < 0) {
+		job->run.fault = HRPINN_FAULT_NONE;
+		return spent;
+	}
 	if (job->run.fault) {
 		hrpinn_job_cut(job);
 		return spent + hrpinn_job_stride(job) + TRAJECTORY_COST;
@@ -200,13 +210,17 @@ static __u64 advance_trajectory(struct hrpinn_job *job, __u64 budget, bool force
 }
 
 /* The one loop over trajectories. */
-__u64 hrpinn_job_advance(struct hrpinn_job *job, __u32 budget)
+__u64 hrpinn_job_advance(struct hrpinn_job *job, __u32 budget, __u64 misses)
 {
+	__s64 *left = &job->machine->misses_left;
 	__u64 spent = 0, more;
 
+	*left = (__s64)misses;
 	do {
 		more = advance_trajectory(job, budget - spent, !spent);
 		spent += more;
-	} while (more && spent < budget && !hrpinn_job_done(job));
+	} while (more && spent < budget && *left >= 0 && !hrpinn_job_done(job));
+	job->misses += *left < 0 ? misses : misses - *left;
+	*left = HRPINN_ANY_MISSES;
 	return spent;
 }

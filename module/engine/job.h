@@ -33,6 +33,7 @@
  * @faults: those that a fault ended
  * @steps_taken: by all so far
  * @rows_written: by those that are over
+ * @misses: times that there was no patch, so far
  * @out_of_range: one of those left the trained range
  * @taken: steps of the present trajectory
  * @run: the present trajectory
@@ -60,6 +61,7 @@ struct hrpinn_job {
 	__u64 faults;
 	__u64 steps_taken;
 	__u64 rows_written;
+	__u64 misses;
 	bool out_of_range;
 
 	__u64 taken;
@@ -93,9 +95,14 @@ void hrpinn_job_prepare(const struct hrpinn_job *job, __u64 number, struct hrpin
  * Works until the job is done or has spent @budget, in the verifier's unit of
  * cost, and returns what it spent. Whatever the budget, it takes one step or
  * writes one first row, which costs at most hrpinn_job_stride().
+ *
+ * A step costs the same whether or not it finds its patches, but takes many times
+ * as long without. So it also stops before a step that would miss more than @misses
+ * in all. With fewer than hrpinn_job_stride_misses(), it may get nowhere.
  */
-__u64 hrpinn_job_advance(struct hrpinn_job *job, __u32 budget);
+__u64 hrpinn_job_advance(struct hrpinn_job *job, __u32 budget, __u64 misses);
 __u32 hrpinn_job_stride(const struct hrpinn_job *job);
+__u32 hrpinn_job_stride_misses(const struct hrpinn_job *job);
 
 /* Ends the present trajectory where it stands. */
 void hrpinn_job_cut(struct hrpinn_job *job);

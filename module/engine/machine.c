@@ -260,11 +260,24 @@ static void bind_op(struct binder *binder, const struct hrpinn_op *op)
 		bind_precise(binder, op);
 }
 
-static void bind_patches(struct binder *binder, const struct hrpinn_op *op)
+static void count_miss(struct binder *binder)
+{
+	struct insn *insn = emit(binder, hrpinn_loop_miss, NULL);
+
+	if (!binder->machine)
+		return;
+	insn->misses_left = &binder->machine->misses_left;
+	binder->machine->most_misses++;
+}
+
+static void bind_patches(struct binder *binder, const struct hrpinn_op *op, enum hrpinn_entry entry)
 {
 	struct insn *insn = bind_plane(binder, op);
 	unsigned int chain = binder->chain;
 
+	/* A fault in that entry is a result. */
+	if (entry != HRPINN_ENTRY_RANGE)
+		count_miss(binder);
 	for (__u32 k = 1; k <= op->skip; k++)
 		bind_op(binder, op + k);
 	insn->plane.also = next_insn(binder);
@@ -310,7 +323,7 @@ static void bind_entries(struct binder *binder)
 			if (binder->kind->ways > 1 && op_is_vector(op))
 				bind_each_way(binder, op);
 			else if (op->code == HRPINN_OP_PATCHES)
-				bind_patches(binder, op);
+				bind_patches(binder, op, entry);
 			else
 				bind_op(binder, op);
 		}
@@ -398,6 +411,7 @@ struct hrpinn_machine *hrpinn_bind(void *memory, const struct hrpinn_header *pro
 	binder.machine->program = program;
 	binder.machine->state = (double *)((char *)memory + layout.states);
 	binder.machine->reg = (float *)((char *)memory + layout.registers);
+	binder.machine->misses_left = HRPINN_ANY_MISSES;
 	binder.machine->atomic = is_atomic(program);
 	choose_cruise(binder.machine);
 	bind_entries(&binder);

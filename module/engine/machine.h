@@ -103,6 +103,7 @@ struct insn {
 			const float *first; /* the first of the registers listed */
 			__u32 states, inputs;
 		} advance;
+		__s64 *misses_left;
 	};
 };
 
@@ -120,6 +121,9 @@ typedef size_t cruise_fn(const struct hrpinn_machine *machine, float *row, size_
  * @state: as the steps carry it
  * @cruise: for a step that is only a table over two states and their advance; else NULL
  * @cruise_weight: the data of that advance
+ * @misses_left: how often a step or its outputs may still find no patch. One time more
+ *	makes it negative and is a fault, which the job that set it takes back.
+ * @most_misses: of one step and its outputs
  * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
  * @zeros: the carry of a first group
  */
@@ -130,6 +134,8 @@ struct hrpinn_machine {
 	double *state;
 	cruise_fn *cruise;
 	const double *cruise_weight;
+	__s64 misses_left;
+	__u32 most_misses;
 	bool atomic;
 	union word zeros[NARROW_PIECES];
 };
@@ -147,7 +153,7 @@ extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there a
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
 extern cruise_fn *const hrpinn_cruise_loops[2]; /* regions, or patches */
-loop_fn hrpinn_loop_long_dot, hrpinn_loop_gather;
+loop_fn hrpinn_loop_long_dot, hrpinn_loop_gather, hrpinn_loop_miss;
 
 struct scalar_loops {
 	loop_fn *by_code[HRPINN_OP_PHASE + 1]; /* from MUL on */

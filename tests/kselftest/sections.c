@@ -154,4 +154,28 @@ TEST_F(sections, are_bounded)
 		EXPECT_LE(result.max_section_ns, MAX(bound_ns, step_ns + 2 * TICK_NS));
 }
 
+/* Each trajectory leaves the table at another point of a section. */
+TEST(sections_are_bounded_where_patches_end)
+{
+	struct hrpinn_header *image = image_with_patches("step 1 ms\n" DRIFTING);
+	struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_KERNEL);
+	unsigned int old_us = set_parameter("section_us", 50);
+	const double state[2] = { 0.5, 0 };
+	const struct hrpinn_batch batch = {
+		.state = state,
+		.count = 8,
+		.steps = 1000,
+		.flags = HRPINN_MASK_IRQS,
+	};
+	struct hrpinn_result result;
+
+	EXPECT_EQ(0, hrpinn_batch(program, &batch, &result));
+	set_parameter("section_us", old_us);
+	TH_LOG("%lu sections, mean %lu ns, longest %lu ns", result.sections,
+	       result.busy_ns / result.sections, result.max_section_ns);
+	EXPECT_EQ(8000, result.steps);
+	if (getenv("HRPINN_ICOUNT"))
+		EXPECT_LE(result.max_section_ns, 50000);
+}
+
 TEST_HARNESS_MAIN

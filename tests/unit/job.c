@@ -31,7 +31,7 @@ static void run(struct hrpinn_job job, uint32_t budget, struct results *results)
 	while (!hrpinn_job_done(&job)) {
 		uint64_t steps = job.steps_taken;
 
-		assert_true(hrpinn_job_advance(&job, budget) > 0);
+		assert_true(hrpinn_job_advance(&job, budget, HRPINN_ANY_MISSES) > 0);
 		steps = job.steps_taken - steps;
 		assert_true(steps <= 1 || steps * job.cost[HRPINN_ENTRY_STEP] <= budget);
 	}
@@ -69,9 +69,64 @@ static void any_budget_gives_the_same_results(void **unused __attribute__((unuse
 	hrpinn_close(program);
 }
 
+/* Gives how often a patch was missed. */
+static uint64_t run_missing(struct hrpinn_job job, uint64_t misses, struct results *results)
+{
+	memset(results, 0, sizeof(*results));
+	job.rows = results->rows;
+	job.finals = results->finals;
+	job.outcomes = results->outcomes;
+	hrpinn_job_start(&job);
+	while (!hrpinn_job_done(&job)) {
+		uint64_t before = job.misses;
+
+		assert_true(hrpinn_job_advance(&job, UINT32_MAX, misses) > 0);
+		assert_true(job.misses - before <= misses);
+	}
+	assert_int_equal(job.faults, 0);
+	return job.misses;
+}
+
+static void any_limit_on_misses_gives_the_same_results(void **unused __attribute__((unused)))
+{
+	static const char *const plants[] = {
+		"step 20 ms\n" DRIFTING,
+		"step 20 ms\n" DRIFTING "substeps 3\noutput y = r\n",
+	};
+	static struct results whole, cut;
+	const double start[2] = { 0.7, 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(plants) * 12; i++) {
+		struct hrpinn_header *image __autofree = image_with_patches(plants[i / 12]);
+		struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
+		const struct hrpinn_job job = {
+			.machine = program->machine,
+			.program = program->header,
+			.cost = program->cost,
+			.count = 3,
+			.steps = STEPS,
+			.start = start,
+			.every = i / 4 % 3,
+			.flags = i & (HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE),
+		};
+		uint64_t least = hrpinn_job_stride_misses(&job);
+
+		assert_in_range(run_missing(job, HRPINN_ANY_MISSES, &whole), 3,
+				3 * least * (STEPS - 10));
+		for (uint64_t misses = least; misses < least + 5; misses++) {
+			run_missing(job, misses, &cut);
+			assert_memory_equal(&whole, &cut, sizeof(cut));
+		}
+		hrpinn_close(program);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(any_budget_gives_the_same_results) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(any_budget_gives_the_same_results),
+		cmocka_unit_test(any_limit_on_misses_gives_the_same_results),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,5 +75,5 @@ void hrpinn_convoy_finish(struct hrpinn_machine *convoy, struct hrpinn_job *job)
 			finish_trajectory(job, &group, way);
 	}
 	while (!hrpinn_job_done(job))
-		hrpinn_job_advance(job, UINT32_MAX);
+		hrpinn_job_advance(job, UINT32_MAX, HRPINN_ANY_MISSES);
 }

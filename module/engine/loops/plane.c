@@ -21,6 +21,11 @@ INLINE const struct insn *patches(const struct insn *insn, size_t outputs)
 	return landing->run(landing);
 }
 
+const struct insn *hrpinn_loop_miss(const struct insn *insn)
+{
+	return rarely(--*insn->misses_left < 0) ? ENTRY_FAULT : proceed(insn);
+}
+
 VARIANT(1, regions, regions)
 VARIANT(1, patches, patches)
 

@@ -7,6 +7,7 @@
 
 #include "kernel.h"
 #include "model/compile/compile.h"
+#include "module/engine/engine.h"
 
 #define PMU "/sys/bus/event_source/devices/hrpinn"
 
@@ -16,19 +17,16 @@ void give_up(const char *file, int line, const char *what)
 	_exit(1);
 }
 
-static struct net *residual_for(const struct plant *plant)
+static struct net *residual_for(const struct plant *plant, struct net_shape shape)
 {
-	struct net_shape shape = {
-		.architecture = ARCH_MLP,
-		.depth = 2,
-		.width = { plant->features, 4, plant->residuals },
-	};
 	struct rng rng = rng_seed(1, 0);
 
+	shape.width[0] = plant->features;
+	shape.width[shape.depth] = plant->residuals;
 	return plant->residuals ? net_create(&shape, &rng) : NULL;
 }
 
-struct hrpinn_header *image_of(const char *description)
+static struct hrpinn_header *image_with(const char *description, struct net_shape shape)
 {
 	char *text __autofree = xasprintf("version 1\n%s", description);
 	struct plant *plant = plant_parse(text, "test");
@@ -37,7 +35,7 @@ struct hrpinn_header *image_of(const char *description)
 	struct model *model;
 
 	MUST(plant);
-	model = model_create(plant, residual_for(plant));
+	model = model_create(plant, residual_for(plant, shape));
 	MUST(model);
 	for (int i = 0; model->net && i < model->net->in; i++) {
 		model->in[i].low = -1;
@@ -47,6 +45,20 @@ struct hrpinn_header *image_of(const char *description)
 	image = xmemdup(program.image, program.image->size);
 	program_release(&program);
 	model_free(model);
+	return image;
+}
+
+struct hrpinn_header *image_of(const char *plant)
+{
+	return image_with(plant, (struct net_shape){ ARCH_MLP, 2, .width = { 0, 4 } });
+}
+
+struct hrpinn_header *image_with_patches(const char *plant)
+{
+	struct hrpinn_header *image = image_with(
+		plant, (struct net_shape){ ARCH_MLP, 3, { 0, 24, 24 }, .activation = ACT_TANH });
+
+	MUST(hrpinn_ops(image)->code == HRPINN_OP_PATCHES);
 	return image;
 }
 

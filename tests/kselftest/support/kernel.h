@@ -30,12 +30,16 @@
 	"step 10 ms\nintegrator euler\nstate x, v\ninput u\n" \
 	"residual r = network(x, v)\n"                        \
 	"x' = v\nv' = u - 3 * x - v + r\noutput power = u * v + x\n"
+/* Its first state crosses that range at a steady rate. It lacks a step. */
+#define DRIFTING "integrator euler\nstate x, v\nresidual r = network(x, v)\nx' = 1\nv' = r - v\n"
 
 #define MUST(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
 void give_up(const char *file, int line, const char *what) __attribute__((noreturn));
 
 /* Compiles a description, less its version line. A residual gets a small seeded MLP. */
 struct hrpinn_header *image_of(const char *plant);
+/* The same with a smooth network, which patches stand in for. */
+struct hrpinn_header *image_with_patches(const char *plant);
 /* COUNTER's image, padded to @size bytes. */
 struct hrpinn_header *image_of_size(size_t size);
 struct hrpinn *handle_of(const char *plant, enum hrpinn_backend backend);
