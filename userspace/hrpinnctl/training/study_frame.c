@@ -233,6 +233,7 @@ int study_command(const struct study *study, const struct study_options *options
 
 	table = tabulate(&results);
 	report_print(stdout, json_incref(table), options->json);
+	fflush(stdout); /* or a log of both streams has the next note in mid-table */
 	if (!part)
 		ret = write_files(&results, table, figure, stem);
 	json_decref(table);
