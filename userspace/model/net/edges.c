@@ -146,10 +146,7 @@ void edges_evaluate(const struct layer *layer, const double *weight, enum edge_p
 
 	memset(y, 0, layer->out * sizeof(*y));
 	if (layer->kind == LAYER_EDGE_GAUSSIAN) {
-		for (int t = 0; t < layer->terms; t++)
-			for (int j = 0; j < layer->out; j++)
-				y[j] += weight[layer_weight(layer, i, t, j)] *
-					edge_gaussian(layer, weight, i, t, j, x);
+		edge_gaussians_add(layer, weight, i, x, y);
 		return;
 	}
 	expand_one(layer, weight, i, x, term, row);

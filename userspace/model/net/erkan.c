@@ -133,6 +133,24 @@ double edge_gaussian(const struct layer *layer, const double *weight, int i, int
 		gaussian_exponent((x - *centre) * portable_exp(-centre[gaussians(layer)])));
 }
 
+VECTORIZED void edge_gaussians_add(const struct layer *layer, const double *weight, int i, double x,
+				   double *restrict y)
+{
+	size_t out = layer->out;
+	double value[NET_MAX_WIDTH];
+
+	for (int t = 0; t < layer->terms; t++) {
+		const double *w = weight + layer_weight(layer, i, t, 0);
+		const double *centre = w + (layer->extra - layer->first);
+		const double *log_sigma = centre + gaussians(layer);
+
+		for (size_t j = 0; j < out; j++)
+			value[j] = gaussian_exponent((x - centre[j]) * portable_exp(-log_sigma[j]));
+		for (size_t j = 0; j < out; j++)
+			y[j] += w[j] * portable_exp(value[j]);
+	}
+}
+
 VECTORIZED static void unshared_forward(const struct layer *layer, const struct pass *pass,
 					double *restrict y)
 {

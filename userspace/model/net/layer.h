@@ -129,6 +129,9 @@ int gaussians_breaks(const double *centre, const double *sigma, size_t count, do
 /* erkan.c: the value of base @t of edge (@i, @j) in a layer of per-edge Gaussians. */
 double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j,
 		     double x);
+/* Adds the edges that leave input @i of such a layer to y[0..out). */
+void edge_gaussians_add(const struct layer *layer, const double *weight, int i, double x,
+			double *y);
 
 /* norm.c: LayerNorm of @count values. Its record is NORM_RECORD(count) doubles. */
 #define NORM_RECORD(count) ((size_t)(count) + 1)
