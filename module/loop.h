@@ -77,7 +77,7 @@ int hrpinn_loop_create(struct hrpinn_program *program, struct hrpinn_loop_create
 /* loop_thread.c: the thread waits for @loop->started. Stopping one that is gone does nothing. */
 int hrpinn_loop_thread_create(struct hrpinn_loop *loop);
 void hrpinn_loop_thread_stop(struct hrpinn_loop *loop, enum hrpinn_loop_end end);
-/* The CPU time that a period of @model needs, found by trying; or a negative errno. */
+/* The CPU time that a period of @model needs, found before it is used; or a negative errno. */
 s64 hrpinn_loop_measure(const struct hrpinn_loop *loop, const struct hrpinn_loop_model *model);
 
 /* loop_cpu.c: a refusal leaves static text in @cause. */

@@ -188,7 +188,8 @@ void hrpinn_loop_thread_stop(struct hrpinn_loop *loop, enum hrpinn_loop_end end)
 
 /*
  * The fastest trial is the one that no interrupt disturbed. Half as much again
- * allows for caches that have gone cold between periods.
+ * allows for caches that have gone cold between periods. The state may leave the
+ * patches at any time, so the trials do without them.
  */
 s64 hrpinn_loop_measure(const struct hrpinn_loop *loop, const struct hrpinn_loop_model *model)
 {
@@ -200,6 +201,7 @@ s64 hrpinn_loop_measure(const struct hrpinn_loop *loop, const struct hrpinn_loop
 
 	if (IS_ERR(observer))
 		return PTR_ERR(observer);
+	hrpinn_machine_use_patches(model->stepper.machine, false);
 	for (trial = 0; trial < TRIALS; trial++) {
 		hrpinn_cycle_init_observer(observer, &loop->config);
 		observer->last.measured = true;
@@ -212,6 +214,7 @@ s64 hrpinn_loop_measure(const struct hrpinn_loop *loop, const struct hrpinn_loop
 		best_ns = min(best_ns, section.end_ns - section.start_ns);
 		cond_resched();
 	}
+	hrpinn_machine_use_patches(model->stepper.machine, true);
 	hrpinn_free(observer);
 	return OVERHEAD_NS + best_ns + best_ns / 2;
 }

@@ -80,6 +80,8 @@ struct hrpinn_machine;
 
 size_t hrpinn_machine_size(const struct hrpinn_header *program);
 struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_header *program);
+/* A machine uses its patches at first. Without them, it is as slow as it is outside them. */
+void hrpinn_machine_use_patches(struct hrpinn_machine *machine, bool use);
 
 enum hrpinn_fault {
 	HRPINN_FAULT_NONE,

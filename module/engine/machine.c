@@ -216,7 +216,7 @@ static struct insn *bind_plane(struct binder *binder, const struct hrpinn_op *op
 	insn->plane.table = regions;
 	for (int k = 0; k < 4; k++)
 		insn->plane.value[k].bits = op->value[k];
-	insn->plane.cells = op->count;
+	insn->plane.cells = patches && binder->kind->patchless ? 0 : op->count;
 	insn->plane.outputs = op->outputs;
 	if (!patches) {
 		insn->plane.table = regions + 1;
@@ -426,4 +426,12 @@ size_t hrpinn_machine_size(const struct hrpinn_header *program)
 struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_header *program)
 {
 	return hrpinn_bind(memory, program, &hrpinn_kind);
+}
+
+void hrpinn_machine_use_patches(struct hrpinn_machine *machine, bool use)
+{
+	struct machine_kind kind = hrpinn_kind;
+
+	kind.patchless = !use;
+	hrpinn_bind(machine, machine->program, &kind);
 }

@@ -169,10 +169,11 @@ struct state_loops {
 /*
  * The loops of a machine that takes @ways trajectories side by side. Each of its
  * states and registers is then that many numbers in a row, and @each runs the
- * ops of a network for one trajectory after another.
+ * ops of a network for one trajectory after another. A @patchless one finds no patch.
  */
 struct machine_kind {
 	size_t ways;
+	bool patchless;
 	const struct scalar_loops *scalar;
 	const struct state_loops *state;
 	loop_fn *each, *pause, *done, *fault;

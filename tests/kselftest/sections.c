@@ -5,6 +5,7 @@
  */
 #include "module/engine/engine.h"
 #include "support/harness.h"
+#include "support/periodic.h"
 
 #define WIDE HRPINN_MAX_WIDTH
 #define MOST_OPS 512
@@ -176,6 +177,26 @@ TEST(sections_are_bounded_where_patches_end)
 	EXPECT_EQ(8000, result.steps);
 	if (getenv("HRPINN_ICOUNT"))
 		EXPECT_LE(result.max_section_ns, 50000);
+}
+
+TEST(a_loop_reserves_time_for_steps_without_patches)
+{
+	struct hrpinn_header *image = image_with_patches("step 0.1 s\nsubsteps 32\n" DRIFTING);
+	struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_KERNEL);
+	struct hrpinn_loop_config config;
+	double state[2] = { 2, 0 };
+	const struct hrpinn_rollout outside = { .state = state, .steps = 1 };
+	struct hrpinn_result result;
+	struct hrpinn_loop *loop;
+
+	hrpinn_loop_defaults(&config);
+	loop = hrpinn_loop_create(program, &config);
+	ASSERT_NE(NULL, loop);
+	ASSERT_EQ(0, hrpinn_rollout(program, &outside, &result));
+	TH_LOG("%llu ns reserved for a step of %lu ns", hrpinn_loop_config(loop)->budget_ns,
+	       result.busy_ns);
+	if (getenv("HRPINN_ICOUNT"))
+		EXPECT_LE(result.busy_ns, hrpinn_loop_config(loop)->budget_ns);
 }
 
 TEST_HARNESS_MAIN

@@ -121,11 +121,34 @@ static void any_limit_on_misses_gives_the_same_results(void **unused __attribute
 	}
 }
 
+static void patches_can_be_put_aside(void **unused __attribute__((unused)))
+{
+	struct hrpinn_header *image __autofree = image_with_patches("step 1 ms\n" DRIFTING);
+	struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
+	static struct results results;
+	const double start[2] = { 0, 0 };
+	const struct hrpinn_job job = {
+		.machine = program->machine,
+		.program = program->header,
+		.cost = program->cost,
+		.count = 1,
+		.steps = STEPS,
+		.start = start,
+	};
+
+	hrpinn_machine_use_patches(program->machine, false);
+	assert_int_equal(run_missing(job, HRPINN_ANY_MISSES, &results), STEPS);
+	hrpinn_machine_use_patches(program->machine, true);
+	assert_int_equal(run_missing(job, HRPINN_ANY_MISSES, &results), 0);
+	hrpinn_close(program);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_budget_gives_the_same_results),
 		cmocka_unit_test(any_limit_on_misses_gives_the_same_results),
+		cmocka_unit_test(patches_can_be_put_aside),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
