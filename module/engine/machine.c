@@ -120,10 +120,8 @@ static struct insn *emit_dense(struct binder *binder, const struct hrpinn_op *op
 	insn->dense.x = single(binder, op->src[0]);
 	insn->dense.bias = (const float *)op_data(binder->program, op) + first;
 	insn->dense.weight = insn->dense.bias + op->outputs;
-	insn->dense.pick = picks(binder, 0, op->flags & HRPINN_OP_SPARSE ? op->inputs + 1 : 0);
 	insn->dense.inputs = op->inputs;
 	insn->dense.stride = op->outputs;
-	insn->dense.first = first;
 	return insn;
 }
 
@@ -145,8 +143,6 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 
 	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH &&
 	    op->outputs >= SPARSE_WIDTH) {
-		if (LANES == 1)
-			emit_dense(binder, op, hrpinn_loop_gather, 0);
 		loops = hrpinn_sparse_loops;
 	} else if (relu && op->inputs == op->outputs && op->inputs % LANES == 0 &&
 		   op->inputs <= SMALL_SQUARE * LANES) {

@@ -48,7 +48,7 @@ union word {
 	float real;
 };
 
-/* What one instruction hands the next: a piece and x - origin, or a row of weights and x. */
+/* What one instruction hands the next: a piece, and x - origin. */
 struct pick {
 	const float *row;
 	union word x;
@@ -68,9 +68,8 @@ struct insn {
 		} precise;
 		struct {
 			const float *x, *bias, *weight;
-			struct pick *pick; /* the inputs that are not zero, up to a NULL row */
 			size_t stride; /* floats from one row of weights to the next */
-			__u32 inputs, first; /* outputs before this block */
+			__u32 inputs;
 		} dense;
 		struct {
 			const float *x, *carry; /* the sums of earlier groups */
@@ -153,7 +152,7 @@ extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there a
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
 extern cruise_fn *const hrpinn_cruise_loops[2]; /* regions, or patches */
-loop_fn hrpinn_loop_long_dot, hrpinn_loop_gather, hrpinn_loop_miss;
+loop_fn hrpinn_loop_long_dot, hrpinn_loop_miss;
 
 struct scalar_loops {
 	loop_fn *by_code[HRPINN_OP_PHASE + 1]; /* from MUL on */

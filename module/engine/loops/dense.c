@@ -71,72 +71,22 @@ INLINE const struct insn *dense_pair(const struct insn *insn, size_t count, bool
 	return end_block(insn, sum, count, relu);
 }
 
-INLINE struct pick *gather(struct pick *pick, const union word *x, size_t count, const float **row,
-			   size_t stride)
-{
-	__u32 bits[4];
-
-	for_each_unrolled(k, count)
-		bits[k] = x[k].bits;
-	for_each_unrolled(k, count) {
-		pick->row = *row;
-		pick->x.bits = bits[k];
-		pick += !!bits[k];
-		*row = base(*row + stride);
-	}
-	return pick;
-}
-
-/* Lists the inputs that are not zero, without a branch that would depend on them. */
-const struct insn *hrpinn_loop_gather(const struct insn *insn)
-{
-	const union word *x = (const union word *)insn->dense.x, *end = x + insn->dense.inputs;
-	const float *row = insn->dense.weight;
-	struct pick *pick = insn->dense.pick;
-	size_t stride = insn->dense.stride;
-
-	for (; end - x >= 4; x += 4)
-		pick = gather(pick, x, 4, &row, stride);
-	for (; x != end; x++)
-		pick = gather(pick, x, 1, &row, stride);
-	pick->row = NULL;
-	return proceed(insn);
-}
-
 /*
- * A core with vectors also runs ahead of its branches, and which inputs are zero changes
- * slowly. There a branch for each takes the zeros out of the chain of multiply-adds.
+ * Which inputs are zero changes slowly, so a branch for each is well predicted, and takes
+ * the zeros out of the chain of multiply-adds.
  */
-INLINE const struct insn *branching(const struct insn *insn, size_t count)
-{
-	const union word *x = (const union word *)insn->dense.x;
-	const float *row = insn->dense.weight;
-	vector sum[DENSE_BLOCK];
-
-	begin_block(insn, sum, count);
-	for_each_by(4, i, insn->dense.inputs) {
-		if (x[i].bits)
-			add_row(sum, count, row, insn->dense.x[i]);
-		row += insn->dense.stride;
-	}
-	return end_block(insn, sum, count, true);
-}
-
-/* Each turn loads the next one's row, so that the weights need not wait for their address. */
 INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 {
-	const struct pick *pick = insn->dense.pick;
-	const float *row = pick->row;
-	size_t first = insn->dense.first;
+	const float *value = insn->dense.x, *row = insn->dense.weight;
+	const union word *x = (const union word *)base(value);
+	size_t inputs = insn->dense.inputs, stride = insn->dense.stride;
 	vector sum[DENSE_BLOCK];
 
 	begin_block(insn, sum, count);
-	while (row) {
-		float x = pick->x.real;
-		const float *weight = base(row + first);
-
-		row = (++pick)->row;
-		add_row(sum, count, weight, x);
+	for_each_by(4, i, inputs) {
+		if (x[i].bits)
+			add_row(sum, count, row, value[i]);
+		row = base(row + stride);
 	}
 	return end_block(insn, sum, count, true);
 }
@@ -183,11 +133,7 @@ VARIANTS(DENSE_BLOCK, linear, dense, false)
 VARIANTS(DENSE_BLOCK, relu, dense, true)
 VARIANTS(DENSE_BLOCK, linear_pair, dense_pair, false)
 VARIANTS(DENSE_BLOCK, relu_pair, dense_pair, true)
-#if LANES > 1
-VARIANTS(DENSE_BLOCK, sparse, branching)
-#else
 VARIANTS(DENSE_BLOCK, sparse, sparse)
-#endif
 VARIANTS(SMALL_SQUARE, square, square)
 VARIANTS(SHORT_DOT, dot, short_dot)
 
