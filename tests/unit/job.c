@@ -21,13 +21,18 @@ struct results {
 	struct hrpinn_ioc_outcome outcomes[COUNT];
 };
 
-static void run(struct hrpinn_job job, uint32_t budget, struct results *results)
+static void start_into(struct hrpinn_job *job, struct results *results)
 {
 	memset(results, 0, sizeof(*results));
-	job.rows = results->rows;
-	job.finals = results->finals;
-	job.outcomes = results->outcomes;
-	hrpinn_job_start(&job);
+	job->rows = results->rows;
+	job->finals = results->finals;
+	job->outcomes = results->outcomes;
+	hrpinn_job_start(job);
+}
+
+static void run(struct hrpinn_job job, uint32_t budget, struct results *results)
+{
+	start_into(&job, results);
 	while (!hrpinn_job_done(&job)) {
 		uint64_t steps = job.steps_taken;
 
@@ -72,11 +77,7 @@ static void any_budget_gives_the_same_results(void **unused __attribute__((unuse
 /* Gives how often a patch was missed. */
 static uint64_t run_missing(struct hrpinn_job job, uint64_t misses, struct results *results)
 {
-	memset(results, 0, sizeof(*results));
-	job.rows = results->rows;
-	job.finals = results->finals;
-	job.outcomes = results->outcomes;
-	hrpinn_job_start(&job);
+	start_into(&job, results);
 	while (!hrpinn_job_done(&job)) {
 		uint64_t before = job.misses;
 
