@@ -35,6 +35,14 @@ GUESS = PENDULUM + (
     "parameter g = 8 trainable\nparameter b = 1 trainable\nresidual r = network(rate)\n"
     "rate' = b * u - g * sin(angle) + r\n"
 )
+REACTOR = "step 0.1 s\nstate c, h\ninput q\n{}\nc' = 1 - c - r\nh' = q + 2 * r - k * h\n"
+OVEN = """step 2 s
+state heater, air
+input p
+{}
+heater' = b * p^2 - a * (heater - air)
+air' = 0.02 * (heater - air) - r
+"""
 LAG = "version 1\nstep 0.1 s\nstate x\ninput u\nparameter k = {} trainable\nx' = k * (u - x)\n"
 
 
@@ -138,6 +146,27 @@ def test_noise_a_hidden_state_and_parameters(ctl, tmp_path):
     assert found["measured"] == ["angle"]
     assert found["parameters"] == pytest.approx({"g": 12, "b": 2}, rel=0.02)
     assert max(row["relative"] for row in report(ctl, "score", model, test)["free_run"]) < 0.1
+
+
+def test_a_start_from_rest_that_the_held_out_data_lack(ctl, tmp_path):
+    true = "parameter k = 1.1\nr = 0.8 * c * exp(0.9 * h / (1 + 0.2 * abs(h)))"
+    guess = "parameter k = 0.3 trainable\nresidual r = network(c, h)"
+    truth = save(tmp_path / "true", REACTOR.format(true))
+    data, test, model = tmp_path / "data", tmp_path / "test", tmp_path / "model"
+    ctl("simulate", truth, "--steps", 3000, "--noise", 0.01, "--seed", 1, "-o", data)
+    ctl("simulate", truth, "--steps", 1500, "--seed", 2, "-o", test)
+    ctl("train", save(tmp_path / "guess", REACTOR.format(guess)), data, "-o", model)
+    assert max(row["relative"] for row in report(ctl, "score", model, test)["free_run"]) < 0.08
+
+
+def test_parameters_that_the_physics_alone_would_lead_astray(ctl, tmp_path):
+    true = "parameter a = 0.05, b = 6\nr = 0.003 * (air - 293) + 4e-12 * (air^4 - 293^4)"
+    guess = "parameter a = 0.02 trainable, b = 1 trainable\nresidual r = network(air)"
+    truth, data = save(tmp_path / "true", OVEN.format(true)), tmp_path / "data"
+    ctl("simulate", truth, "--steps", 4000, "--noise", 0.3, "--state", "293,293", "-o", data)
+    plant = save(tmp_path / "guess", OVEN.format(guess))
+    found = report(ctl, "train", plant, data, "--measure", "air", "-o", tmp_path / "model")
+    assert found["parameters"] == pytest.approx({"a": 0.05, "b": 6}, rel=0.02)
 
 
 def test_files_as_loggers_write_them(lag):

@@ -16,6 +16,7 @@
 #define FAILED 0.9 /* the mean of the measurements would give 1 */
 #define MAX_GROWTH 1.1
 #define CLEARLY 0.95
+#define FAR_BETTER 0.8
 #define BUDGET 16384 /* samples, for all but the last stage */
 #define LAST_BUDGET 262144
 #define NEAR_BUDGET 4096
@@ -33,6 +34,7 @@
 
 struct training {
 	struct model *model;
+	struct model *described; /* before its parameters were fitted, if it has any */
 	const struct dataset *data, *validation;
 	const struct train_options *options;
 	struct train_report report;
@@ -344,38 +346,119 @@ static int fit_free(struct training *t)
 	return fit(t, &plan, "all data", &result);
 }
 
+static double training_error_of(const struct training *t, struct model *model)
+{
+	struct stage *stage = stage_of(t, model, NULL);
+	double training, validation;
+
+	stage_errors(stage, &training, &validation);
+	stage_free(stage);
+	return training;
+}
+
+/*
+ * Held-out data may lack what @anchored gets wrong, such as a start from rest. That shows as a
+ * gain in training far beyond what so many weights could draw from noise.
+ */
+static bool explains_far_more(const struct training *t, struct model *anchored)
+{
+	double rows = (double)(dataset_samples(t->data) * t->data->channels);
+	double by_chance = fmin(2 * (double)anchored->net->weights / rows, 1);
+
+	return training_error_of(t, t->model) <
+	       FAR_BETTER * sqrt(1 - by_chance) * training_error_of(t, anchored);
+}
+
 /*
  * Fits freely from @start, which it takes over, and keeps that if it is clearly better than the
  * model and the guide. Otherwise it has bought its gain with worse guesses away from the data.
  */
-static void challenge(struct training *t, struct model *start, double guide_error)
+static void challenge(struct training *t, struct model *start, double guided)
 {
 	struct model *anchored = t->model;
 	size_t window = t->windows.steps;
-	double error;
+	double bar, error;
 	int ret;
 
 	t->model = start;
 	ret = fit_free(t);
-	error = error_of(t, anchored, NULL);
+	bar = error_of(t, anchored, NULL);
 	if (t->windows.steps == window)
-		error = fmin(error, guide_error);
-	if (!ret && error_of(t, t->model, NULL) < CLEARLY * error)
+		bar = fmin(bar, guided);
+	error = ret ? INFINITY : error_of(t, t->model, NULL);
+	if (error < CLEARLY * bar || (error < bar && explains_far_more(t, anchored)))
 		model_free(anchored);
 	else
 		replace_model(t, anchored);
 }
 
-static int fit_guided(struct training *t, const struct net_shape *shape)
+static void scale_network(struct training *t)
+{
+	double parameter[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
+	size_t count;
+
+	free(scale_inputs(t, t->model, t->nothing, &count));
+	probe(t, parameter, residual);
+	for (int j = 0; j < t->model->net->out; j++)
+		t->model->out[j].scale = residual[j];
+}
+
+/* A guide that failed is NULL. */
+static struct guide *fit_guide(struct training *t)
 {
 	const struct plant *plant = t->model->plant;
 	size_t rows = dataset_samples(t->data) * t->data->channels;
 	struct guide *guide =
 		guide_create(plant->features, plant->residuals, MIN(GUIDE_WEIGHTS, rows / 8));
+
+	if (!climb(t, guide, "guide") && guide->precision)
+		return guide;
+	guide_free(guide);
+	return NULL;
+}
+
+static double guide_error(const struct training *t, struct model *model, struct guide *guide)
+{
+	return guide ? fmin(error_of(t, model, guide), INFINITY) : INFINITY;
+}
+
+/*
+ * Physics that lacks a large term makes up for it with its parameters, which can end in another
+ * valley. So a second guide starts from their described values, and wins if it is clearly better.
+ */
+static struct guide *fit_best_guide(struct training *t)
+{
+	size_t before = t->windows.steps, first_window, second_window;
+	struct guide *first = fit_guide(t), *second;
+	struct model *fitted = t->model;
+
+	if (!t->described || t->report.stopped)
+		return first;
+	first_window = t->windows.steps;
+	t->windows.steps = before;
+	t->model = model_copy(t->described);
+	scale_network(t);
+	second = fit_guide(t);
+	second_window = t->windows.steps;
+	t->windows.steps = MAX(first_window, second_window);
+	if (guide_error(t, t->model, second) < FAR_BETTER * guide_error(t, fitted, first)) {
+		t->windows.steps = second_window;
+		model_free(fitted);
+		guide_free(first);
+		return second;
+	}
+	t->windows.steps = first_window;
+	replace_model(t, fitted);
+	guide_free(second);
+	return first;
+}
+
+static int fit_guided(struct training *t, const struct net_shape *shape)
+{
 	struct model *physics = model_copy(t->model);
-	int ret = climb(t, guide, "guide");
-	double error = error_of(t, t->model, guide), bar = error_of(t, physics, t->nothing);
-	bool helps = !ret && guide->precision && error < bar && !fit_anchored(t, shape, guide) &&
+	struct guide *guide = fit_best_guide(t);
+	double error = guide_error(t, t->model, guide), bar = error_of(t, physics, t->nothing);
+	bool helps = error < bar && !fit_anchored(t, shape, guide) &&
 		     error_of(t, t->model, NULL) < bar;
 
 	guide_free(guide);
@@ -400,17 +483,12 @@ static void turn_down(struct net *net, double factor)
 /* Sets *@physics to the model with a silent network, which stays if training does not beat it. */
 static void fit_residual(struct training *t, const struct net_shape *shape, struct model **physics)
 {
-	double parameter[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
 	struct model *model = t->model;
-	size_t count;
 	int ret = 0;
 
-	free(scale_inputs(t, model, t->nothing, &count));
 	if (t->windows.head)
 		set_near_limit(t);
-	probe(t, parameter, residual);
-	for (int j = 0; j < model->net->out; j++)
-		model->out[j].scale = residual[j];
+	scale_network(t);
 	*physics = model_copy(model);
 	turn_down((*physics)->net, 0);
 	turn_down(model->net, QUIET_OUTPUT);
@@ -502,8 +580,10 @@ static int fit_all(struct training *t, const struct net_shape *shape, struct mod
 			"there is nothing to train: the plant has no residual and no trainable parameter");
 	if (!shape)
 		return fit_free(t);
-	if (parameters)
+	if (parameters) {
+		t->described = model_copy(t->model);
 		ret = climb(t, t->nothing, "physics");
+	}
 	if (!ret)
 		fit_residual(t, shape, physics);
 	return ret;
@@ -540,6 +620,7 @@ static struct model *train(struct model *model, const struct net_shape *shape,
 	if (report)
 		*report = t.report;
 	guide_free(t.nothing);
+	model_free(t.described);
 	model_free(physics);
 	if (ret) {
 		replace_model(&t, NULL);
