@@ -43,6 +43,14 @@ input p
 heater' = b * p^2 - a * (heater - air)
 air' = 0.02 * (heater - air) - r
 """
+WINDING = "step 1 ms\nstate i\ninput u\nparameter L = {} trainable\ni' = (u - 2.4 * i) / L\n"
+LORENZ = """step 5 ms
+state x, y, z
+{}
+x' = 10 * (y - x)
+y' = 28 * x - y + p
+z' = q - 8 / 3 * z
+"""
 LAG = "version 1\nstep 0.1 s\nstate x\ninput u\nparameter k = {} trainable\nx' = k * (u - x)\n"
 
 
@@ -167,6 +175,25 @@ def test_parameters_that_the_physics_alone_would_lead_astray(ctl, tmp_path):
     plant = save(tmp_path / "guess", OVEN.format(guess))
     found = report(ctl, "train", plant, data, "--measure", "air", "-o", tmp_path / "model")
     assert found["parameters"] == pytest.approx({"a": 0.05, "b": 6}, rel=0.02)
+
+
+@pytest.mark.parametrize("guess", [0.006, 0.007, 0.008, 0.01, 0.02, 0.1])
+def test_a_time_constant_stays_where_the_integrator_is_true(ctl, tmp_path, guess):
+    """With L near 0.00106, a step of RK4 decays just as it does with 0.003."""
+    truth, data = save(tmp_path / "true", WINDING.format(0.003)), tmp_path / "data"
+    ctl("simulate", truth, "--steps", 600, "--dwell", 20, "--noise", 0.002, "-o", data)
+    plant = save(tmp_path / "guess", WINDING.format(guess))
+    found = report(ctl, "train", plant, data, "-o", tmp_path / "model")
+    assert found["parameters"]["L"] == pytest.approx(0.003, rel=0.02)
+
+
+def test_a_chaotic_plant_gets_windows_that_its_network_can_follow(ctl, tmp_path):
+    truth, data = save(tmp_path / "true", LORENZ.format("p = -x * z\nq = x * y")), tmp_path / "data"
+    ctl("simulate", truth, "--steps", 2500, "--noise", 0.1, "--state", "1,1,20", "-o", data)
+    plant = save(tmp_path / "guess", LORENZ.format("residual p, q = network(x, y, z)"))
+    found = report(ctl, "train", plant, data, "--arch", "mlp", "-o", tmp_path / "model")
+    errors = found["relative_window_error"]
+    assert errors["validation"] < errors["physics_alone"] / 3
 
 
 def test_files_as_loggers_write_them(lag):

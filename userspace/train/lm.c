@@ -15,6 +15,11 @@ struct lm {
 	double damping;
 };
 
+static bool too_far(const struct problem *problem, const struct lm *lm)
+{
+	return problem->too_far && problem->too_far(problem->context, lm->start, lm->step);
+}
+
 /* Gives the loss after a step that lowers it, or restores the weights and gives @loss. */
 static double descend(struct search *search, struct lm *lm, double loss)
 {
@@ -26,7 +31,7 @@ static double descend(struct search *search, struct lm *lm, double loss)
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && !search_stopped(search); attempt++) {
 		double predicted = normal_solve(lm->normal, lm->damping, lm->step), trial = NAN;
 
-		if (predicted > 0) {
+		if (predicted > 0 && !too_far(problem, lm)) {
 			for (size_t i = 0; i < n; i++)
 				problem->weight[i] = lm->start[i] + lm->step[i];
 			search_changed(search);

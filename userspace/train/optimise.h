@@ -38,6 +38,8 @@ struct problem {
 	void (*begin)(void *context, int iteration);
 	/* After the optimiser has written to @weight, before any other callback. */
 	void (*changed)(void *context);
+	/* Whether Levenberg-Marquardt should try a shorter step than this, whatever its loss. */
+	bool (*too_far)(void *context, const double *from, const double *step);
 	/* The error on held-out data. With it the best weights are kept, without it the last. */
 	double (*validate)(void *context);
 	/* Called when the present weights are the best so far, to save what goes with them. */

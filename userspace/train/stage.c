@@ -11,6 +11,7 @@
 #define ANCHOR_PULL 1.0 /* of all anchors together, relative to the data's */
 #define WEIGHT_VARIANCE 10.0
 #define MIN_ANCHOR_ERROR 3e-3
+#define NEAR_ZERO 0.02 /* of a parameter's unit */
 #define START_STEPS 2
 #define FEW_WINDOWS 4
 #define NEAR_POWER 4
@@ -62,6 +63,20 @@ static void changed(void *context)
 		parameter_of(stage, i)->value = x[i] * stage->unit[i];
 	for (size_t i = 0; i < stage->problem.weights; i++)
 		stage->moved[i] = (x[i] - stage->base[i]) * stage->unit[i];
+}
+
+/*
+ * A time constant that shrinks in one leap can land below the integrator's step, where the
+ * method's error mimics the true decay. So a step at most halves a parameter that is not near zero.
+ */
+static bool too_far(void *context, const double *from, const double *step)
+{
+	const struct stage *stage = context;
+
+	for (size_t i = stage->weights; i < stage->problem.weights; i++)
+		if (fabs(from[i]) > NEAR_ZERO && step[i] / from[i] < -0.5)
+			return true;
+	return false;
 }
 
 static void settle(struct stage *stage)
@@ -364,6 +379,8 @@ struct stage *stage_create(const struct stage_plan *plan)
 					   .changed = changed };
 	if (plan->optimise.optimiser == OPTIMISER_ADAM)
 		stage->problem.gradient = gradient;
+	if (!stage->weights)
+		stage->problem.too_far = too_far;
 	if (plan->data)
 		set_up_windows(stage);
 	if (plan->anchors)

@@ -123,6 +123,16 @@ static double error_of(const struct training *t, struct model *model, struct gui
 	return error;
 }
 
+static double training_error_of(const struct training *t, struct model *model)
+{
+	struct stage *stage = stage_of(t, model, NULL);
+	double training, validation;
+
+	stage_errors(stage, &training, &validation);
+	stage_free(stage);
+	return training;
+}
+
 /*
  * On a recording that repeats itself, a residual can gain over long windows by pulling the state
  * onto that one path. It then predicts the next few steps worse than the physics alone does,
@@ -309,6 +319,14 @@ static int distil(struct training *t, const struct net_shape *shape, const struc
 	return fit(t, &plan, "anchors", &result);
 }
 
+/* On a chaotic plant a network loses the trajectory sooner than its guide does. */
+static void shorten_windows(struct training *t)
+{
+	while (!t->options->window && t->windows.steps > t->first_window &&
+	       !(training_error_of(t, t->model) < UNPREDICTABLE))
+		t->windows.steps = MAX(t->windows.steps / LENGTHEN, t->first_window);
+}
+
 static int fit_anchored(struct training *t, const struct net_shape *shape, struct guide *guide)
 {
 	struct model *model = model_copy(t->model);
@@ -322,6 +340,7 @@ static int fit_anchored(struct training *t, const struct net_shape *shape, struc
 	anchors_init(&anchors, model, t->model, guide, seen, count, t->options->optimise.seed);
 	replace_model(t, model);
 	ret = distil(t, shape, &anchors);
+	shorten_windows(t);
 	plan = plan_for(t, NULL);
 	plan.anchors = &anchors;
 	plan.windows.budget = LAST_BUDGET;
@@ -344,16 +363,6 @@ static int fit_free(struct training *t)
 	plan = plan_for(t, NULL);
 	plan.windows.budget = LAST_BUDGET;
 	return fit(t, &plan, "all data", &result);
-}
-
-static double training_error_of(const struct training *t, struct model *model)
-{
-	struct stage *stage = stage_of(t, model, NULL);
-	double training, validation;
-
-	stage_errors(stage, &training, &validation);
-	stage_free(stage);
-	return training;
 }
 
 /*
@@ -457,9 +466,10 @@ static int fit_guided(struct training *t, const struct net_shape *shape)
 {
 	struct model *physics = model_copy(t->model);
 	struct guide *guide = fit_best_guide(t);
-	double error = guide_error(t, t->model, guide), bar = error_of(t, physics, t->nothing);
-	bool helps = error < bar && !fit_anchored(t, shape, guide) &&
-		     error_of(t, t->model, NULL) < bar;
+	double error = guide_error(t, t->model, guide);
+	size_t window = t->windows.steps;
+	bool helps = error < error_of(t, physics, t->nothing) && !fit_anchored(t, shape, guide) &&
+		     error_of(t, t->model, NULL) < error_of(t, physics, t->nothing);
 
 	guide_free(guide);
 	if (!helps) {
@@ -467,7 +477,7 @@ static int fit_guided(struct training *t, const struct net_shape *shape)
 		return t->report.stopped ? 0 : fit_free(t);
 	}
 	if (!t->report.stopped)
-		challenge(t, model_copy(t->model), error);
+		challenge(t, model_copy(t->model), t->windows.steps == window ? error : INFINITY);
 	model_free(physics);
 	return 0;
 }
