@@ -16,7 +16,8 @@
 #define LATTICE_STRIDE 21
 #define POINTS (LATTICE + 4)
 #define TRIALS 64 /* cells that are tried to judge a grid */
-#define GOOD_SHARE 0.96 /* of cells with a patch: the coarsest such grid is taken */
+#define GOOD_SHARE 0.96 /* of cells with a patch */
+#define GOOD_GRIDS 3 /* the last of so many is taken, unless a coarser one lacks no patch */
 #define LEAST_SHARE 0.5
 
 struct fitter {
@@ -146,14 +147,15 @@ static bool choose_grid(struct fitter *fitter, const struct subject *subject, si
 			struct hrpinn_op *op)
 {
 	double room = (double)budget / (double)(fitter->outputs * sizeof(struct hrpinn_patch));
-	int most = (int)fmin(sqrt(room), HRPINN_MAX_CELLS / 2.0);
+	int most = (int)fmin(sqrt(room), HRPINN_MAX_CELLS / 2.0), good = 0;
 
 	for (int cells = MIN(8, most); cells; cells = MIN(cells + cells / 4, most)) {
 		double share;
 
 		plane_grid(subject, REACH, cells, fitter->axis, op);
 		share = trial_share(fitter);
-		if (share >= GOOD_SHARE || cells == most)
+		good += share >= GOOD_SHARE;
+		if (share == 1 || good == GOOD_GRIDS || cells == most)
 			return share >= LEAST_SHARE;
 	}
 	return false;
