@@ -83,7 +83,7 @@ INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 	vector sum[DENSE_BLOCK];
 
 	begin_block(insn, sum, count);
-	for_each_by(4, i, inputs) {
+	for_each_by(8, i, inputs) {
 		if (x[i].bits)
 			add_row(sum, count, row, value[i]);
 		row = base(row + stride);
