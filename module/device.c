@@ -227,7 +227,7 @@ static long device_ioctl(struct file *filp, unsigned int command, unsigned long 
 
 static int device_open(struct inode *inode, struct file *filp)
 {
-	struct hrpinn_file *file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
+	struct hrpinn_file *file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 
 	if (!file)
 		return -ENOMEM;

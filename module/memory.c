@@ -41,7 +41,7 @@ static struct hrpinn_account *account_of(kuid_t user)
 			return account;
 	}
 
-	account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
+	account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (account) {
 		account->user = user;
 		list_add(&account->node, &accounts);
