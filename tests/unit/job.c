@@ -21,6 +21,18 @@ struct results {
 	struct hrpinn_ioc_outcome outcomes[COUNT];
 };
 
+static struct hrpinn_job job_of(struct hrpinn *program, uint64_t count, const double *start)
+{
+	return (struct hrpinn_job){
+		.machine = program->machine,
+		.program = program->header,
+		.cost = program->cost,
+		.count = count,
+		.steps = STEPS,
+		.start = start,
+	};
+}
+
 static void start_into(struct hrpinn_job *job, struct results *results)
 {
 	memset(results, 0, sizeof(*results));
@@ -50,17 +62,10 @@ static void any_budget_gives_the_same_results(void **unused __attribute__((unuse
 	static const uint64_t everies[] = { 0, 1, 3, STEPS + 1 };
 	static struct results whole, cut;
 	const double start[2] = { 0.9, 0.9 };
-	struct hrpinn_job job = {
-		.machine = program->machine,
-		.program = program->header,
-		.cost = program->cost,
-		.count = COUNT,
-		.steps = STEPS,
-		.start = start,
-		.inputs = inputs,
-		.input_rows = STEPS,
-	};
+	struct hrpinn_job job = job_of(program, COUNT, start);
 
+	job.inputs = inputs;
+	job.input_rows = STEPS;
 	inputs[5 * STEPS + 17] = NAN;
 	for (size_t i = 0; i < ARRAY_SIZE(everies) * 4; i++) {
 		job.every = everies[i / 4];
@@ -100,18 +105,11 @@ static void any_limit_on_misses_gives_the_same_results(void **unused __attribute
 	for (size_t i = 0; i < ARRAY_SIZE(plants) * 12; i++) {
 		struct hrpinn_header *image __autofree = image_with_patches(plants[i / 12]);
 		struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
-		const struct hrpinn_job job = {
-			.machine = program->machine,
-			.program = program->header,
-			.cost = program->cost,
-			.count = 3,
-			.steps = STEPS,
-			.start = start,
-			.every = i / 4 % 3,
-			.flags = i & (HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE),
-		};
+		struct hrpinn_job job = job_of(program, 3, start);
 		uint64_t least = hrpinn_job_stride_misses(&job);
 
+		job.every = i / 4 % 3;
+		job.flags = i & (HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE);
 		assert_in_range(run_missing(job, HRPINN_ANY_MISSES, &whole), 3,
 				3 * least * (STEPS - 10));
 		for (uint64_t misses = least; misses < least + 5; misses++) {
@@ -128,14 +126,7 @@ static void patches_can_be_put_aside(void **unused __attribute__((unused)))
 	struct hrpinn *program = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
 	static struct results results;
 	const double start[2] = { 0, 0 };
-	const struct hrpinn_job job = {
-		.machine = program->machine,
-		.program = program->header,
-		.cost = program->cost,
-		.count = 1,
-		.steps = STEPS,
-		.start = start,
-	};
+	const struct hrpinn_job job = job_of(program, 1, start);
 
 	hrpinn_machine_use_patches(program->machine, false);
 	assert_int_equal(run_missing(job, HRPINN_ANY_MISSES, &results), STEPS);
