@@ -183,6 +183,7 @@ static struct guide *fit_guide(struct training *t)
 	return NULL;
 }
 
+/* Infinite, and never NaN, for a guide that failed or runs away. */
 static double guide_error(const struct training *t, struct model *model, struct guide *guide)
 {
 	return guide ? fmin(training_held_out_error(t, model, guide), INFINITY) : INFINITY;
@@ -224,19 +225,22 @@ static int fit_guided(struct training *t, const struct net_shape *shape)
 	struct model *physics = model_copy(t->model);
 	struct guide *guide = fit_best_guide(t);
 	double error = guide_error(t, t->model, guide);
+	double bar = training_held_out_error(t, physics, t->nothing);
 	size_t window = t->windows.steps;
-	bool helps = error < training_held_out_error(t, physics, t->nothing) &&
-		     !fit_anchored(t, shape, guide) &&
-		     training_held_out_error(t, t->model, NULL) <
-			     training_held_out_error(t, physics, t->nothing);
+	bool helps = error < bar && !fit_anchored(t, shape, guide);
 
 	guide_free(guide);
-	if (!helps) {
+	/* Errors over windows of different lengths do not compare. */
+	if (helps && t->windows.steps != window) {
+		bar = training_held_out_error(t, physics, t->nothing);
+		error = INFINITY;
+	}
+	if (!helps || !(training_held_out_error(t, t->model, NULL) < bar)) {
 		training_replace(t, physics);
 		return t->report.stopped ? 0 : training_fit_free(t);
 	}
 	if (!t->report.stopped)
-		challenge(t, model_copy(t->model), t->windows.steps == window ? error : INFINITY);
+		challenge(t, model_copy(t->model), error);
 	model_free(physics);
 	return 0;
 }
