@@ -2,9 +2,9 @@
 include $(src)/module/engine/objects.mk
 
 integer-objects := main.o device.o memory.o program.o registry.o step.o rollout.o pace.o \
-	cycles.o pmu.o loop_cpu.o loop_file.o loop_thread.o \
-	$(addprefix engine/, $(ENGINE_OBJECTS) cycle.o cycle_check.o)
-float-objects := $(addprefix engine/, $(ENGINE_LOOPS) observer.o)
+	counters.o pmu.o loop/cpu.o loop/file.o loop/thread.o \
+	$(addprefix engine/, $(ENGINE_OBJECTS) period.o period_check.o)
+float-objects := $(addprefix engine/, $(ENGINE_KERNELS) observer.o)
 
 obj-m := hrpinn.o
 hrpinn-y := $(addprefix module/, $(integer-objects) $(float-objects))
@@ -18,7 +18,7 @@ CFLAGS_module/main.o += -I$(src)
 # Kernels before 6.10 do not say how to compile floating point.
 fpu-flags-riscv := $(patsubst -march=rv64ima%,-march=rv64imafd%,$(filter -march=%,$(KBUILD_CFLAGS)))
 fpu-flags-x86 := -msse -msse2 -mhard-float
-float-flags := $(or $(CC_FLAGS_FPU),$(fpu-flags-$(SRCARCH))) $(LOOP_FLAGS) $(LOOP_FLAGS_$(SRCARCH))
+float-flags := $(or $(CC_FLAGS_FPU),$(fpu-flags-$(SRCARCH))) $(KERNEL_FLAGS) $(KERNEL_FLAGS_$(SRCARCH))
 float-flags-removed := $(CC_FLAGS_NO_FPU) -mgeneral-regs-only $(CC_FLAGS_FTRACE) -ftrivial-auto-var-init=%
 
 # objtool insists on frames where they are configured, and KASAN walks them from interrupts.
@@ -29,4 +29,4 @@ endif
 $(foreach object,$(float-objects), \
 	$(eval CFLAGS_module/$(object) += $(float-flags)) \
 	$(eval CFLAGS_REMOVE_module/$(object) += $(float-flags-removed)))
-CFLAGS_module/engine/loops/dense.o += $(DENSE_FLAGS_$(SRCARCH))
+CFLAGS_module/engine/kernels/dense.o += $(DENSE_FLAGS_$(SRCARCH))

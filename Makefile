@@ -27,7 +27,7 @@ USER_CFLAGS := $(CFLAGS)
 override undefine CFLAGS
 CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fdebug-prefix-map=$(CURDIR)=. \
 	$(USER_CFLAGS) -ffp-contract=off
-INCLUDES := -I. -Iuserspace -isystem $(O)/gen -D_GNU_SOURCE
+INCLUDES := -I. -Iuserspace -Iuserspace/lib -isystem $(O)/gen -D_GNU_SOURCE
 MACHINE := $(shell $(CC) -dumpmachine)
 
 TOOL_LIBS := -ljansson -lcsv -linih -lprotobuf-c -lbpf -lm -pthread
@@ -49,15 +49,17 @@ programs = $(patsubst $1/%.c,$(O)/$2/%,$(wildcard $1/*.c))
 USERSPACE_SRC := $(call find,userspace,%.c)
 BPF_SRC := $(filter %.bpf.c,$(USERSPACE_SRC))
 MAIN_SRC := userspace/hrpinnctl/main.c
-LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib module/engine,%.c))
-TRAIN_SRC := $(filter userspace/train/%,$(USERSPACE_SRC))
-TRAIN_COMMAND_SRC := $(filter userspace/hrpinnctl/training/%,$(USERSPACE_SRC))
+LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib/runtime module/engine,%.c))
+TRAIN_SRC := $(filter userspace/lib/train/%,$(USERSPACE_SRC))
+TRAIN_COMMAND_SRC := $(filter userspace/hrpinnctl/training/% userspace/studies/commands/%, \
+	$(USERSPACE_SRC))
+STUDY_SRC := $(filter-out $(TRAIN_COMMAND_SRC),$(filter userspace/studies/%,$(USERSPACE_SRC)))
 COMMAND_SRC := $(filter-out $(MAIN_SRC) $(TRAIN_COMMAND_SRC), \
 	$(filter userspace/hrpinnctl/%,$(USERSPACE_SRC)))
 TOOL_SRC := $(filter-out $(BPF_SRC) \
-	$(addprefix userspace/,$(addsuffix /%,lib train hrpinnctl examples)),$(USERSPACE_SRC))
+	$(addprefix userspace/,$(addsuffix /%,lib/runtime lib/train studies hrpinnctl examples python)),$(USERSPACE_SRC))
 
-SKELETONS := $(patsubst userspace/bpf/%.bpf.c,$(O)/gen/%.skel.h,$(BPF_SRC))
+SKELETONS := $(patsubst userspace/trace/%.bpf.c,$(O)/gen/%.skel.h,$(BPF_SRC))
 GENERATED := $(SKELETONS) $(O)/gen/onnx.pb-c.h
 
 LIB_A := $(O)/lib/libhrpinn.a
@@ -113,11 +115,13 @@ $(O)/obj/%.o: %.c $(O)/obj/probed $(FLAG_FILES) | $(GENERATED)
 	$(compile)
 
 $(O)/obj/module/engine/%.o: CFLAGS += -fPIC -fno-semantic-interposition
-$(O)/obj/userspace/lib/%.o: CFLAGS += -fPIC -fno-semantic-interposition
-$(O)/obj/userspace/train/%.o: CFLAGS += -fopenmp
+$(O)/obj/userspace/lib/runtime/%.o: CFLAGS += -fPIC -fno-semantic-interposition
+$(O)/obj/userspace/lib/train/%.o: CFLAGS += -fopenmp
+$(O)/obj/userspace/studies/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/hrpinnctl/training/%.o: CFLAGS += -fopenmp
-$(O)/obj/userspace/hrpinnctl/%.o: CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
-$(O)/obj/userspace/examples/%.o: CFLAGS += -Iuserspace/lib
+$(O)/obj/userspace/hrpinnctl/%.o $(O)/obj/userspace/studies/%.o: \
+	CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
+$(O)/obj/userspace/examples/%.o: CFLAGS += -Iuserspace/lib/runtime
 $(O)/obj/tests/%.o: CFLAGS += -isystem $(HRPINN_CACHE)/kernel-files/kselftest
 
 $(O)/gen/onnx.pb-c.h: $(O)/obj/probed
@@ -133,18 +137,18 @@ $(O)/obj/%.bpf.o: %.bpf.c $(O)/obj/probed
 		-idirafter /usr/include/$$(gcc -print-multiarch) -fdebug-prefix-map=$(CURDIR)=. \
 		-MD -MP -c -o $@ $<
 
-$(O)/gen/%.skel.h: $(O)/obj/userspace/bpf/%.bpf.o
+$(O)/gen/%.skel.h: $(O)/obj/userspace/trace/%.bpf.o
 	$(call say,SKEL) mkdir -p $(@D) && $(BPFTOOL) gen skeleton $< >$@
 
 $(LIB_A): $(call objects,$(LIB_SRC))
 $(O)/obj/libtools.a: $(call objects,$(TOOL_SRC)) $(O)/obj/onnx.pb-c.o
 $(COMMAND_A): $(call objects,$(COMMAND_SRC))
-$(TRAIN_A): $(call objects,$(TRAIN_SRC))
+$(TRAIN_A): $(call objects,$(TRAIN_SRC) $(STUDY_SRC))
 
 $(TOOL_A) $(COMMAND_A) $(TRAIN_A): $(O)/obj/sources
 	$(call say,AR) mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
-$(O)/lib/$(SONAME): $(call objects,$(LIB_SRC)) userspace/lib/libhrpinn.map $(O)/obj/sources
+$(O)/lib/$(SONAME): $(call objects,$(LIB_SRC)) userspace/lib/runtime/libhrpinn.map $(O)/obj/sources
 	$(link) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^),-z,defs -lm
 
 $(O)/lib/libhrpinn.so: $(O)/lib/$(SONAME)

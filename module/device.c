@@ -8,7 +8,7 @@
 #include <linux/uaccess.h>
 
 #include "device.h"
-#include "loop.h"
+#include "loop/loop.h"
 #include "memory.h"
 #include "registry.h"
 #include "workspace.h"
@@ -27,7 +27,7 @@ static void workspace_destroy(struct hrpinn_workspace *space)
 {
 	if (!space)
 		return;
-	hrpinn_cycles_release(&space->pace.cycles);
+	hrpinn_counters_release(&space->pace.counters);
 	hrpinn_runner_destroy(space->runner);
 	hrpinn_free(space);
 }

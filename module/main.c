@@ -5,7 +5,7 @@
 
 #include "compat.h"
 #include "device.h"
-#include "loop.h"
+#include "loop/loop.h"
 #include "pmu.h"
 #include "registry.h"
 

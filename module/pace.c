@@ -74,10 +74,10 @@ static u64 fill_counted_section(struct hrpinn_pace *pace, struct hrpinn_job *job
 				struct hrpinn_ioc_report *report)
 {
 	u64 before[HRPINN_COUNTERS], after[HRPINN_COUNTERS];
-	bool counted = hrpinn_cycles_read(&pace->cycles, before);
+	bool counted = hrpinn_counters_read(&pace->counters, before);
 	u64 spent = fill_section(pace, job, start_ns);
 
-	if (counted && hrpinn_cycles_read(&pace->cycles, after)) {
+	if (counted && hrpinn_counters_read(&pace->counters, after)) {
 		report->cycles += after[HRPINN_CYCLES] - before[HRPINN_CYCLES];
 		report->instructions += after[HRPINN_INSTRUCTIONS] - before[HRPINN_INSTRUCTIONS];
 	} else {
@@ -130,13 +130,13 @@ void hrpinn_pace_begin(struct hrpinn_pace *pace, u32 flags)
 {
 	pace->rested = true;
 	if (flags & HRPINN_PLAN_COUNT_CYCLES)
-		hrpinn_cycles_start(&pace->cycles);
+		hrpinn_counters_start(&pace->counters);
 }
 
 void hrpinn_pace_end(struct hrpinn_pace *pace, u32 flags, struct hrpinn_ioc_report *report)
 {
 	if (flags & HRPINN_PLAN_COUNT_CYCLES)
-		hrpinn_cycles_stop(&pace->cycles);
+		hrpinn_counters_stop(&pace->counters);
 	if (report->flags & HRPINN_REPORT_UNCOUNTED) {
 		report->cycles = 0;
 		report->instructions = 0;

@@ -3,7 +3,7 @@
 #ifndef HRPINN_PACE_H
 #define HRPINN_PACE_H
 
-#include "cycles.h"
+#include "counters.h"
 #include "engine/job.h"
 #include "program.h"
 
@@ -12,14 +12,14 @@
  * @speed: cost spent in 65536 ns, as last measured
  * @spent: in the last section
  * @misses: of patches, in that section
- * @cycles: the counters
+ * @counters: of cycles and instructions
  * @rested: the present call has run no section yet
  */
 struct hrpinn_pace {
 	u64 speed;
 	u64 spent;
 	u64 misses;
-	struct hrpinn_cycles cycles;
+	struct hrpinn_counters counters;
 	bool rested;
 };
 

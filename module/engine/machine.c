@@ -2,7 +2,7 @@
 /* Lays out a machine and binds a verified program's ops to loops. */
 #include "machine.h"
 
-#define SPARSE_WIDTH (LANES > 1 ? 4 : 12) /* from which skipping zeros pays */
+#define SPARSE_WIDTH (VECTOR_FLOATS > 1 ? 4 : 12) /* from which skipping zeros pays */
 #define ONE 0x3f800000 /* the bits of 1.0f */
 
 _Static_assert(sizeof(struct insn) <= HRPINN_PROGRAM_ALIGN, "an instruction fits a cache line");
@@ -12,7 +12,7 @@ struct binder {
 	const struct hrpinn_header *program;
 	const struct machine_kind *kind;
 	struct hrpinn_machine *machine;
-	float *single; /* registers for one trajectory: with one way, the machine's own */
+	float *single; /* registers for one trajectory: with one lane, the machine's own */
 	struct insn *insn, spare;
 	struct pick *pick;
 	size_t insns, picks;
@@ -21,7 +21,7 @@ struct binder {
 
 static float *reg(const struct binder *binder, __u32 number)
 {
-	return binder->machine ? binder->machine->reg + number * binder->kind->ways : NULL;
+	return binder->machine ? binder->machine->reg + number * binder->kind->lanes : NULL;
 }
 
 static float *single(const struct binder *binder, __u32 number)
@@ -31,7 +31,7 @@ static float *single(const struct binder *binder, __u32 number)
 
 static double *state(const struct binder *binder, __u32 number)
 {
-	return binder->machine ? binder->machine->state + number * binder->kind->ways : NULL;
+	return binder->machine ? binder->machine->state + number * binder->kind->lanes : NULL;
 }
 
 static struct pick *picks(struct binder *binder, __u32 first, __u32 count)
@@ -72,7 +72,7 @@ static __u32 share(__u32 left, __u32 most)
 
 static __u32 vectors(__u32 floats)
 {
-	return (floats + LANES - 1) / LANES;
+	return (floats + VECTOR_FLOATS - 1) / VECTOR_FLOATS;
 }
 
 static void bind_scalar(struct binder *binder, const struct hrpinn_op *op)
@@ -144,13 +144,13 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH &&
 	    op->outputs >= SPARSE_WIDTH) {
 		loops = hrpinn_sparse_loops;
-	} else if (relu && op->inputs == op->outputs && op->inputs % LANES == 0 &&
-		   op->inputs <= SMALL_SQUARE * LANES) {
+	} else if (relu && op->inputs == op->outputs && op->inputs % VECTOR_FLOATS == 0 &&
+		   op->inputs <= SMALL_SQUARE * VECTOR_FLOATS) {
 		loops = hrpinn_square_loops;
 	} else if (op->inputs == 2) {
 		loops = hrpinn_dense_pair_loops[relu];
 	}
-	for (__u32 first = 0; first < op->outputs; first += count * LANES) {
+	for (__u32 first = 0; first < op->outputs; first += count * VECTOR_FLOATS) {
 		count = share(vectors(op->outputs - first), DENSE_BLOCK);
 		emit_dense(binder, op, loops[count - 1], first);
 	}
@@ -190,7 +190,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 		if (wide)
 			insn->y = (float *)picks(binder, first, count);
 	}
-	for (__u32 first = 0; wide && first < op->outputs; first += count * LANES) {
+	for (__u32 first = 0; wide && first < op->outputs; first += count * VECTOR_FLOATS) {
 		count = share(vectors(op->outputs - first), PIECES_BLOCK);
 		insn = emit(binder, hrpinn_cubic_loops[op->inputs == 2][count - 1],
 			    single(binder, op->dst + first));
@@ -282,7 +282,7 @@ static void bind_patches(struct binder *binder, const struct hrpinn_op *op, enum
 }
 
 /* A missing patch is a fault here, so that the caller takes that step one trajectory at a time. */
-static void bind_each_way(struct binder *binder, const struct hrpinn_op *op)
+static void bind_each_lane(struct binder *binder, const struct hrpinn_op *op)
 {
 	struct insn *insn = emit(binder, binder->kind->each, reg(binder, op->dst));
 	unsigned int chain = binder->chain;
@@ -316,8 +316,8 @@ static void bind_entries(struct binder *binder)
 			binder->machine->entry[entry] = next_insn(binder);
 		binder->chain = 0;
 		for (; op < end; op += 1 + op->skip) {
-			if (binder->kind->ways > 1 && op_is_vector(op))
-				bind_each_way(binder, op);
+			if (binder->kind->lanes > 1 && op_is_vector(op))
+				bind_each_lane(binder, op);
 			else if (op->code == HRPINN_OP_PATCHES)
 				bind_patches(binder, op, entry);
 			else
@@ -338,7 +338,7 @@ static bool is_atomic(const struct hrpinn_header *program)
 	return !program->outputs && !(program->flags & HRPINN_PROGRAM_FEEDTHROUGH);
 }
 
-static void choose_cruise(struct hrpinn_machine *machine)
+static void choose_fused(struct hrpinn_machine *machine)
 {
 	const struct hrpinn_header *program = machine->program;
 	const struct hrpinn_op *table = hrpinn_ops(program), *advance;
@@ -355,8 +355,8 @@ static void choose_cruise(struct hrpinn_machine *machine)
 	weight = op_data(program, advance);
 	if (*(const __u16 *)(weight + advance_weights(2, 1)) != table->dst)
 		return;
-	machine->cruise = hrpinn_cruise_loops[table->code == HRPINN_OP_PATCHES];
-	machine->cruise_weight = weight;
+	machine->fused = hrpinn_fused_kernels[table->code == HRPINN_OP_PATCHES];
+	machine->fused_weight = weight;
 }
 
 struct layout {
@@ -377,8 +377,8 @@ static struct layout lay_out(const struct hrpinn_header *program, const struct m
 	bind_entries(&binder);
 	layout.states = whole_lines(sizeof(struct hrpinn_machine));
 	layout.registers = layout.states +
-			   whole_lines(program->states * kind->ways * sizeof(double));
-	layout.single = layout.registers + (kind->ways > 1 ? kind->ways * file : 0);
+			   whole_lines(program->states * kind->lanes * sizeof(double));
+	layout.single = layout.registers + (kind->lanes > 1 ? kind->lanes * file : 0);
 	layout.picks = layout.single + file;
 	layout.insns = layout.picks + whole_lines(binder.picks * sizeof(struct pick));
 	layout.end = layout.insns + whole_lines(binder.insns * sizeof(struct insn));
@@ -409,7 +409,7 @@ struct hrpinn_machine *hrpinn_bind(void *memory, const struct hrpinn_header *pro
 	binder.machine->reg = (float *)((char *)memory + layout.registers);
 	binder.machine->misses_left = HRPINN_ANY_MISSES;
 	binder.machine->atomic = is_atomic(program);
-	choose_cruise(binder.machine);
+	choose_fused(binder.machine);
 	bind_entries(&binder);
 	return binder.machine;
 }

@@ -11,15 +11,15 @@
 
 /* The floats in a vector, and the most vectors that a loop keeps in registers. */
 #if defined(__x86_64__)
-#define LANES 8
+#define VECTOR_FLOATS 8
 #define DENSE_BLOCK 8
 #define PIECES_BLOCK 4
 #elif defined(__aarch64__)
-#define LANES 4
+#define VECTOR_FLOATS 4
 #define DENSE_BLOCK 16
 #define PIECES_BLOCK 8
 #else
-#define LANES 1
+#define VECTOR_FLOATS 1
 #define DENSE_BLOCK 16
 #define PIECES_BLOCK 8
 #endif
@@ -110,7 +110,7 @@ struct insn {
  * Takes @steps steps, each with a row unless @row is NULL, and gives how many are
  * left. It stops before one that has no patch, or a tiny or infinite result.
  */
-typedef size_t cruise_fn(const struct hrpinn_machine *machine, float *row, size_t steps);
+typedef size_t fused_fn(const struct hrpinn_machine *machine, float *row, size_t steps);
 
 /**
  * struct hrpinn_machine - followed in memory by its states, registers, picks and instructions
@@ -118,8 +118,8 @@ typedef size_t cruise_fn(const struct hrpinn_machine *machine, float *row, size_
  * @entry: the first instruction of each
  * @reg: the register file
  * @state: as the steps carry it
- * @cruise: for a step that is only a table over two states and their advance; else NULL
- * @cruise_weight: the data of that advance
+ * @fused: for a step that is only a table over two states and their advance; else NULL
+ * @fused_weight: the data of that advance
  * @misses_left: how often a step or its outputs may still find no patch. One time more
  *	makes it negative and is a fault, which the job that set it takes back.
  * @most_misses: of one step and its outputs
@@ -131,8 +131,8 @@ struct hrpinn_machine {
 	const struct insn *entry[HRPINN_ENTRIES];
 	float *reg;
 	double *state;
-	cruise_fn *cruise;
-	const double *cruise_weight;
+	fused_fn *fused;
+	const double *fused_weight;
 	__s64 misses_left;
 	__u32 most_misses;
 	bool atomic;
@@ -151,7 +151,7 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
-extern cruise_fn *const hrpinn_cruise_loops[2]; /* regions, or patches */
+extern fused_fn *const hrpinn_fused_kernels[2]; /* regions, or patches */
 loop_fn hrpinn_loop_long_dot, hrpinn_loop_miss;
 
 struct scalar_loops {
@@ -166,12 +166,12 @@ struct state_loops {
 };
 
 /*
- * The loops of a machine that takes @ways trajectories side by side. Each of its
+ * The loops of a machine that takes @lanes trajectories side by side. Each of its
  * states and registers is then that many numbers in a row, and @each runs the
  * ops of a network for one trajectory after another. A @patchless one finds no patch.
  */
 struct machine_kind {
-	size_t ways;
+	size_t lanes;
 	bool patchless;
 	const struct scalar_loops *scalar;
 	const struct state_loops *state;

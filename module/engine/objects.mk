@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
-# How the engine is built, for Kbuild and the Makefile alike. Only the loops use the
+# How the engine is built, for Kbuild and the Makefile alike. Only the kernels use the
 # floating-point unit.
 
 ENGINE_OBJECTS := cost.o job.o machine.o verify.o verify_data.o verify_header.o verify_op.o
-ENGINE_LOOPS := $(addprefix loops/, advance.o cruise.o dense.o pieces.o plane.o run.o scalar.o)
+ENGINE_KERNELS := $(addprefix kernels/, advance.o fused.o dense.o pieces.o plane.o run.o scalar.o)
 
-# A loop is a leaf that ends in a jump: no frame, no canary and no call of the library.
-LOOP_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
+# A kernel is a leaf that ends in a jump: no frame, no canary and no call of the library.
+KERNEL_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
 	-fno-builtin -foptimize-sibling-calls -fomit-frame-pointer -fno-stack-protector
-LOOP_FLAGS_riscv := -mtune=sifive-7-series
-LOOP_FLAGS_x86 := -mavx2 -mfma
+KERNEL_FLAGS_riscv := -mtune=sifive-7-series
+KERNEL_FLAGS_x86 := -mavx2 -mfma
 
 # Without this, GCC calls libm for fmaxf(). No address in that file depends on a float's class.
 DENSE_FLAGS_riscv := -ffinite-math-only

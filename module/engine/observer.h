@@ -17,7 +17,7 @@ struct hrpinn_reading {
 
 /**
  * struct hrpinn_observer - a state estimate, and what the last step made of it
- * @design: checked by hrpinn_cycle_configure(), and never changed
+ * @design: checked by hrpinn_period_configure(), and never changed
  * @state: the estimate
  * @above: measurements in a row whose level passed the threshold, up to the persistence
  * @flags: HRPINN_ROW_OUT_OF_RANGE, HRPINN_ROW_CORRECTED and HRPINN_ROW_ALARM

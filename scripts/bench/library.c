@@ -8,7 +8,7 @@
 #include <math.h>
 #include <time.h>
 
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
 
 #define STEPS 50

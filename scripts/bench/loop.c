@@ -13,8 +13,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "host/host.h"
-#include "lib/hrpinn_loop.h"
+#include "support/host/host.h"
+#include "runtime/hrpinn_loop.h"
 #include "model/compile/compile.h"
 
 #define PERIOD_NS 250000

@@ -8,8 +8,8 @@
 #include <err.h>
 #include <string.h>
 
-#include "base/encode.h"
-#include "lib/hrpinn.h"
+#include "support/encode.h"
+#include "runtime/hrpinn.h"
 #include "model/model.h"
 
 static struct plant *chain(int states, int residuals, const char *integrator)

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
 #include "module/engine/op.h"
 #include "scripts/u74/job.h"

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/handle.h"
+#include "runtime/handle.h"
 #include "model/compile/compile.h"
 
 #define CALLS 200

@@ -34,7 +34,7 @@ install: all $(MAN_PAGES)/hrpinnctl.1
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libhrpinn.so"
 	$(call put,644,$(LIBDIR),$(LIB_A))
 	$(call fill,$(LIBDIR)/pkgconfig,hrpinn.pc)
-	$(call put,644,$(PREFIX)/include/hrpinn,userspace/lib/hrpinn*.h)
+	$(call put,644,$(PREFIX)/include/hrpinn,userspace/lib/runtime/hrpinn*.h)
 	$(call put,644,$(PREFIX)/include/hrpinn/uapi,uapi/*.h)
 	$(call put,644,$(PREFIX)/share/man/man1,$(MAN_PAGES)/*.1)
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/hrpinnctl.bash)

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/estimate.h"
 #include "energy/meter.h"
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/handle.h"
-#include "lib/loop.h"
+#include "runtime/handle.h"
+#include "runtime/loop.h"
 #include "model/compile/compile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -40,8 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 	if (!hrpinn_loop_read_observer(program, path, &config.observer) &&
-	    !hrpinn_cycle_configure(&config, program->header, &layout, &cause)) {
-		hrpinn_cycle_init_observer(&observer, &config);
+	    !hrpinn_period_configure(&config, program->header, &layout, &cause)) {
+		hrpinn_period_init_observer(&observer, &config);
 		for (int i = 0; i < 3; i++)
 			hrpinn_observer_step(&observer, program->header, program->machine,
 					     &reading);

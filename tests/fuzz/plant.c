@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/base.h"
-#include "lib/hrpinn.h"
+#include "support/base.h"
+#include "runtime/hrpinn.h"
 #include "model/reference.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

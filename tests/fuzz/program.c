@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/convoy.h"
+#include "runtime/simd.h"
 #include "tests/unit/support/sample.h"
 
 #define STEPS 3
@@ -55,7 +55,7 @@ static void apply(char *image, size_t size, const struct hrpinn_header *original
 		memcpy(image + at, &half, sizeof(half));
 }
 
-/* With every way given the same start, a convoy that gets through must match a single run. */
+/* With every lane given the same start, a SIMD batch that gets through must match a single run. */
 static void execute(const struct hrpinn_header *image, const struct request *request,
 		    const struct machine_kind *kind, int garbage, struct outcome *outcome)
 {
@@ -63,23 +63,23 @@ static void execute(const struct hrpinn_header *image, const struct request *req
 		aligned_alloc(HRPINN_PROGRAM_ALIGN, hrpinn_bind_size(image, kind));
 	float *inputs __autofree = NEW(float, 2 * (size_t)image->inputs + 1);
 	struct hrpinn_machine *machine = hrpinn_bind(memory, image, kind);
-	struct hrpinn_run run[CONVOY_WAYS];
+	struct hrpinn_run run[SIMD_LANES];
 
 	memset(outcome, 0, sizeof(*outcome));
-	memset(machine->reg, garbage, image->registers * sizeof(float) * kind->ways);
+	memset(machine->reg, garbage, image->registers * sizeof(float) * kind->lanes);
 	for (size_t i = 0; i < image->states; i++)
 		outcome->state[i] = request->number[i % 6];
 	for (size_t i = 0; i < 2 * (size_t)image->inputs; i++)
 		inputs[i] = request->number[6 + i % 2];
-	for (size_t way = 0; way < kind->ways; way++)
-		run[way] = (struct hrpinn_run){ outcome->state,
-						inputs,
-						1 + (request->flags >> 7),
-						outcome->rows,
-						request->every % 3,
-						.flags = request->flags & 3 };
-	outcome->taken = kind->ways > 1 ? hrpinn_machine_run_convoy(machine, run, STEPS) :
-					  hrpinn_machine_run(machine, run, STEPS);
+	for (size_t lane = 0; lane < kind->lanes; lane++)
+		run[lane] = (struct hrpinn_run){ outcome->state,
+						 inputs,
+						 1 + (request->flags >> 7),
+						 outcome->rows,
+						 request->every % 3,
+						 .flags = request->flags & 3 };
+	outcome->taken = kind->lanes > 1 ? hrpinn_machine_run_simd(machine, run, STEPS) :
+					   hrpinn_machine_run(machine, run, STEPS);
 	outcome->fault = run->fault;
 	assert(outcome->fault || outcome->taken == STEPS);
 	for (const float *value = outcome->rows; value < run->rows; value++)
@@ -93,7 +93,7 @@ static void check(const struct hrpinn_header *image, const struct request *reque
 	execute(image, request, &hrpinn_kind, 0, &first);
 	execute(image, request, &hrpinn_kind, 0xff, &second);
 	assert(!memcmp((char *)&first, (char *)&second, sizeof(first)));
-	execute(image, request, &hrpinn_kind_convoy, 0x41, &second);
+	execute(image, request, &hrpinn_kind_simd, 0x41, &second);
 	assert(second.fault || !memcmp((char *)&first, (char *)&second, sizeof(first)));
 }
 

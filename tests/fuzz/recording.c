@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A recording, and everything that the report does with its own samples. */
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/estimate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <math.h>
 
-#include "base/base.h"
-#include "table/rows.h"
-#include "table/table.h"
+#include "support/base.h"
+#include "support/table/rows.h"
+#include "support/table/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

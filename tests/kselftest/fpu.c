@@ -2,7 +2,7 @@
 /* The caller's floating-point state neither changes a result nor is changed by it. */
 #include <sys/syscall.h>
 
-#include "lib/fpenv.h"
+#include "runtime/fpenv.h"
 #include "support/harness.h"
 
 #define EACH_OF_16 ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"

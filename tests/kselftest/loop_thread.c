@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "support/harness.h"
 #include "support/periodic.h"
 

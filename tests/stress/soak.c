@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "lib/hrpinn_loop.h"
+#include "runtime/hrpinn_loop.h"
 #include "tests/kselftest/support/kernel.h"
 
 #define WORKERS 3

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "lib/convoy.h"
-#include "lib/handle.h"
+#include "runtime/simd.h"
+#include "runtime/handle.h"
 #include "tests/unit/support/sample.h"
 #include "tests/unit/support/scratch.h"
 
@@ -144,7 +144,7 @@ static void run_batch(struct hrpinn *handle, const float *inputs, int every,
 }
 
 /* Among the trajectories, one meets a NaN, one is thrown far out and many leave the patches. */
-TEST(a_convoy_gives_the_bits_of_single_trajectories)
+TEST(a_simd_batch_gives_the_bits_of_single_trajectories)
 {
 	static float inputs[TRAJECTORIES][STEPS - 5];
 	static struct harvest together, alone;
@@ -159,13 +159,13 @@ TEST(a_convoy_gives_the_bits_of_single_trajectories)
 	for (int which = 0; which < SAMPLES_OF_PROGRAMS; which++) {
 		struct hrpinn_header *image __autofree = sample_program(which);
 		struct hrpinn *handle = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
-		void *memory __autofree = aligned_alloc(
-			HRPINN_PROGRAM_ALIGN, hrpinn_bind_size(image, &hrpinn_kind_convoy));
+		void *memory __autofree = aligned_alloc(HRPINN_PROGRAM_ALIGN,
+							hrpinn_bind_size(image, &hrpinn_kind_simd));
 
 		for (int every = 0; every <= 3; every++) {
-			handle->convoy = hrpinn_bind(memory, image, &hrpinn_kind_convoy);
+			handle->simd = hrpinn_bind(memory, image, &hrpinn_kind_simd);
 			run_batch(handle, inputs[0], every, &together);
-			handle->convoy = NULL;
+			handle->simd = NULL;
 			run_batch(handle, inputs[0], every, &alone);
 			assert_memory_equal(&together, &alone, sizeof(alone));
 		}
@@ -181,7 +181,7 @@ int main(void)
 		cmocka_unit_test(a_decaying_state_reaches_zero_without_subnormals),
 		cmocka_unit_test(a_fault_in_a_later_substep_leaves_the_last_whole_step),
 		cmocka_unit_test(shafts_that_have_turned_far_keep_their_phase_and_their_twist),
-		cmocka_unit_test(a_convoy_gives_the_bits_of_single_trajectories),
+		cmocka_unit_test(a_simd_batch_gives_the_bits_of_single_trajectories),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "tests/unit/support/scratch.h"
 
 #define CPUFREQ "sys/devices/system/cpu/cpu3/cpufreq/"

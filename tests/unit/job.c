@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "lib/handle.h"
+#include "runtime/handle.h"
 #include "module/engine/job.h"
 #include "tests/kselftest/support/kernel.h"
 

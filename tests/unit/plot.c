@@ -2,7 +2,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "plot/plot.h"
+#include "support/plot/plot.h"
 #include "tests/unit/support/scratch.h"
 
 static const double ramp[] = { 1, 2, 3, 4 };

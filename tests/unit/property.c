@@ -5,7 +5,7 @@
  */
 #include <math.h>
 
-#include "base/encode.h"
+#include "support/encode.h"
 #include "model/compile/compile.h"
 #include "model/reference.h"
 #include "tests/unit/support/random_net.h"

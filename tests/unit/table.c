@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "table/cell.h"
-#include "table/rows.h"
-#include "table/table.h"
+#include "support/table/cell.h"
+#include "support/table/rows.h"
+#include "support/table/table.h"
 #include "tests/unit/support/scratch.h"
 
 static struct table *read_text(const char *text)

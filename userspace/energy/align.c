@@ -2,7 +2,7 @@
 /* Times the edges of each load that the search found, and judges whether they are real. */
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/search.h"
 
 #define MIN_SAMPLES 4 /* in a window */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/survey.h"
 
 #define MAX_CANDIDATES 64 /* for one quantity; each costs a pass over the first rows */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/estimate.h"
 
 void estimates_init(struct estimates *estimates, const struct recording *recording)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/heading.h"
 
 #define WORD_SIZE 40

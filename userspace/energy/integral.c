@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/integral.h"
 
 /* USB loggers stall for a second and stamp a packet a few tens of milliseconds out of turn. */

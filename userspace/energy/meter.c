@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/stamp.h"
 #include "energy/survey.h"
-#include "table/cell.h"
+#include "support/table/cell.h"
 
 /* A sample is impossible if it is beyond both the fixed limit and the multiple of the usual. */
 #define IMPOSSIBLE_WATTS 500

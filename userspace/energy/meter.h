@@ -5,7 +5,7 @@
 
 #include "energy/heading.h"
 #include "energy/integral.h"
-#include "table/rows.h"
+#include "support/table/rows.h"
 
 /* What the user says about a log. All zeros leaves everything to its header and its values. */
 struct meter_options {

@@ -5,7 +5,7 @@
  */
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/estimate.h"
 
 #define SETTLE_SHARE 0.1 /* of a window, at each end */

@@ -2,7 +2,7 @@
 /* Headers lie about units, nearly always by a factor of a thousand. */
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/survey.h"
 
 /* Unix times from 2001 to 2096. */

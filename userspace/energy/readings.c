@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/estimate.h"
 
 #define READING_DELAY 1.0 /* seconds from the look at the meter to Enter: its spread */

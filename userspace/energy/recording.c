@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/recording.h"
 
 #define FORMAT "hrpinn-energy"

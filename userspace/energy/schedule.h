@@ -3,7 +3,7 @@
 #ifndef HRPINN_ENERGY_SCHEDULE_H
 #define HRPINN_ENERGY_SCHEDULE_H
 
-#include "base/base.h"
+#include "support/base.h"
 
 #define SLOT_IDLE (-1)
 #define SLOT_MARKER (-2)

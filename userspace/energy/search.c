@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/search.h"
 
 #define MAX_DRIFT 500e-6

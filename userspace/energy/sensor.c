@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/heading.h"
 #include "energy/sensor.h"
-#include "host/host.h"
+#include "support/host/host.h"
 
 #define DEVICES "/sys/{class/hwmon,bus/iio/devices,class/powercap}/*/*"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/stamp.h"
 
 #define DAY 86400

@@ -3,7 +3,7 @@
 #ifndef HRPINN_ENERGY_STAMP_H
 #define HRPINN_ENERGY_STAMP_H
 
-#include "table/split.h"
+#include "support/table/split.h"
 
 /* Reads one column, row after row. All zeros to begin with. */
 struct stamp_reader {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "energy/stamp.h"
 #include "energy/survey.h"
 

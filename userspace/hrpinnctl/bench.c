@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/histogram.h"
 #include "hrpinnctl/workload.h"
 #include "uapi/hrpinn.h"

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "hrpinnctl/child.h"
 
 int child_start(pid_t *pid, const char *const *argv, bool share_stdin)

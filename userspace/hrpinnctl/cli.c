@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/cli.h"
 
 #define BAR_WIDTH 20

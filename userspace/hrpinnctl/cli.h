@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "base/base.h"
+#include "support/base.h"
 
 /*
  * @run gets the words after the command's name, from argv[1]. It returns 0, a

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/runner.h"
-#include "lib/handle.h"
+#include "runtime/handle.h"
 
 enum format {
 	FORMAT_KHRP,

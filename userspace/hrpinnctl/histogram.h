@@ -3,7 +3,7 @@
 #ifndef HRPINN_HISTOGRAM_H
 #define HRPINN_HISTOGRAM_H
 
-#include "bpf/bucket.h"
+#include "trace/bucket.h"
 #include "hrpinnctl/cli.h"
 
 /* All zeros is an empty one. */

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/cli.h"
 #include "model/import/import.h"
-#include "table/table.h"
+#include "support/table/table.h"
 
 struct scaling {
 	struct numbers offset, scale, low, high;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/alarm.h"
 #include "model/linear.h"
 

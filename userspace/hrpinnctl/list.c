@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "hrpinnctl/cli.h"
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 
 static int list(int argc, char **argv)
 {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "hrpinnctl/cli.h"
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 
 #define TRAINING "hrpinnctl-training"
 /* Tells it which of the first program's commands is nearest to an unknown word. */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/scenario.h"
 #include "model/quant/divergence.h"
 #include "model/quant/packing.h"

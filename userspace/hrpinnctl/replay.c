@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "hrpinnctl/replay.h"
-#include "lib/handle.h"
-#include "module/engine/cycle.h"
+#include "runtime/handle.h"
+#include "module/engine/period.h"
 
 static int read_measurements(struct replay *replay, const struct table *table)
 {
@@ -96,7 +96,7 @@ float *replay_innovations(const struct replay *replay, size_t *count)
 	struct hrpinn_reading reading = { .measured = true };
 
 	replay_configure(replay, &config);
-	hrpinn_cycle_init_observer(&observer, &config);
+	hrpinn_period_init_observer(&observer, &config);
 	*count = 0;
 	for (size_t row = is_delayed(replay); row < replay->scenario.rows; row++) {
 		memcpy(reading.values, replay->scenario.inputs + row * info->inputs,

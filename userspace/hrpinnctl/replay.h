@@ -4,7 +4,7 @@
 #define HRPINN_REPLAY_H
 
 #include "hrpinnctl/scenario.h"
-#include "lib/hrpinn_loop.h"
+#include "runtime/hrpinn_loop.h"
 
 struct replay {
 	const struct runner *runner;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "host/host.h"
-#include "base/encode.h"
+#include "support/host/host.h"
+#include "support/encode.h"
 #include "hrpinnctl/cli.h"
 
 json_t *report_number(double value)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "hrpinnctl/runner.h"
-#include "lib/handle.h"
+#include "runtime/handle.h"
 #include "model/reference.h"
 
 const char *const backend_names[] = { "kernel", "user", "reference", NULL };

@@ -4,7 +4,7 @@
 #define HRPINN_RUNNER_H
 
 #include "hrpinnctl/cli.h"
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
 
 enum backend {

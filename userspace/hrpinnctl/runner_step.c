@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/runner.h"
 #include "model/reference.h"
 

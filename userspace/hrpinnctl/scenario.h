@@ -4,7 +4,7 @@
 #define HRPINN_SCENARIO_H
 
 #include "hrpinnctl/runner.h"
-#include "table/table.h"
+#include "support/table/table.h"
 
 #define SCENARIO_MAX_STEPS 1e15
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/scenario.h"
 #include "hrpinnctl/workload.h"
 

@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/base.h"
-#include "lib/hrpinn.h"
+#include "support/base.h"
+#include "runtime/hrpinn.h"
 #include "uapi/hrpinn.h"
 
 #define ADDRESS(pointer) ((uintptr_t)(pointer))

@@ -4,7 +4,7 @@
 #define HRPINN_TESTS_PERIODIC_H
 
 #include "kernel.h"
-#include "lib/hrpinn_loop.h"
+#include "runtime/hrpinn_loop.h"
 
 /* A period that the guest can keep, whatever the model's step, and endless patience. */
 struct hrpinn_loop_config quick_config(void);

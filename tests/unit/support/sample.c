@@ -2,7 +2,7 @@
 #include <err.h>
 #include <string.h>
 
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 #include "tests/unit/support/sample.h"
 
 #define START "version 1\nstep 0.05 s\n"

@@ -7,8 +7,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/base.h"
-#include "lib/hrpinn.h"
+#include "support/base.h"
+#include "runtime/hrpinn.h"
 
 #include <cmocka.h>
 

@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/child.h"
 #include "hrpinnctl/energy/load.h"
-#include "lib/hrpinn_loop.h"
+#include "runtime/hrpinn_loop.h"
 
 /* A state that has decayed to zero toggles fewer bits, so each rollout starts afresh. */
 #define ROLLOUT_STEPS 10000

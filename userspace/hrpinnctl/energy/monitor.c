@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/cli.h"
 #include "hrpinnctl/energy/monitor.h"
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 
 #define WATCH_NS 500000000ull
 

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "support/base.h"
 #include "hrpinnctl/energy/picture.h"
-#include "plot/plot.h"
+#include "support/plot/plot.h"
 
 #define MAX_STRIPS 4000
 #define SHOWN_LENGTH 48 /* of a name; paths differ at their ends */

@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "energy/heading.h"
 #include "energy/schedule.h"
-#include "host/host.h"
+#include "support/host/host.h"
 #include "hrpinnctl/energy/load.h"
 #include "hrpinnctl/energy/monitor.h"
 

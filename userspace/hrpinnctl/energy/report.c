@@ -4,7 +4,7 @@
 #include "energy/estimate.h"
 #include "hrpinnctl/energy/log.h"
 #include "hrpinnctl/energy/picture.h"
-#include "plot/plot.h"
+#include "support/plot/plot.h"
 
 /* The VisionFive 2's steps are a third or more apart; cpufreq's readings wobble by less. */
 #define FREQUENCY_TOLERANCE 0.03

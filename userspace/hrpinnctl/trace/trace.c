@@ -5,11 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/output.h"
-#include "host/host.h"
+#include "support/output.h"
+#include "support/host/host.h"
 #include "hrpinnctl/child.h"
 #include "hrpinnctl/trace/view.h"
-#include "lib/hrpinn.h"
+#include "runtime/hrpinn.h"
 
 #define POLL_MS 50
 

@@ -3,7 +3,7 @@
 #ifndef HRPINN_TRACE_VIEW_H
 #define HRPINN_TRACE_VIEW_H
 
-#include "bpf/perfetto.h"
+#include "trace/perfetto.h"
 #include "hrpinnctl/cli.h"
 
 struct view {

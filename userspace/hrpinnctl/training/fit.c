@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/training/regression.h"
 #include "train/fit/compiled.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/training/regression.h"
 #include "train/fit/compiled.h"
 #include "train/pinn/pinn.h"

@@ -3,7 +3,7 @@
 
 #include "hrpinnctl/training/free_run.h"
 #include "hrpinnctl/training/recordings.h"
-#include "plot/plot.h"
+#include "support/plot/plot.h"
 #include "train/discovery.h"
 
 #define GRID 81

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "hrpinnctl/training/regression.h"
-#include "lib/hrpinn.h"
-#include "table/table.h"
+#include "runtime/hrpinn.h"
+#include "support/table/table.h"
 
 /* Programs compute in floats, and scaling must stay well inside their range. */
 #define MAX_VALUE 1e30

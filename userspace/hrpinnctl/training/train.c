@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "support/output.h"
 #include "hrpinnctl/training/free_run.h"
 #include "hrpinnctl/training/recordings.h"
 #include "hrpinnctl/training/shape.h"

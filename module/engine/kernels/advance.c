@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The ops that change the states. */
+#include "advance.h"
+#include "elementary.h"
+
+/* Makes a tiny state zero, and gives whether the state fits a float. */
+INLINE bool settle(double *next, float *reg)
+{
+	for_each_lane(lane)
+	{
+		if (!bits_fit_float(double_bits(next[lane])))
+			return false;
+		if (exponent_of(next[lane]) < TINY_EXPONENT) {
+			next[lane] = 0;
+			reg[lane] = 0;
+		}
+	}
+	return true;
+}
+
+/* After a fault only the doubles count, so the registers need not wait for the check. */
+INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next)
+{
+	double *state = insn->advance.state;
+	float *reg = insn->y;
+
+	for_each_by(FEW_STATES, j, states)
+		for_each_lane(lane) reg[j * LANES + lane] = (float)next[j * LANES + lane];
+	for_each_by(FEW_STATES, j, states) {
+		__u64 unusual = 0;
+
+		for_each_lane(lane) unusual |= is_unusual(next[j * LANES + lane]);
+		if (rarely(unusual) && !settle(next + j * LANES, reg + j * LANES))
+			return ENTRY_FAULT;
+	}
+	for_each_by(FEW_STATES, j, states)
+		for_each_lane(lane) state[j * LANES + lane] = next[j * LANES + lane];
+	return proceed(insn);
+}
+
+INLINE const struct insn *advance_few(const struct insn *insn, size_t states, bool one_input)
+{
+	double next[FEW_STATES * LANES];
+
+	combine(insn, states, one_input ? 1 : insn->advance.inputs, 0, states, next);
+	return commit(insn, states, next);
+}
+
+VARIANTS(FEW_STATES, advance, advance_few, false)
+VARIANTS(FEW_STATES, advance_by_one, advance_few, true)
+
+/* The last block overlaps the one before, so that all have the same size. */
+static const struct insn *advance_many(const struct insn *insn)
+{
+	double next[HRPINN_MAX_STATES * LANES], block[FEW_STATES * LANES];
+	size_t states = insn->advance.states;
+
+	for (size_t done = 0; done < states; done += FEW_STATES) {
+		size_t first = done + FEW_STATES < states ? done : states - FEW_STATES;
+
+		combine(insn, states, insn->advance.inputs, first, FEW_STATES, block);
+		for_each_by(FEW_STATES, k, (size_t)FEW_STATES * LANES)
+			next[first * LANES + k] = block[k];
+	}
+	return commit(insn, states, next);
+}
+
+INLINE const struct insn *limit(const struct insn *insn, bool wraps)
+{
+	double low = insn->precise.value[0], high = insn->precise.value[1];
+
+	for_each_lane(lane)
+	{
+		double x = insn->precise.state[0][lane], turns;
+
+		if (x >= low && x < high)
+			continue;
+		if (wraps) {
+			turns = (x - low) / (high - low) - 0.5 + DOUBLE_ROUNDER - DOUBLE_ROUNDER;
+			x = __builtin_fma(turns, low - high, x);
+			x = x >= low && x < high ? x : low;
+		} else {
+			x = x < low ? low : high;
+		}
+		insn->precise.state[0][lane] = x;
+		insn->y[lane] = (float)x;
+	}
+	return proceed(insn);
+}
+
+static const struct insn *loop_clamp(const struct insn *insn)
+{
+	return limit(insn, false);
+}
+
+static const struct insn *loop_wrap(const struct insn *insn)
+{
+	return limit(insn, true);
+}
+
+const struct state_loops STATE_LOOPS = {
+	.few = { LIST(FEW_STATES, advance), LIST(FEW_STATES, advance_by_one) },
+	.many = advance_many,
+	.clamp = loop_clamp,
+	.wrap = loop_wrap,
+};

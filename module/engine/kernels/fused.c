@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Whole rollouts of the commonest step: a table over two states, and their advance.
+ * The two instructions run on copies of themselves and of the states, which the
+ * compiler keeps in registers from one step to the next.
+ */
+#include "advance.h"
+#include "plane.h"
+
+#define STATES 2
+
+/*
+ * The leaf seldom changes. Taking the last one until a branch says otherwise lets a core
+ * that runs ahead start on the next step while it still looks this one's leaf up.
+ */
+INLINE const struct hrpinn_plane *guess_leaf(const struct hrpinn_plane *last,
+					     const struct hrpinn_plane *found)
+{
+	bool same = base((const float *)last) == (const float *)found;
+
+	if (VECTOR_FLOATS > 1 && same)
+		return last;
+	__asm__ volatile("" : "+r"(found)); /* a branch, not a conditional move */
+	return found;
+}
+
+INLINE size_t fused(const struct hrpinn_machine *machine, float *row, size_t steps, bool patches,
+		    bool rows)
+{
+	const struct insn table = *machine->entry[HRPINN_ENTRY_STEP];
+	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES];
+	const struct hrpinn_plane *leaf = NULL;
+	float x[STATES], y, *end = rows ? row + steps * STATES : NULL;
+	const struct insn advance = {
+		.advance = { .state = state, .weight = weight, .first = &y },
+	};
+
+	for_each_unrolled(k, sizeof(weight) / sizeof(*weight))
+		weight[k] = machine->fused_weight[k];
+	for (size_t i = 0; i < STATES; i++) {
+		state[i] = machine->state[i];
+		x[i] = machine->reg[i];
+	}
+	/* With rows, their pointer does the counting: an instruction is 2% of a step. */
+	for (; rows ? row != end : steps; steps -= !rows) {
+		if (!patches) {
+			leaf = guess_leaf(leaf, find_leaf(&table, x[0], x[1]));
+			y = affine(leaf, x[0], x[1]);
+		} else if (!patch_at(&table, 1, x[0], x[1], &y)) {
+			break;
+		}
+		combine(&advance, STATES, 1, 0, STATES, next);
+		for (size_t i = 0; i < STATES; i++)
+			x[i] = (float)next[i];
+		if (rarely(is_unusual(next[0])) || rarely(is_unusual(next[1])))
+			break;
+		for (size_t i = 0; i < STATES; i++) {
+			state[i] = next[i];
+			if (rows)
+				*row++ = x[i];
+		}
+	}
+	for (size_t i = 0; i < STATES; i++) {
+		machine->state[i] = state[i];
+		machine->reg[i] = (float)state[i];
+	}
+	return rows ? (size_t)(end - row) / STATES : steps;
+}
+
+static size_t fused_regions(const struct hrpinn_machine *machine, float *row, size_t steps)
+{
+	return row ? fused(machine, row, steps, false, true) :
+		     fused(machine, row, steps, false, false);
+}
+
+static size_t fused_patches(const struct hrpinn_machine *machine, float *row, size_t steps)
+{
+	return row ? fused(machine, row, steps, true, true) :
+		     fused(machine, row, steps, true, false);
+}
+
+fused_fn *const hrpinn_fused_kernels[2] = { fused_regions, fused_patches };

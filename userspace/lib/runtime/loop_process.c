@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A loop in a thread of this process, which runs the kernel's cycle around clock_nanosleep(). */
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "runtime/error.h"
+#include "runtime/fpenv.h"
+#include "runtime/handle.h"
+#include "runtime/loop.h"
+
+#define NS_PER_S 1000000000ULL
+#define NS_PER_MS 1000000ULL
+/* A long sleep is cut into naps, between which the thread sees that it is to stop. */
+#define NAP_NS (50 * NS_PER_MS)
+
+struct model {
+	struct hrpinn_stepper stepper;
+	struct hrpinn *program;
+};
+
+/* @wakeup tells the thread to start or to stop; @news tells the reader of a row or the end. */
+struct hrpinn_loop_thread {
+	struct hrpinn_period cycle;
+	struct model *model;
+	pthread_t id;
+	sem_t wakeup, news;
+	bool joinable, started, stopping;
+};
+
+static uint64_t clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ .tv_sec = (time_t)(ns / NS_PER_S),
+				  .tv_nsec = (long)(ns % NS_PER_S) };
+}
+
+/* The loop has a copy of the program, and so a machine, of its own. */
+static struct model *model_create(const struct hrpinn *program)
+{
+	struct hrpinn *copy =
+		hrpinn_open_image(program->header, program->header->size, HRPINN_BACKEND_USER);
+	struct model *model = copy ? malloc(sizeof(*model)) : NULL;
+
+	if (!model) {
+		hrpinn_close(copy);
+		return NULL;
+	}
+	*model = (struct model){ { copy->header, copy->machine }, copy };
+	return model;
+}
+
+static void model_destroy(struct model *model)
+{
+	if (model)
+		hrpinn_close(model->program);
+	free(model);
+}
+
+/* Enters the kernel only if the reader sleeps. */
+static void tell_reader(struct hrpinn_loop_thread *thread)
+{
+	int pending;
+
+	/* The reader that takes a pending post then sees the row. */
+	smp_mb();
+	sem_getvalue(&thread->news, &pending);
+	if (!pending)
+		sem_post(&thread->news);
+}
+
+static void run_periods(struct hrpinn_loop_thread *thread)
+{
+	struct hrpinn_period *cycle = &thread->cycle;
+	uint64_t now_ns = clock_ns();
+
+	while (!READ_ONCE(thread->stopping)) {
+		if (now_ns < cycle->deadline_ns) {
+			uint64_t left_ns = cycle->deadline_ns - now_ns;
+			struct timespec until =
+				timespec_of(now_ns + (left_ns < NAP_NS ? left_ns : NAP_NS));
+
+			clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+			now_ns = clock_ns();
+			continue;
+		}
+		if (!hrpinn_period_begin(cycle, now_ns))
+			break;
+		hrpinn_period_step(cycle);
+		now_ns = clock_ns();
+		if (!hrpinn_period_finish(cycle, now_ns))
+			break;
+		tell_reader(thread);
+	}
+}
+
+static void *thread_main(void *data)
+{
+	struct hrpinn_loop_thread *thread = data;
+
+	hrpinn_fpenv_write(FPENV_DEFAULT);
+	while (sem_wait(&thread->wakeup))
+		;
+	run_periods(thread);
+	hrpinn_period_end(&thread->cycle, HRPINN_END_STOPPED);
+	sem_post(&thread->news);
+	return NULL;
+}
+
+static int place(struct hrpinn_loop_config *config)
+{
+	cpu_set_t allowed;
+	int cpu;
+
+	if (config->priority > (uint32_t)sched_get_priority_max(SCHED_FIFO))
+		return fail(EINVAL, "the priority is outside 0 to 99");
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return fail(errno, "cannot read the affinity mask: %m");
+	if (config->cpu == -1)
+		for (cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &allowed))
+				config->cpu = cpu;
+	if (config->cpu < 0 || !CPU_ISSET(config->cpu, &allowed))
+		return fail(EPERM, "the CPU is outside the caller's affinity mask");
+	return 0;
+}
+
+static int spawn(struct hrpinn_loop_thread *thread, const struct hrpinn_loop_config *config)
+{
+	struct sched_param parameter = { .sched_priority = (int)config->priority };
+	pthread_attr_t attributes;
+	cpu_set_t cpus;
+	sigset_t signals;
+	int error;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(config->cpu, &cpus);
+	sigfillset(&signals);
+	pthread_attr_init(&attributes);
+	pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+	pthread_attr_setschedpolicy(&attributes, config->priority ? SCHED_FIFO : SCHED_OTHER);
+	pthread_attr_setschedparam(&attributes, &parameter);
+	error = pthread_attr_setaffinity_np(&attributes, sizeof(cpus), &cpus);
+	error = error ?: pthread_attr_setsigmask_np(&attributes, &signals);
+	error = error ?: pthread_create(&thread->id, &attributes, thread_main, thread);
+	pthread_attr_destroy(&attributes);
+	if (error == EPERM)
+		return fail(error,
+			    "priority %u needs CAP_SYS_NICE or RLIMIT_RTPRIO; 0 needs neither",
+			    config->priority);
+	if (error)
+		return fail(error, "cannot create its thread: %m");
+	thread->joinable = true;
+	return 0;
+}
+
+static int create(struct hrpinn_loop *loop, struct hrpinn *program)
+{
+	struct hrpinn_loop_thread *thread;
+	const char *cause;
+	void *mapping;
+	int ret;
+
+	ret = hrpinn_period_configure(&loop->config, program->header, &loop->layout, &cause);
+	if (ret)
+		return fail(-ret, "%s", cause);
+	ret = place(&loop->config);
+	if (ret)
+		return ret;
+	mapping = mmap(NULL, loop->layout.size, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (mapping == MAP_FAILED)
+		return fail(errno, "cannot map its rings: %m");
+	loop->shared = mapping;
+
+	thread = calloc(1, sizeof(*thread));
+	if (!thread)
+		return fail(ENOMEM, "%m");
+	loop->thread = thread;
+	sem_init(&thread->wakeup, 0, 0);
+	sem_init(&thread->news, 0, 0);
+	thread->model = model_create(program);
+	if (!thread->model)
+		return fail(ENOMEM, "%m");
+	hrpinn_period_init(&thread->cycle, &loop->config, &loop->layout, loop->shared,
+			   &thread->model->stepper);
+	return spawn(thread, &loop->config);
+}
+
+static int start(struct hrpinn_loop *loop, uint64_t start_ns)
+{
+	struct hrpinn_loop_thread *thread = loop->thread;
+
+	if (hrpinn_loop_end(loop))
+		return -ESHUTDOWN;
+	if (thread->started)
+		return -EALREADY;
+	hrpinn_period_start(&thread->cycle, start_ns, clock_ns());
+	WRITE_ONCE(thread->started, true);
+	sem_post(&thread->wakeup);
+	return 0;
+}
+
+static void stop(struct hrpinn_loop *loop)
+{
+	struct hrpinn_loop_thread *thread = loop->thread;
+
+	if (!thread->joinable)
+		return;
+	WRITE_ONCE(thread->stopping, true);
+	sem_post(&thread->wakeup);
+	pthread_join(thread->id, NULL);
+	thread->joinable = false;
+}
+
+static void destroy(struct hrpinn_loop *loop)
+{
+	if (loop->thread) {
+		stop(loop);
+		sem_destroy(&loop->thread->wakeup);
+		sem_destroy(&loop->thread->news);
+		model_destroy(loop->thread->model);
+		free(loop->thread);
+	}
+	if (loop->shared)
+		munmap(loop->shared, loop->layout.size);
+}
+
+/* Looks twice a period, so that the thread has nobody but the reader to wake. */
+static int hand_over(struct hrpinn_loop *loop, struct model *model)
+{
+	struct hrpinn_period *cycle = &loop->thread->cycle;
+	uint64_t pause_ns = loop->config.period_ns / 2;
+	struct timespec pause = timespec_of(pause_ns < NAP_NS ? pause_ns : NAP_NS);
+	int ret = 0;
+
+	/* Pairs with the exchange by which the cycle takes it. */
+	smp_store_release(&cycle->offer, &model->stepper);
+	while (READ_ONCE(cycle->offer) && !ret)
+		ret = hrpinn_loop_end(loop) ? ESHUTDOWN :
+					      clock_nanosleep(CLOCK_MONOTONIC, 0, &pause, NULL);
+	return xchg(&cycle->offer, NULL) ? -ret : 0;
+}
+
+static int swap(struct hrpinn_loop *loop, struct hrpinn *program, uint32_t flags,
+		char cause[HRPINN_CAUSE_SIZE])
+{
+	struct model *old = loop->thread->model, *model;
+	const char *text = "the loop has not started";
+	int ret = hrpinn_period_check_swap(old->stepper.program, program->header, flags, &text);
+
+	if (ret || !READ_ONCE(loop->thread->started)) {
+		snprintf(cause, HRPINN_CAUSE_SIZE, "%s", text);
+		return ret ?: -EAGAIN;
+	}
+	model = model_create(program);
+	if (!model)
+		return -ENOMEM;
+	ret = hand_over(loop, model);
+	loop->thread->model = ret ? old : model;
+	model_destroy(ret ? model : old);
+	return ret;
+}
+
+static int wait_for_row(struct hrpinn_loop *loop, int timeout_ms)
+{
+	struct timespec until = timespec_of(timeout_ms < 0 ? HRPINN_LOOP_MAX_START_NS :
+							     clock_ns() + timeout_ms * NS_PER_MS);
+
+	while (!hrpinn_loop_ready(loop)) {
+		if (sem_clockwait(&loop->thread->news, CLOCK_MONOTONIC, &until))
+			return -errno;
+		/* Pairs with tell_reader(). */
+		smp_mb();
+	}
+	return 0;
+}
+
+const struct hrpinn_loop_backend hrpinn_loop_in_process = {
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.stop = stop,
+	.swap = swap,
+	.wait = wait_for_row,
+};

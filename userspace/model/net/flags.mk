@@ -1,3 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0 OR MIT
-# These loops are the trainers' innermost. Vectorising them reorders no sum.
-$(O)/obj/userspace/model/net/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
