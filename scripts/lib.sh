@@ -13,7 +13,7 @@ PATH=$PATH:$CACHE/tools/bin:/usr/sbin
 unset MAKEFLAGS MAKELEVEL MFLAGS O
 
 LIBRARY_PACKAGES=(libjansson-dev libcsv-dev libinih-dev libprotobuf-c-dev libbpf-dev
-	liblapacke-dev libopenblas-dev)
+	liblapacke-dev libopenblas-dev libmatio-dev libzip-dev)
 
 # Progress is for a person at a terminal, or for a log that asks for it.
 say() {
