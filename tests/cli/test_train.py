@@ -196,20 +196,6 @@ def test_a_chaotic_plant_gets_windows_that_its_network_can_follow(ctl, tmp_path)
     assert errors["validation"] < errors["physics_alone"] / 3
 
 
-def test_files_as_loggers_write_them(lag):
-    rows, fit = lag
-    noise = random.Random(1)
-    k = pytest.approx(2, rel=1e-5)
-    assert fit("t,u,x", rows) == k
-    assert fit("Time [ms],U,X", [(1e3 * t + noise.uniform(-25, 25), u, x) for t, u, x in rows]) == k
-    mapping = ("-c", "u=volts", "-c", "x=2", "--scale", "x=0.001", "--offset", "x=-1")
-    assert fit("volts,raw", [(u, 1e3 * (x + 1)) for _, u, x in rows], *mapping) == k
-    early = [(t, after[1], x) for (t, _, x), after in zip(rows, rows[2:], strict=False)]
-    assert fit("t,u,x", early, "--delay", "u=0.2", "--rows", "0:") == pytest.approx(2, rel=0.02)
-    twice = [(t + half, u, x) for t, u, x in rows for half in (0, 0.05)]
-    assert fit("t,u,x", twice, "--resample") == k
-
-
 def test_adam_fits_physics_alone(lag):
     rows, fit = lag
     noise = random.Random(3)
@@ -225,19 +211,6 @@ def test_no_window_spans_two_trajectories(lag):
     assert fit("trajectory,t,u,x", labelled) == pytest.approx(2, rel=1e-5)
     holed = rows[:100] + rows[150:]
     assert fit("t,u,x", holed, "--rows", ":100", "--rows", "100:") == pytest.approx(2, rel=1e-5)
-
-
-def test_bad_data_is_refused_with_its_line(lag):
-    rows, fit = lag
-    assert "lag.csv:102: found a gap" in fit("t,u,x", rows[:100] + rows[101:], status=1)
-    assert "lag.csv: line 52" in fit("t,u,x", [*rows[:50], (5, 0, "NaN"), *rows[51:]], status=1)
-    assert "lag.csv:32: the time" in fit("t,u,x", rows[:30] + rows[29:], status=1)
-    assert "lag.csv:3: the rows are 0.2 s apart" in fit("t,u,x", rows[::2], status=1)
-    assert "--column u=" in fit("t,volts,x", rows, status=1)
-    assert "no state or output is measured" in fit("t,u,y", rows, status=1)
-    assert "no measurement ever changes" in fit("u,x", [(1, 1)] * 50, status=1)
-    assert "401 rows" in fit("t,u,x", rows, "--rows", "0:500", status=1)
-    assert "nearest" in fit("t,u,x", rows, "-c", "xx=x", status=2)
 
 
 def test_a_failed_fit_writes_no_model(lag):

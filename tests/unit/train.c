@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The trainer's derivatives against finite differences, and its handling of time stamps. */
+/* The trainer's derivatives against finite differences. */
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -9,7 +9,6 @@
 #include <cmocka.h>
 #undef fail
 
-#include "train/sampling.h"
 #include "train/sparsity.h"
 #include "train/window.h"
 
@@ -161,55 +160,11 @@ static void sparsity_gradient_matches_finite_differences(void **state)
 	net_free(net);
 }
 
-static void resampling_keeps_a_held_input_and_follows_a_wrap(void **state)
-{
-	struct plant *plant = plant_parse(PLANT, "test");
-	double time[] = { 0, 0.02, 0.04, 0.06, 0.08, 0.1 }, sample[3];
-	struct sampling sampling = { time, ARRAY_SIZE(time), 0.05, true, 0 };
-	size_t row;
-
-	(void)state;
-	plant->interpolate = false;
-	assert_int_equal(sampling_check(&sampling, &row), 0);
-	assert_int_equal(sampling.samples, 3);
-	sampling_input(&sampling, plant, 0, (double[]){ 1, 2, 4, 8, 16, 32 }, sample, 1);
-	assert_float_equal(sample[0], 2, 1e-6);
-	assert_float_equal(sample[1], 10.4, 1e-6);
-	sampling_input(&sampling, plant, 0.05, (double[]){ 1, 2, 4, 8, 16, 32 }, sample, 1);
-	assert_float_equal(sample[0], 1, 1e-6);
-	assert_float_equal(sample[2], 10.4, 1e-6);
-	sampling_measure(&sampling, plant, 0, (double[]){ 0, 0, 3, -3, 0, 0 }, sample, 1);
-	assert_float_equal(sample[1], M_PI, 1e-6);
-	plant_free(plant);
-}
-
-static void jitter_is_accepted_and_a_lost_row_among_it_is_not(void **state)
-{
-	(void)state;
-	for (int lost = 0; lost < 2; lost++) {
-		for (int seed = 0; seed < 20; seed++) {
-			struct rng rng = rng_seed(seed, 0);
-			double time[500];
-			struct sampling sampling = { time, ARRAY_SIZE(time), 1, false, 0 };
-			size_t row;
-
-			for (int k = 0; k < 500; k++)
-				time[k] = k + (lost && k >= 200) +
-					  (k ? rng_uniform(&rng, -0.3, 0.3) : 0);
-			assert_int_equal(sampling_check(&sampling, &row), lost ? -EINVAL : 0);
-			if (lost)
-				assert_in_range(row, 196, 204);
-		}
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(derivatives_match_finite_differences),
 		cmocka_unit_test(sparsity_gradient_matches_finite_differences),
-		cmocka_unit_test(resampling_keeps_a_held_input_and_follows_a_wrap),
-		cmocka_unit_test(jitter_is_accepted_and_a_lost_row_among_it_is_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

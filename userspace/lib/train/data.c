@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "train/data.h"
+#include "train/hrpinn_train.h"
 
 #define CLEAN 0.005 /* noise over the change in one step */
 
@@ -10,7 +11,7 @@ struct take *dataset_add(struct dataset *data, size_t samples)
 {
 	struct take *trajectory = APPEND(data->trajectory, data->trajectories);
 
-	trajectory->samples = samples;
+	*trajectory = (struct take){ .samples = samples };
 	trajectory->input = NEW(double, samples * data->inputs + 1);
 	trajectory->measured = NEW(double, samples * data->channels + 1);
 	return trajectory;
@@ -19,8 +20,14 @@ struct take *dataset_add(struct dataset *data, size_t samples)
 static void drop_from(struct dataset *data, size_t first)
 {
 	for (size_t k = first; k < data->trajectories; k++) {
-		free(data->trajectory[k].input);
-		free(data->trajectory[k].measured);
+		struct take *take = &data->trajectory[k];
+
+		free(take->input);
+		free(take->measured);
+		free(take->late);
+		free(take->start);
+		free(take->line);
+		free(take->source);
 	}
 	data->trajectories = first;
 }
@@ -30,6 +37,13 @@ void dataset_release(struct dataset *data)
 	drop_from(data, 0);
 	free(data->trajectory);
 	data->trajectory = NULL;
+}
+
+void hrpinn_dataset_free(struct hrpinn_dataset *dataset)
+{
+	if (dataset)
+		dataset_release(&dataset->data);
+	free(dataset);
 }
 
 size_t dataset_samples(const struct dataset *data)

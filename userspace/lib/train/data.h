@@ -8,22 +8,44 @@
 #define DATA_MAX_CHANNELS (HRPINN_MAX_STATES + PLANT_MAX_OUTPUTS)
 #define DATA_MAX_SAMPLES 10000000
 
-/* One trajectory, as it was recorded. */
+/**
+ * struct take - one trajectory, on the grid of the plant's step
+ * @samples: points of that grid
+ * @input: [samples][inputs]
+ * @measured: [samples][channels], with NaN where there is no measurement
+ * @late: NULL, or [samples][channels]: the share of a step, in [0, 1), by which a measurement
+ *	follows its sample
+ * @start: NULL, or [states]: the state at the first sample, with NaN where it is not known
+ * @line: NULL, or [samples]: the line of @source that holds the sample, or 0
+ * @source: the file's name, or NULL
+ * @time: of the first sample, in seconds since the file's first row
+ * @resumed: the experiment began earlier, so the plant's declared start does not hold here
+ */
 struct take {
 	size_t samples;
-	double *input; /* [samples][inputs] */
-	double *measured; /* [samples][channels] */
+	double *input, *measured, *late, *start;
+	size_t *line;
+	char *source;
+	double time;
+	bool resumed;
 };
 
 /* A channel measures a signal: state i is signal i, and output j is signal plant->states + j. */
 struct dataset {
-	int inputs, channels;
+	int states, inputs, channels;
 	int signal[DATA_MAX_CHANNELS];
 	size_t trajectories;
 	struct take *trajectory;
 };
 
-/* Adds a trajectory of zeros. The result is valid until the next one is added. */
+struct hrpinn_dataset {
+	struct dataset data;
+};
+
+/*
+ * Adds a trajectory of zeros, without the optional parts; dataset_release() frees any that the
+ * caller adds. The result is valid until the next one is added.
+ */
 struct take *dataset_add(struct dataset *data, size_t samples);
 void dataset_release(struct dataset *data);
 size_t dataset_samples(const struct dataset *data);

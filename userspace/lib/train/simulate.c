@@ -74,7 +74,9 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 	const struct plant *plant = model->plant;
 	struct twister twister;
 
-	*data = (struct dataset){ plant->inputs, plant->states + plant->outputs, {}, 0, NULL };
+	*data = (struct dataset){ .states = plant->states,
+				  .inputs = plant->inputs,
+				  .channels = plant->states + plant->outputs };
 	for (int c = 0; c < data->channels; c++)
 		data->signal[c] = c;
 	twister_seed(&twister, simulation->seed);
