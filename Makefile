@@ -3,8 +3,7 @@
 # Builds userspace into $(O). The module is built by Kbuild: see "make module".
 # Sources are found by wildcard; a directory adds flags of its own in a flags.mk.
 
-VERSION := 0.1.0
-SONAME := libhrpinn.so.1
+VERSION := 0.2.0
 
 O ?= build
 CLANG ?= clang
@@ -26,11 +25,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 USER_CFLAGS := $(CFLAGS)
 override undefine CFLAGS
 CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) -fdebug-prefix-map=$(CURDIR)=. \
-	$(USER_CFLAGS) -ffp-contract=off
-INCLUDES := -I. -Iuserspace -Iuserspace/lib -isystem $(O)/gen -D_GNU_SOURCE
+	$(USER_CFLAGS) -ffp-contract=off -fPIC -fno-semantic-interposition
+INCLUDES := -I. -Iuserspace -Iuserspace/lib $(addprefix -iquote userspace/lib/,runtime model train) \
+	-isystem $(O)/gen -D_GNU_SOURCE
 MACHINE := $(shell $(CC) -dumpmachine)
 
-TOOL_LIBS := -ljansson -lcsv -linih -lprotobuf-c -lbpf -lm -pthread
+RUNTIME_LIBS := -lm -pthread
+MODEL_LIBS := -ljansson -lcsv -linih -lprotobuf-c $(RUNTIME_LIBS)
+TOOL_LIBS := -lbpf $(MODEL_LIBS)
 TRAIN_LIBS := -fopenmp -llapacke -lopenblas
 
 ifeq ($(V),1)
@@ -50,6 +52,8 @@ USERSPACE_SRC := $(call find,userspace,%.c)
 BPF_SRC := $(filter %.bpf.c,$(USERSPACE_SRC))
 MAIN_SRC := userspace/hrpinnctl/main.c
 LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib/runtime module/engine,%.c))
+SUPPORT_SRC := $(filter userspace/lib/support/%,$(USERSPACE_SRC))
+MODEL_SRC := $(filter userspace/lib/model/%,$(USERSPACE_SRC))
 TRAIN_SRC := $(filter userspace/lib/train/%,$(USERSPACE_SRC))
 TRAIN_COMMAND_SRC := $(filter userspace/hrpinnctl/training/% userspace/studies/commands/%, \
 	$(USERSPACE_SRC))
@@ -57,18 +61,20 @@ STUDY_SRC := $(filter-out $(TRAIN_COMMAND_SRC),$(filter userspace/studies/%,$(US
 COMMAND_SRC := $(filter-out $(MAIN_SRC) $(TRAIN_COMMAND_SRC), \
 	$(filter userspace/hrpinnctl/%,$(USERSPACE_SRC)))
 TOOL_SRC := $(filter-out $(BPF_SRC) \
-	$(addprefix userspace/,$(addsuffix /%,lib/runtime lib/train studies hrpinnctl examples python)),$(USERSPACE_SRC))
+	$(addprefix userspace/,$(addsuffix /%,lib/runtime lib/support lib/train studies hrpinnctl examples python)),$(USERSPACE_SRC))
 
 SKELETONS := $(patsubst userspace/trace/%.bpf.c,$(O)/gen/%.skel.h,$(BPF_SRC))
 GENERATED := $(SKELETONS) $(O)/gen/onnx.pb-c.h
 
 LIB_A := $(O)/lib/libhrpinn.a
-TOOL_A := $(O)/obj/libtools.a $(LIB_A)
+SUPPORT_A := $(O)/obj/libsupport.a
+TOOL_A := $(O)/obj/libtools.a $(SUPPORT_A) $(LIB_A)
 COMMAND_A := $(O)/obj/libcommands.a
 TRAIN_A := $(O)/obj/libtrain.a
 
 BINARIES := $(O)/bin/hrpinnctl $(O)/bin/hrpinnctl-training
-LIBRARIES := $(O)/lib/libhrpinn.so $(LIB_A)
+SHARED := libhrpinn libhrpinn-model libhrpinn-train
+LIBRARIES := $(SHARED:%=$(O)/lib/%.so) $(LIB_A)
 EXAMPLES := $(call programs,userspace/examples,examples)
 UNIT_TESTS := $(call programs,tests/unit,tests/unit)
 KSELFTESTS := $(call programs,tests/kselftest,tests/kselftest)
@@ -114,14 +120,11 @@ link = $(call say,LD) mkdir -p $(@D) && $(CC) $(USER_CFLAGS) $(LDFLAGS) -Wl,--as
 $(O)/obj/%.o: %.c $(O)/obj/probed $(FLAG_FILES) | $(GENERATED)
 	$(compile)
 
-$(O)/obj/module/engine/%.o: CFLAGS += -fPIC -fno-semantic-interposition
-$(O)/obj/userspace/lib/runtime/%.o: CFLAGS += -fPIC -fno-semantic-interposition
 $(O)/obj/userspace/lib/train/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/studies/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/hrpinnctl/training/%.o: CFLAGS += -fopenmp
-$(O)/obj/userspace/hrpinnctl/%.o $(O)/obj/userspace/studies/%.o: \
-	CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
-$(O)/obj/userspace/examples/%.o: CFLAGS += -Iuserspace/lib/runtime
+$(O)/obj/userspace/%.o: CFLAGS += -DHRPINN_VERSION='"$(VERSION)"'
+$(O)/obj/userspace/examples/%.o: CFLAGS += $(addprefix -idirafter userspace/lib/,runtime model train)
 $(O)/obj/tests/%.o: CFLAGS += -isystem $(HRPINN_CACHE)/kernel-files/kselftest
 
 $(O)/gen/onnx.pb-c.h: $(O)/obj/probed
@@ -142,17 +145,12 @@ $(O)/gen/%.skel.h: $(O)/obj/userspace/trace/%.bpf.o
 
 $(LIB_A): $(call objects,$(LIB_SRC))
 $(O)/obj/libtools.a: $(call objects,$(TOOL_SRC)) $(O)/obj/onnx.pb-c.o
+$(SUPPORT_A): $(call objects,$(SUPPORT_SRC))
 $(COMMAND_A): $(call objects,$(COMMAND_SRC))
 $(TRAIN_A): $(call objects,$(TRAIN_SRC) $(STUDY_SRC))
 
 $(TOOL_A) $(COMMAND_A) $(TRAIN_A): $(O)/obj/sources
 	$(call say,AR) mkdir -p $(@D) && rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
-
-$(O)/lib/$(SONAME): $(call objects,$(LIB_SRC)) userspace/lib/runtime/libhrpinn.map $(O)/obj/sources
-	$(link) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^),-z,defs -lm
-
-$(O)/lib/libhrpinn.so: $(O)/lib/$(SONAME)
-	@ln -sf $(SONAME) $@
 
 # A command registers itself and nothing refers to it, so an archive would leave it out.
 $(O)/bin/hrpinnctl: $(call objects,$(MAIN_SRC) $(COMMAND_SRC)) $(TOOL_A)
@@ -162,8 +160,8 @@ $(O)/bin/hrpinnctl-training: $(call objects,$(MAIN_SRC) $(TRAIN_COMMAND_SRC)) \
 		$(COMMAND_A) $(TRAIN_A) $(TOOL_A)
 	$(link) $(TRAIN_LIBS) $(TOOL_LIBS)
 
-$(EXAMPLES): $(O)/examples/%: $(O)/obj/userspace/examples/%.o $(O)/lib/libhrpinn.so
-	$(link) -L$(O)/lib -lhrpinn -Wl,-rpath,'$$ORIGIN/../lib' -lm -pthread
+$(EXAMPLES): $(O)/examples/%: $(O)/obj/userspace/examples/%.o $(SHARED:%=$(O)/lib/%.so)
+	$(link) -L$(O)/lib $(SHARED:lib%=-l%) -Wl,-rpath,'$$ORIGIN/../lib' -lm -pthread
 
 support = $(call objects,$(wildcard tests/$1/support/*.c))
 

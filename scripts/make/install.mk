@@ -9,9 +9,8 @@ SYSTEMDIR ?= $(PREFIX)/lib
 MAN_PAGES ?= $(O)/man
 
 MODULE_SRC := Kbuild $(filter-out %.mod.c,$(call find,module uapi,%.c %.h %.S %.mk %/Kbuild))
-EXAMPLE_SRC := $(filter-out %.mod.c,$(call find,userspace/examples,%.c %.h %.py %/Kbuild))
+EXAMPLE_SRC := $(filter-out %.mod.c,$(call find,userspace/examples,%.c %.h %.py %.ports %/Kbuild))
 STAGE := $(O)/stage
-REAL_NAME := $(SONAME).$(VERSION)
 
 .PHONY: man install uninstall module-install deb tarball test-install
 
@@ -29,16 +28,20 @@ tree = for file in $(patsubst $2%,%,$3); do install -D -m 644 $2$$file "$(DESTDI
 install: all $(MAN_PAGES)/hrpinnctl.1
 	$(call put,755,$(PREFIX)/bin,$(BINARIES))
 	$(call put,755,$(PREFIX)/libexec/hrpinn,packaging/load-models)
-	install -D -m 644 $(O)/lib/$(SONAME) "$(DESTDIR)$(LIBDIR)/$(REAL_NAME)"
-	ln -sf $(REAL_NAME) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
-	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libhrpinn.so"
+	for name in $(SHARED:%=%.so); do \
+		install -D -m 644 $(O)/lib/$$name.1 "$(DESTDIR)$(LIBDIR)/$$name.1.$(VERSION)" && \
+		ln -sf $$name.1.$(VERSION) "$(DESTDIR)$(LIBDIR)/$$name.1" && \
+		ln -sf $$name.1 "$(DESTDIR)$(LIBDIR)/$$name" || exit; \
+	done
 	$(call put,644,$(LIBDIR),$(LIB_A))
 	$(call fill,$(LIBDIR)/pkgconfig,hrpinn.pc)
-	$(call put,644,$(PREFIX)/include/hrpinn,userspace/lib/runtime/hrpinn*.h)
+	$(call fill,$(LIBDIR)/pkgconfig,hrpinn-model.pc)
+	$(call fill,$(LIBDIR)/pkgconfig,hrpinn-train.pc)
+	$(call put,644,$(PREFIX)/include/hrpinn,userspace/lib/*/hrpinn*.h)
 	$(call put,644,$(PREFIX)/include/hrpinn/uapi,uapi/*.h)
 	$(call put,644,$(PREFIX)/share/man/man1,$(MAN_PAGES)/*.1)
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/hrpinnctl.bash)
-	@$(call tree,$(PREFIX)/share/hrpinn/models,models/,$(call find,models,%.plant %.safetensors))
+	@$(call tree,$(PREFIX)/share/hrpinn/models,models/,$(call find,models,%.plant %.safetensors %.csv %.ports))
 	@$(call tree,$(PREFIX)/share/hrpinn/examples,userspace/examples/,$(EXAMPLE_SRC))
 	$(call put,644,$(PREFIX)/share/hrpinn/licenses,COPYING LICENSES/*)
 	$(call put,644,$(SYSTEMDIR)/udev/rules.d,packaging/60-hrpinn.rules)
