@@ -31,7 +31,7 @@ INCLUDES := -I. -Iuserspace -Iuserspace/lib $(addprefix -iquote userspace/lib/,r
 MACHINE := $(shell $(CC) -dumpmachine)
 
 RUNTIME_LIBS := -lm -pthread
-MODEL_LIBS := -ljansson -lcsv -linih -lprotobuf-c $(RUNTIME_LIBS)
+MODEL_LIBS := -ljansson -lcsv -lprotobuf-c $(RUNTIME_LIBS)
 TOOL_LIBS := -lbpf $(MODEL_LIBS)
 TRAIN_LIBS := -fopenmp -llapacke -lopenblas
 
