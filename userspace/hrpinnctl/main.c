@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 #include "runtime/hrpinn.h"
 
 #define TRAINING "hrpinnctl-training"

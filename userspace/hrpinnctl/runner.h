@@ -3,7 +3,7 @@
 #ifndef HRPINN_RUNNER_H
 #define HRPINN_RUNNER_H
 
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 #include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
 

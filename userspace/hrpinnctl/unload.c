@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 #include "runtime/hrpinn.h"
 
 static int unload(int argc, char **argv)

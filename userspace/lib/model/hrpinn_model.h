@@ -15,7 +15,7 @@
 #ifndef HRPINN_MODEL_LIBRARY_H
 #define HRPINN_MODEL_LIBRARY_H
 
-#include "runtime/hrpinn.h"
+#include "hrpinn.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -195,6 +195,8 @@ const char *hrpinn_runner_method(const struct hrpinn_runner *runner, double *tol
 /* Where to exercise a state or an input: in its trained range or its bounds, or near zero. */
 void hrpinn_runner_typical_range(const struct hrpinn_runner *runner, unsigned int signal,
 				 double *low, double *high);
+/* A value for each state that is unlikely to be at rest. */
+void hrpinn_runner_typical_state(const struct hrpinn_runner *runner, double *state);
 
 /*
  * Sets @count parameters, all or none. Tunable ones change in place. For any other the model
@@ -204,18 +206,10 @@ int hrpinn_runner_set(struct hrpinn_runner *runner, const char *const *names, co
 		      unsigned int count);
 
 /*
- * A state vector has this many doubles: the named states, then whatever else is carried from
- * step to step, such as the past of a delayed input.
+ * Completes @state for the start of a run: each NaN becomes the starting value that the
+ * description declares, or zero, or the bound nearest to that. A state out of bounds is refused.
  */
-size_t hrpinn_runner_state_size(const struct hrpinn_runner *runner);
-
-/*
- * Fills the vector @state for the start of a run. @given has a value for each named state.
- * Where that is NaN, or if @given is NULL, the state starts where the description says. The
- * two may be one array. @inputs are those of the first step. A state out of bounds is refused.
- */
-int hrpinn_runner_start(const struct hrpinn_runner *runner, const double *given,
-			const double *inputs, double *state);
+int hrpinn_runner_start(const struct hrpinn_runner *runner, double *state);
 
 /*
  * Fails with -EDOM if the step is too long for the plant at this point, and names a number of
@@ -229,12 +223,12 @@ int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double
 		       double *outputs);
 
 /**
- * struct hrpinn_run - a trajectory to compute
- * @state: a state vector: the start, and afterwards the last finite state
+ * struct hrpinn_trajectory - a trajectory to compute
+ * @state: the start, and afterwards the last finite state
  * @steps: how many to take. A bare network's N points are N - 1 steps and HRPINN_FIRST_ROW.
  * @inputs: row k holds the inputs at step k; the last row is held from there on
  * @input_rows: at least 1 if the model has inputs
- * @every: a row, of the named states and then the outputs, follows each @every-th step; 0 for none
+ * @every: a row, of the states and then the outputs, follows each @every-th step; 0 for none
  * @rows: room for all the rows; not used with a @sink
  * @sink: if not NULL, receives the rows a few at a time, so that a run of any length takes
  *	bounded memory. A result other than 0 ends the run, which returns it.
@@ -242,7 +236,7 @@ int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double
  * @start: the time of @state in seconds, for messages
  * @flags: as for hrpinn_rollout()
  */
-struct hrpinn_run {
+struct hrpinn_trajectory {
 	double *state;
 	uint64_t steps;
 	const double *inputs;
@@ -256,23 +250,25 @@ struct hrpinn_run {
 };
 
 /* Fails as hrpinn_rollout() does. The rows up to a failure are valid. @result may be NULL. */
-int hrpinn_runner_rollout(struct hrpinn_runner *runner, const struct hrpinn_run *run,
+int hrpinn_runner_rollout(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
 			  const struct hrpinn_progress *progress, struct hrpinn_result *result);
 
 /*
  * @count rollouts from @run's state, which stays as it is. The inputs and rows of each follow
  * those of the one before; there is no sink. A fault ends only its own trajectory, and shows
- * in its entry of @outcomes. @finals receives a state vector for each, unless it is NULL.
+ * in its entry of @outcomes. @finals receives the last state of each, unless it is NULL.
  */
-int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_run *run, uint64_t count,
+int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run, uint64_t count,
 			double *finals, struct hrpinn_outcome *outcomes,
 			const struct hrpinn_progress *progress);
 
 /* Verification */
 
+#define HRPINN_VERIFY_MAX_STEPS 1000000
+
 struct hrpinn_verify_options {
-	const double *state; /* as hrpinn_runner_start() is given; NULL for one away from rest */
-	const double *inputs; /* as in struct hrpinn_run; NULL for slow sines */
+	const double *state; /* NaN as for hrpinn_runner_start(); NULL for one away from rest */
+	const double *inputs; /* as in struct hrpinn_trajectory; NULL for slow sines */
 	uint64_t input_rows;
 	uint64_t steps; /* 0 for 1000 */
 };
@@ -284,7 +280,7 @@ enum hrpinn_comparison {
 };
 
 /**
- * struct hrpinn_verdict - what verification found
+ * struct hrpinn_verification - what verification found
  * @kernel: the kernel against the in-process engine, bit for bit
  * @reference: the engine against the reference, in single steps from the engine's states
  * @steps_compared: with the reference
@@ -298,7 +294,7 @@ enum hrpinn_comparison {
  * @left_trained_range: the network did, in the engine's run
  * @failure: why the model failed; empty if it passed
  */
-struct hrpinn_verdict {
+struct hrpinn_verification {
 	enum hrpinn_comparison kernel, reference;
 	uint64_t steps_compared, worst_step;
 	double worst_share, trajectory_gap, half_step_gap;
@@ -313,7 +309,7 @@ struct hrpinn_verdict {
  */
 int hrpinn_runner_verify(const struct hrpinn_runner *runner,
 			 const struct hrpinn_verify_options *options,
-			 const struct hrpinn_progress *progress, struct hrpinn_verdict *verdict);
+			 const struct hrpinn_progress *progress, struct hrpinn_verification *verdict);
 
 #ifdef __cplusplus
 }

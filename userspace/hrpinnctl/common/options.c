@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 #define FIRST_LONG_KEY 256
 

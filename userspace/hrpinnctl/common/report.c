@@ -5,7 +5,7 @@
 
 #include "support/host/host.h"
 #include "support/encode.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 json_t *report_number(double value)
 {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "support/host/host.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 #define BAR_WIDTH 20
 #define REDRAW_NS 100000000
@@ -100,3 +100,16 @@ bool cli_interrupted(void)
 {
 	return interrupted;
 }
+
+static bool show_progress(void *, double fraction, const char *text)
+{
+	cli_progress(fraction, "%s", text);
+	return !interrupted;
+}
+
+static void show_note(void *, const char *text)
+{
+	cli_note("%s", text);
+}
+
+const struct hrpinn_progress cli_reporter = { show_progress, show_note, NULL };

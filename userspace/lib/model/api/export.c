@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Compiles a model, and writes it in each format that can be exported. */
+#include <string.h>
+
+#include "model/api/runner.h"
+
+int model_compile(const struct hrpinn_model *model, const struct hrpinn_compile_options *options,
+		  struct program *program)
+{
+	static const enum compile_target targets[] = {
+		[HRPINN_TARGET_MODEL] = COMPILE_MODEL,
+		[HRPINN_TARGET_NETWORK] = COMPILE_NETWORK,
+		[HRPINN_TARGET_NORMALIZED] = COMPILE_NORMALIZED,
+	};
+	struct compile_options how = {};
+	int ret;
+
+	if (options) {
+		if (options->target >= ARRAY_SIZE(targets) || options->budget < 0)
+			return fail(EINVAL, "found an unknown target or a negative budget");
+		how.target = targets[options->target];
+		how.layers_only = options->layers_only;
+		how.budget = options->budget;
+	}
+	ret = compile(model->model, &how, program);
+	return ret ? fail_in(ret, "%s", model->origin) : 0;
+}
+
+void *hrpinn_model_compile(const struct hrpinn_model *model,
+			   const struct hrpinn_compile_options *options, size_t *size)
+{
+	struct program program;
+
+	if (model_compile(model, options, &program))
+		return NULL;
+	*size = program.image->size;
+	return program.image;
+}
+
+static int write_khrp(const struct hrpinn_model *model, const char *path,
+		      const struct hrpinn_compile_options *)
+{
+	return model_write_khrp(model->model, path);
+}
+
+static int write_native(const struct hrpinn_model *model, const char *path,
+			const struct hrpinn_compile_options *)
+{
+	return model_write_native(model->model, path);
+}
+
+static int write_program(const struct hrpinn_model *model, const char *path,
+			 const struct hrpinn_compile_options *options)
+{
+	size_t size;
+	void *image __autofree = hrpinn_model_compile(model, options, &size);
+
+	return image ? file_write(path, image, size) : -errno;
+}
+
+static int write_plant(const struct hrpinn_model *model, const char *path,
+		       const struct hrpinn_compile_options *)
+{
+	char *text __autofree = hrpinn_model_description(model);
+
+	return text ? file_write(path, text, strlen(text)) : -errno;
+}
+
+static const struct exporter {
+	const char *name, *extension;
+	int (*write)(const struct hrpinn_model *model, const char *path,
+		     const struct hrpinn_compile_options *options);
+} exporters[] = {
+	{ "khrp", ".khrp", write_khrp },
+	{ "native", ".safetensors", write_native },
+	{ "program", ".program", write_program },
+	{ "plant", ".plant", write_plant },
+};
+
+const char *hrpinn_export_format(unsigned int index, const char **extension)
+{
+	if (index >= ARRAY_SIZE(exporters))
+		return NULL;
+	if (extension)
+		*extension = exporters[index].extension;
+	return exporters[index].name;
+}
+
+int hrpinn_model_export(const struct hrpinn_model *model, const char *path, const char *format,
+			const struct hrpinn_compile_options *options)
+{
+	const char *wanted = format ?: strrchr(path, '.') ?: "";
+	char known[128], *end = known;
+
+	for (const struct exporter *e = exporters; e < exporters + ARRAY_SIZE(exporters); e++) {
+		const char *word = format ? e->name : e->extension;
+
+		if (!strcasecmp(wanted, word))
+			return e->write(model, path, options);
+		end = stpcpy(stpcpy(end, e > exporters ? ", " : ""), word);
+	}
+	return fail(EINVAL, "cannot write %s: found the %s \"%s\", expected one of %s", path,
+		    format ? "format" : "extension", wanted, known);
+}
+
+int hrpinn_model_save(const struct hrpinn_model *model, const char *path)
+{
+	return hrpinn_model_export(model, path, model_path_is_khrp(path) ? "khrp" : "native", NULL);
+}

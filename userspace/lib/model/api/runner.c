@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Opens a runner: finds out what its source names, and compiles or attaches that. */
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "model/api/runner.h"
+#include "model/reference.h"
+#include "runtime/handle.h"
+
+static struct hrpinn_runner *runner_new(const char *origin,
+					const struct hrpinn_runner_options *options)
+{
+	struct hrpinn_runner *runner = NEW(struct hrpinn_runner, 1);
+
+	runner->origin = xstrdup(origin);
+	if (options)
+		runner->options = *options;
+	return runner;
+}
+
+void hrpinn_runner_close(struct hrpinn_runner *runner)
+{
+	if (!runner)
+		return;
+	hrpinn_close(runner->handle);
+	reference_free(runner->reference);
+	program_release(&runner->program);
+	hrpinn_model_free(runner->model);
+	free(runner->origin);
+	free(runner->signal);
+	free(runner->tape);
+	free(runner->scratch);
+	free(runner);
+}
+
+static struct hrpinn_runner *unless_failed(struct hrpinn_runner *runner, int ret)
+{
+	if (!ret)
+		return runner;
+	hrpinn_runner_close(runner);
+	errno = -ret;
+	return NULL;
+}
+
+static void add_signals(struct hrpinn_runner *runner, enum hrpinn_variable_kind kind,
+			uint32_t *count)
+{
+	struct hrpinn_info *info = &runner->info;
+	size_t before = info->states + info->inputs + info->outputs;
+	struct hrpinn_variable *more __autofree =
+		hrpinn_model_variables(runner->model, kind, count);
+
+	runner->signal = xreallocarray(runner->signal, before + *count + 1, sizeof(*more));
+	memcpy(runner->signal + before, more, *count * sizeof(*more));
+}
+
+static bool steps_plant(const struct hrpinn_runner *runner)
+{
+	return runner->model->model->plant && runner->options.compile.target == HRPINN_TARGET_MODEL;
+}
+
+static void describe_model(struct hrpinn_runner *runner)
+{
+	struct hrpinn_info *info = &runner->info;
+	bool plant = steps_plant(runner);
+
+	if (plant)
+		add_signals(runner, HRPINN_STATES, &info->states);
+	add_signals(runner, plant ? HRPINN_INPUTS : HRPINN_NETWORK_INPUTS, &info->inputs);
+	add_signals(runner, plant ? HRPINN_OUTPUTS : HRPINN_NETWORK_OUTPUTS, &info->outputs);
+}
+
+static void describe_program(struct hrpinn_runner *runner)
+{
+	const struct hrpinn_signal *stored = hrpinn_signals(runner->handle->header);
+	size_t count = runner->info.states + runner->info.inputs + runner->info.outputs;
+
+	runner->signal = NEW(struct hrpinn_variable, count);
+	for (struct hrpinn_variable *s = runner->signal; s < runner->signal + count;
+	     s++, stored++) {
+		*s = variable_named(stored->name);
+		if (!(stored->flags & (HRPINN_SIGNAL_WRAPS | HRPINN_SIGNAL_BOUNDED)))
+			continue;
+		memcpy(&s->low, &stored->low, sizeof(s->low));
+		memcpy(&s->high, &stored->high, sizeof(s->high));
+		s->flags = stored->flags & HRPINN_SIGNAL_WRAPS ? HRPINN_VARIABLE_WRAPS :
+								 HRPINN_VARIABLE_BOUNDED;
+		if (s->flags & HRPINN_VARIABLE_BOUNDED)
+			s->value = fmin(fmax(0, s->low), s->high);
+	}
+}
+
+static int attach_handle(struct hrpinn_runner *runner, struct hrpinn *handle)
+{
+	if (!handle)
+		return -errno;
+	runner->handle = handle;
+	runner->info = *hrpinn_info(handle);
+	if (!runner->model)
+		describe_program(runner);
+	return 0;
+}
+
+static void attach_reference(struct hrpinn_runner *runner)
+{
+	const struct model *model = runner->model->model;
+
+	if (steps_plant(runner)) {
+		runner->info.interpolates = model->plant->interpolate;
+		runner->info.step = model->plant->step;
+		runner->reference = reference_create(model);
+	} else {
+		runner->tape = NEW(double, net_tape_size(model->net));
+	}
+	runner->scratch = NEW(double, runner->info.states + runner_row_width(runner));
+}
+
+static int check_backend(int backend)
+{
+	if (backend < HRPINN_RUN_KERNEL || backend > HRPINN_RUN_REFERENCE)
+		return fail(EINVAL, "found the unknown backend %d", backend);
+	return 0;
+}
+
+static int attach_model(struct hrpinn_runner *runner)
+{
+	const struct hrpinn_runner_options *options = &runner->options;
+	struct program *program = &runner->program;
+	int ret = check_backend(options->backend);
+
+	if (ret)
+		return ret;
+	if (!steps_plant(runner) && !runner->model->model->net)
+		return fail(EINVAL, "%s: found physics alone, expected a model with a network",
+			    runner->origin);
+	describe_model(runner);
+	if (options->backend == HRPINN_RUN_REFERENCE) {
+		attach_reference(runner);
+		return 0;
+	}
+	ret = program->image ? 0 : model_compile(runner->model, &options->compile, program);
+	if (ret)
+		return ret;
+	return attach_handle(runner, hrpinn_open_image(program->image, program->image->size,
+						       options->backend));
+}
+
+struct hrpinn_runner *runner_take_model(struct hrpinn_model *model,
+					const struct hrpinn_runner_options *options)
+{
+	struct hrpinn_runner *runner;
+
+	if (!model)
+		return NULL;
+	runner = runner_new(model->origin, options);
+	runner->model = model;
+	return unless_failed(runner, attach_model(runner));
+}
+
+struct hrpinn_runner *hrpinn_runner_create(const struct hrpinn_model *model,
+					   const struct hrpinn_runner_options *options)
+{
+	return runner_take_model(hrpinn_model_copy(model), options);
+}
+
+struct hrpinn_runner *hrpinn_runner_adopt(struct hrpinn *program, const char *origin)
+{
+	struct hrpinn_runner *runner;
+
+	if (!program)
+		return NULL;
+	runner = runner_new(origin, NULL);
+	runner->options.backend = hrpinn_info(program)->id ? HRPINN_RUN_KERNEL : HRPINN_RUN_USER;
+	return unless_failed(runner, attach_handle(runner, program));
+}
+
+/* Only a regular file can be looked into and then read again. */
+static bool is_program_file(const char *path)
+{
+	struct stat status;
+	uint32_t magic = 0;
+	FILE *file;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	file = fopen(path, "re");
+	if (!file)
+		return false;
+	if (fread(&magic, sizeof(magic), 1, file) != 1)
+		magic = 0;
+	fclose(file);
+	return magic == HRPINN_PROGRAM_MAGIC;
+}
+
+static bool is_name(const char *source)
+{
+	return !strchr(source, '/') && access(source, F_OK) && errno == ENOENT;
+}
+
+static int open_compiled(struct hrpinn_runner *runner)
+{
+	enum hrpinn_backend backend = runner->options.backend == HRPINN_RUN_KERNEL ?
+					      HRPINN_BACKEND_KERNEL :
+					      HRPINN_BACKEND_USER;
+	const char *source = runner->origin;
+	int ret;
+
+	if (!is_name(source))
+		return attach_handle(runner, hrpinn_open_file(source, backend));
+	ret = attach_handle(runner, hrpinn_open_name(source, backend));
+	if (ret && access(HRPINN_DEVICE, F_OK))
+		return fail(ENOENT, "%s: no such file, and no module is loaded to keep that name",
+			    source);
+	if (ret == -ENOENT)
+		return fail(ENOENT, "%s: no such file, and no program is loaded under that name",
+			    source);
+	return ret ? fail_in(ret, "%s: no such file, and as a loaded name", source) : 0;
+}
+
+static int attach_compiled(struct hrpinn_runner *runner)
+{
+	const struct hrpinn_compile_options *compile = &runner->options.compile;
+	int ret = check_backend(runner->options.backend) ?: open_compiled(runner);
+	const char *source = runner->origin;
+
+	if (ret)
+		return ret;
+	if (runner->options.backend == HRPINN_RUN_REFERENCE)
+		return fail(EINVAL,
+			    "%s is a compiled program; the reference needs the model's file",
+			    source);
+	if (compile->layers_only || compile->budget || compile->target == HRPINN_TARGET_NORMALIZED)
+		return fail(EINVAL, "%s is already compiled; these options need the model's file",
+			    source);
+	if (compile->target == HRPINN_TARGET_NETWORK && runner->info.states)
+		return fail(
+			EINVAL,
+			"%s is compiled with its plant; the network alone needs the model's file",
+			source);
+	return 0;
+}
+
+struct hrpinn_runner *hrpinn_runner_open(const char *source,
+					 const struct hrpinn_runner_options *options)
+{
+	struct hrpinn_runner *runner;
+
+	if (!is_name(source) && !is_program_file(source))
+		return runner_take_model(hrpinn_model_read(source), options);
+	runner = runner_new(source, options);
+	return unless_failed(runner, attach_compiled(runner));
+}
+
+struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
+					   enum hrpinn_runner_backend backend)
+{
+	struct hrpinn_runner *copy = runner_new(runner->origin, &runner->options);
+	const struct hrpinn_header *image = runner->program.image;
+
+	copy->options.backend = backend;
+	if (!runner->model)
+		return unless_failed(copy, attach_compiled(copy));
+	copy->model = hrpinn_model_copy(runner->model);
+	if (image && backend != HRPINN_RUN_REFERENCE) {
+		copy->program = runner->program;
+		copy->program.image = xmemdup(image, image->size);
+	}
+	return unless_failed(copy, attach_model(copy));
+}
+
+int hrpinn_runner_set(struct hrpinn_runner *runner, const char *const *names, const double *values,
+		      unsigned int count)
+{
+	struct hrpinn_runner *changed, old;
+	struct hrpinn_model *model;
+
+	if (!runner->model)
+		return fail(EINVAL, "%s is already compiled; its parameters need the model's file",
+			    runner->origin);
+	model = hrpinn_model_copy(runner->model);
+	for (unsigned int i = 0; i < count; i++) {
+		int ret = hrpinn_model_set(model, names[i], values[i]);
+
+		if (ret) {
+			hrpinn_model_free(model);
+			return ret;
+		}
+	}
+	changed = runner_take_model(model, &runner->options);
+	if (!changed)
+		return -errno;
+	old = *runner;
+	*runner = *changed;
+	*changed = old;
+	hrpinn_runner_close(changed);
+	return 0;
+}
+
+bool hrpinn_kernel_available(void)
+{
+	return !access(HRPINN_DEVICE, R_OK | W_OK);
+}
+
+const char *hrpinn_runner_origin(const struct hrpinn_runner *runner)
+{
+	return runner->origin;
+}
+
+enum hrpinn_runner_backend hrpinn_runner_backend(const struct hrpinn_runner *runner)
+{
+	return runner->options.backend;
+}
+
+const struct hrpinn_model *hrpinn_runner_model(const struct hrpinn_runner *runner)
+{
+	return runner->model;
+}
+
+struct hrpinn *hrpinn_runner_program(const struct hrpinn_runner *runner)
+{
+	return runner->handle;
+}
+
+const struct hrpinn_info *hrpinn_runner_info(const struct hrpinn_runner *runner)
+{
+	return &runner->info;
+}
+
+const struct hrpinn_variable *hrpinn_runner_signals(const struct hrpinn_runner *runner)
+{
+	return runner->signal;
+}
+
+const char *hrpinn_runner_method(const struct hrpinn_runner *runner, double *tolerance)
+{
+	if (tolerance)
+		*tolerance = runner->program.tolerance;
+	return runner->program.method;
+}
