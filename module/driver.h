@@ -3,8 +3,8 @@
  * The interface for other kernel modules: take a kept program, step it, release it.
  *
  * The arrays hold IEEE 754 values, but only hrpinn.ko computes with them, so a
- * caller needs no floating-point unit of its own. It must not call from between
- * kernel_fpu_begin() and kernel_fpu_end().
+ * caller needs no floating-point unit of its own. A task must not call from
+ * between its own kernel_fpu_begin() and kernel_fpu_end().
  */
 #ifndef HRPINN_DRIVER_H
 #define HRPINN_DRIVER_H
@@ -40,9 +40,11 @@ const struct hrpinn_header *hrpinn_model_header(const struct hrpinn_model *model
  * @inputs: a float for each input
  * @outputs: receives a float for each output, for the new state; may be NULL
  *
- * Context: a task with interrupts on, such as an interrupt thread. Never sleeps.
+ * Context: any but an NMI. Never sleeps. In a hard or soft interrupt it saves and
+ * restores the registers of whatever was interrupted. An arm64 CPU with SVE or SME
+ * allows only a task with interrupts on.
  * Return: 0; -EDOM if a state or input is not finite; -ERANGE if the result is
- * not; -EPERM in any other context.
+ * not; -EPERM in a context that is not allowed.
  */
 int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *inputs,
 		      float *outputs);

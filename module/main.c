@@ -3,8 +3,8 @@
 
 #include <linux/module.h>
 
-#include "compat.h"
 #include "device.h"
+#include "fpu.h"
 #include "loop/loop.h"
 #include "pmu.h"
 #include "registry.h"

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * perf schedules these events in and out with their task, or once for a CPU.
- * Whatever is on a CPU's list therefore wants to count what happens there now.
+ * Whatever is on a CPU's list therefore wants to count what happens there now,
+ * except that an interrupt's work is not that of the task or cgroup it lands in.
  */
 #include <linux/module.h>
 #include <linux/percpu.h>
@@ -14,6 +15,15 @@ DEFINE_STATIC_KEY_FALSE(hrpinn_pmu_in_use);
 /* Touched only by its own CPU, with interrupts masked. */
 static DEFINE_PER_CPU(struct hlist_head, scheduled);
 
+static bool counts_whole_cpu(const struct perf_event *event)
+{
+#ifdef CONFIG_CGROUP_PERF
+	if (event->cgrp)
+		return false;
+#endif
+	return !(event->attach_state & PERF_ATTACH_TASK);
+}
+
 void hrpinn_pmu_add(u32 id, enum hrpinn_event kind, u64 count)
 {
 	struct perf_event *event;
@@ -22,6 +32,8 @@ void hrpinn_pmu_add(u32 id, enum hrpinn_event kind, u64 count)
 	local_irq_save(flags);
 	hlist_for_each_entry(event, this_cpu_ptr(&scheduled), hlist_entry) {
 		if (event->attr.config != kind || event->hw.state & PERF_HES_STOPPED)
+			continue;
+		if (!in_task() && !counts_whole_cpu(event))
 			continue;
 		if (!event->attr.config1 || event->attr.config1 == id)
 			local64_add(count, &event->count);

@@ -25,7 +25,7 @@ int hrpinn_pmu_register(void);
 void hrpinn_pmu_unregister(void);
 void hrpinn_pmu_add(u32 id, enum hrpinn_event event, u64 count);
 
-/* Credits the current task and CPU. Never sleeps. */
+/* Credits the CPU and, outside an interrupt, the current task. Never sleeps. */
 static __always_inline void hrpinn_count(const struct hrpinn_program *program,
 					 enum hrpinn_event event, u64 count)
 {

@@ -10,21 +10,28 @@
 #include "workspace.h"
 
 struct hrpinn_model {
+	struct hrpinn_fpu_area saved;
 	struct hrpinn_runner *runner;
 	float row[HRPINN_MAX_ROW];
 };
 
-/* @row and @stamps may be NULL. */
+/* @row and @stamps may be NULL. With @saved, the section is a nested one. */
 static __always_inline int step(struct hrpinn_runner *runner, double *state, const float *inputs,
-				float *row, u64 *stamps)
+				float *row, u64 *stamps, struct hrpinn_fpu_area *saved)
 {
 	const struct hrpinn_program *program = runner->program;
 	struct hrpinn_section section;
 	u32 fault, error;
 
-	hrpinn_section_begin_brief(&section, stamps);
+	if (saved)
+		hrpinn_section_begin_nested(&section, saved, hrpinn_section_watched());
+	else
+		hrpinn_section_begin_brief(&section, stamps);
 	fault = hrpinn_machine_step(runner->machine, state, inputs, row);
-	hrpinn_section_end(&section, program, !fault);
+	if (saved)
+		hrpinn_section_end_nested(&section, saved, program, !fault);
+	else
+		hrpinn_section_end(&section, program, !fault);
 	if (stamps) {
 		stamps[0] = section.start_ns;
 		stamps[1] = section.end_ns;
@@ -125,7 +132,7 @@ int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __u
 		return -EFAULT;
 
 	ret = step(space->runner, space->state, space->inputs, request.outputs ? space->rows : NULL,
-		   request.stamps ? space->stamps : NULL);
+		   request.stamps ? space->stamps : NULL, NULL);
 
 	if (request.stamps && !put_values(request.stamps, space->stamps, 2, sizeof(u64)))
 		return -EFAULT;
@@ -179,12 +186,14 @@ int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *in
 		      float *outputs)
 {
 	const struct hrpinn_header *header = hrpinn_model_header(model);
+	bool nested = !in_task() || irqs_disabled() || !hrpinn_fpu_usable();
 	int ret;
 
-	if (!in_task() || irqs_disabled() || !hrpinn_fpu_usable())
+	if (nested && (in_nmi() || !hrpinn_fpu_can_nest()))
 		return -EPERM;
 
-	ret = step(model->runner, state, inputs, outputs ? model->row : NULL, NULL);
+	ret = step(model->runner, state, inputs, outputs ? model->row : NULL, NULL,
+		   nested ? &model->saved : NULL);
 	if (!ret && outputs)
 		memcpy(outputs, model->row + header->states, header->outputs * sizeof(*outputs));
 	return ret;

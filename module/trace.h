@@ -59,7 +59,10 @@ TRACE_EVENT(hrpinn_keep,
 	TP_printk("id=%u name=%s", __entry->id, __entry->name)
 );
 
-/* Fires on the section's CPU just after @end_ns, before preemption resumes. */
+/*
+ * Fires on the section's CPU just after @end_ns, before preemption resumes. With
+ * @interrupt, the current task is only the one that the section interrupted.
+ */
 TRACE_EVENT(hrpinn_section,
 	TP_PROTO(const struct hrpinn_program *program, u32 steps, u64 start_ns, u64 end_ns),
 	TP_ARGS(program, steps, start_ns, end_ns),
@@ -68,16 +71,18 @@ TRACE_EVENT(hrpinn_section,
 		__field(u32, steps)
 		__field(u64, start_ns)
 		__field(u64, end_ns)
+		__field(u32, interrupt)
 	),
 	TP_fast_assign(
 		__entry->id = program->id;
 		__entry->steps = steps;
 		__entry->start_ns = start_ns;
 		__entry->end_ns = end_ns;
+		__entry->interrupt = !in_task();
 	),
-	TP_printk("id=%u steps=%u start_ns=%llu end_ns=%llu ns=%llu",
+	TP_printk("id=%u steps=%u start_ns=%llu end_ns=%llu ns=%llu interrupt=%u",
 		  __entry->id, __entry->steps, __entry->start_ns, __entry->end_ns,
-		  __entry->end_ns - __entry->start_ns)
+		  __entry->end_ns - __entry->start_ns, __entry->interrupt)
 );
 
 /* A rollout or a batch has ended. */

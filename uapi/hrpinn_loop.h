@@ -29,6 +29,7 @@
 
 #include "hrpinn.h"
 
+#define HRPINN_LOOP_MAX_STATES 32
 #define HRPINN_LOOP_MAX_INPUTS 16
 #define HRPINN_LOOP_MAX_MEASUREMENTS 32
 #define HRPINN_LOOP_MIN_PERIOD_NS 50000ULL
@@ -59,7 +60,7 @@ struct hrpinn_loop_observer {
 	double threshold;
 	__u32 column[HRPINN_LOOP_MAX_MEASUREMENTS];
 	double scale[HRPINN_LOOP_MAX_MEASUREMENTS];
-	double gain[HRPINN_MAX_STATES][HRPINN_LOOP_MAX_MEASUREMENTS];
+	double gain[HRPINN_LOOP_MAX_STATES][HRPINN_LOOP_MAX_MEASUREMENTS];
 };
 
 /**
@@ -123,7 +124,7 @@ struct hrpinn_loop_config {
 	__u32 row_slots;
 	__u32 sample_slots;
 	__u32 padding;
-	double state[HRPINN_MAX_STATES];
+	double state[HRPINN_LOOP_MAX_STATES];
 	float inputs[HRPINN_LOOP_MAX_INPUTS];
 	struct hrpinn_loop_observer observer;
 };
@@ -325,7 +326,7 @@ struct hrpinn_loop_shared {
 	__u32 end;
 	__u32 padding2;
 	struct hrpinn_loop_stats stats;
-	double state[HRPINN_MAX_STATES];
+	double state[HRPINN_LOOP_MAX_STATES];
 };
 
 /*

@@ -33,15 +33,15 @@ struct hrpinn_reading {
  */
 struct hrpinn_observer {
 	const struct hrpinn_loop_observer *design;
-	double state[HRPINN_MAX_STATES];
+	double state[HRPINN_LOOP_MAX_STATES];
 	__u32 above;
 	__u32 flags;
 	float level;
 	bool predicted;
 	struct hrpinn_reading last;
-	float values[HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS + HRPINN_LOOP_MAX_MEASUREMENTS];
+	float values[HRPINN_LOOP_MAX_STATES + HRPINN_MAX_OUTPUTS + HRPINN_LOOP_MAX_MEASUREMENTS];
 	struct hrpinn_run run;
-	double next[HRPINN_MAX_STATES];
+	double next[HRPINN_LOOP_MAX_STATES];
 	float both_ends[2 * HRPINN_LOOP_MAX_INPUTS];
 };
 

@@ -77,7 +77,7 @@ static int check_observer(const struct hrpinn_loop_observer *observer,
 	}
 	REFUSE_IF(!ZERO_AFTER(observer->column, count) || !ZERO_AFTER(observer->scale, count),
 		  EINVAL, "a column or scale is set beyond the observer's measurements");
-	for (i = 0; i < HRPINN_MAX_STATES; i++) {
+	for (i = 0; i < HRPINN_LOOP_MAX_STATES; i++) {
 		REFUSE_IF(!ZERO_AFTER(observer->gain[i], i < program->states ? count : 0), EINVAL,
 			  "a gain is set beyond the states or the measurements");
 		REFUSE_IF(!all_at_most(observer->gain[i], count, DOUBLE_INFINITY - 1), EDOM,
@@ -90,6 +90,7 @@ static int check_start(const struct hrpinn_loop_config *config, const struct hrp
 		       const char **cause)
 {
 	REFUSE_IF(!program->states, EINVAL, "a bare network has no state to step");
+	REFUSE_IF(program->states > HRPINN_LOOP_MAX_STATES, EINVAL, "a loop has at most 32 states");
 	REFUSE_IF(program->inputs > HRPINN_LOOP_MAX_INPUTS, EINVAL, "a loop has at most 16 inputs");
 	REFUSE_IF(!ZERO_AFTER(config->state, program->states), EINVAL,
 		  "the state has more values than the program has states");

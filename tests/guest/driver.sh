@@ -33,18 +33,18 @@ steps_from_an_interrupt_thread() {
 	rmmod hrpinn_example
 }
 
-steps_only_in_a_task_with_interrupts_on() {
+steps_in_every_context() {
 	load_sum driven
 	insmod "$HRPINN_MODULES/hrpinn_contexts.ko"
 	hrpinnctl unload driven
 	shows contexts task 0
 	shows contexts preemption_off 0
-	fails_with interrupts_off 1
-	fails_with hard_interrupt 1
-	fails_with soft_interrupt 1
+	shows contexts interrupts_off 0
+	shows contexts hard_interrupt 0
+	shows contexts soft_interrupt 0
 	fails_with nan_input 33
-	shows contexts state 0x4000000000000000 # 2
-	shows contexts output 0x40800000        # 4
+	shows contexts state 0x4014000000000000 # 5
+	shows contexts output 0x41200000        # 10
 	rmmod hrpinn_contexts
 }
 
@@ -60,5 +60,5 @@ refuses_the_program_of_a_user() {
 	hrpinnctl unload planted
 }
 
-run_tests steps_from_an_interrupt_thread steps_only_in_a_task_with_interrupts_on \
+run_tests steps_from_an_interrupt_thread steps_in_every_context \
 	refuses_a_missing_name refuses_the_program_of_a_user
