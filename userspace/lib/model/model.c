@@ -119,6 +119,23 @@ void model_round(struct model *model)
 		net_round(model->net);
 }
 
+void model_hold_input(struct model *model, int i, double low, double high)
+{
+	double a = port_normalize(&model->in[i], low), b = port_normalize(&model->in[i], high);
+
+	net_set_hold(model->net, i, fmin(a, b), fmax(a, b));
+}
+
+void model_input_hold(const struct model *model, int i, double *low, double *high)
+{
+	struct hold hold = net_hold(model->net, i);
+	double a = port_restore(&model->in[i], hold.low),
+	       b = port_restore(&model->in[i], hold.high);
+
+	*low = fmin(a, b);
+	*high = fmax(a, b);
+}
+
 int model_state_port(const struct model *model, int state)
 {
 	const struct plant *plant = model->plant;

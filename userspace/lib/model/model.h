@@ -53,6 +53,13 @@ int model_write_khrp(const struct model *model, const char *path);
 /* Fails unless a port's numbers are finite floats, its scale is not zero and its range is one. */
 int model_check_ports(const struct model *model);
 
+/*
+ * Holds input @i of the network within @low to @high, in physical units; an infinite end is not
+ * held. The hold is kept in the network's own units, so set the port's scaling first.
+ */
+void model_hold_input(struct model *model, int i, double low, double high);
+void model_input_hold(const struct model *model, int i, double *low, double *high);
+
 /* The network's input that is state number @state itself, or -1. */
 int model_state_port(const struct model *model, int state);
 

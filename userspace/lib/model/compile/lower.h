@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * What an architecture calls to describe itself to the compiler.
+ * The compiler's side of struct emitter, which plants use too.
  *
  * A value is an int that names a quantity of the program being built. Sums and
  * scalings cost nothing where they can be folded into a neighbouring op. These
@@ -12,7 +12,7 @@
 
 #include <stdbool.h>
 
-#include "model/plant/plant.h"
+#include "model/net/emitter.h"
 
 struct lowering;
 
@@ -28,25 +28,6 @@ int lower_operator(struct lowering *lowering, enum expr_kind kind, int a, int b)
  */
 void lower_dense(struct lowering *lowering, const int *x, int in, const double *weight,
 		 const double *bias, double slope, int *y, int out);
-
-#define CURVES_MAX_BREAKS 512
-
-/**
- * struct curves - functions of one variable, which the compiler tabulates
- * @evaluate: sets y[0..out) to the curves that leave input @i, at any finite @x.
- *	At a jump they take the value on the right.
- * @breaks: stores at most CURVES_MAX_BREAKS points, in any order and possibly
- *	repeated, and returns their number, at least 1. They include every point
- *	where a curve of input @i is not smooth, and lie close enough that no bump
- *	hides between two. Beyond the outermost, the curves settle to straight
- *	lines at least exponentially, over a scale of about 1.
- * @context: passed to both
- */
-struct curves {
-	void (*evaluate)(const void *context, int i, double x, double *y);
-	int (*breaks)(const void *context, int i, double *points);
-	const void *context;
-};
 
 /* y[j] = sum over i of curve_ij(x[i]) */
 void lower_edges(struct lowering *lowering, const int *x, int in, const struct curves *curves,

@@ -3,22 +3,24 @@
 #ifndef HRPINN_COMPILE_NETWORK_H
 #define HRPINN_COMPILE_NETWORK_H
 
+#include "model/compile/branch.h"
 #include "model/compile/compile.h"
-#include "model/compile/probe.h"
-#include "model/compile/value.h"
-
-#define NETWORK_TOLERANCE 1e-4
 
 struct network {
 	const struct model *model;
 	bool scaled; /* its inputs and outputs are physical */
-	struct code code; /* gives the outputs before their scaling */
-	const char *method;
-	struct accuracy accuracy;
+	struct compiled_branch *branch; /* one for each of the net's */
+	struct code code;
+	const char *method; /* "layers" only if no branch has a table */
+	struct accuracy accuracy; /* the worst branch's */
 };
 
 int network_compile(const struct model *model, const struct compile_options *options,
 		    struct network *network);
+/* Also takes a network that is all zeros. Code that included it must be released first. */
+void network_release(struct network *network);
+/* What is subtracted from input @i before anything else; best done before it becomes a float. */
+double network_origin(const struct network *network, int i);
 /* Sets the values @y to the outputs for the values @x. */
 void network_lower(const struct network *network, struct lowering *lowering, const int *x, int *y);
 /* A value that is positive outside the trained range, or -1 if that is not known. */

@@ -31,8 +31,12 @@ void subject_point(const struct subject *subject, struct rng *rng, int number, d
 
 		if (number < ON_FACES)
 			place = copysign(1, i < 4 ? 0.5 - (number >> i & 1) : place);
-		x[i] = (float)(reach > 0 ? subject->middle[i] + reach * subject->half[i] * place :
-					   subject->offset[i] + subject->scale[i] * place);
+		if (subject->held[i])
+			x[i] = (float)(subject->middle[i] + subject->half[i] * place);
+		else
+			x[i] = (float)(reach > 0 ? subject->middle[i] +
+							   reach * subject->half[i] * place :
+						   subject->offset[i] + subject->scale[i] * place);
 	}
 }
 

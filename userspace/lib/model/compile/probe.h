@@ -12,12 +12,13 @@ struct subject {
 	const struct net *net;
 	double offset[NET_MAX_WIDTH], scale[NET_MAX_WIDTH];
 	double middle[NET_MAX_WIDTH], half[NET_MAX_WIDTH]; /* the box that it was trained on */
+	bool held[NET_MAX_WIDTH]; /* the input never leaves the box */
 	double unit[NET_MAX_WIDTH]; /* of each output: errors below it count as absolute */
 };
 
 /*
  * A point within @reach times the box or, for 0, where the network's own inputs are
- * within 1. The first few lie on the faces.
+ * within 1. The first few lie on the faces. Held inputs stay in the box.
  */
 void subject_point(const struct subject *subject, struct rng *rng, int number, double reach,
 		   double *x);

@@ -26,12 +26,14 @@ enum file_kind file_kind_of(const uint8_t *data, size_t size);
 #define NATIVE_STEM_SIZE 24
 
 struct model *native_read(const struct safetensors *file);
+/* Whether a file of @model that lists no holds would be held at its trained range. */
+bool native_implies_hold(const struct model *model);
 int native_write(const struct model *model, FILE *stream);
 
 static inline struct shape native_knot_shape(const struct layer *layer)
 {
-	return layer->kind == LAYER_SPLINE ? SHAPE(layer->in, layer->knots / layer->in) :
-					     SHAPE(layer->knots);
+	return layer_knot_rows(layer) ? SHAPE(layer->in, layer->knots / layer->in) :
+					SHAPE(layer->knots);
 }
 
 /* khrp_read.c, khrp_write.c */

@@ -73,7 +73,7 @@ static int check_layer(const struct model *model, const struct layer *layer)
 			      layer_kind_names[layer->kind]);
 	if (layer->activation > ACT_RELU)
 		return refuse("no activation but ReLU; this is %s",
-			      activation_names[layer->activation]);
+			      all_activation_names[layer->activation]);
 	if (last && layer->activation && (model->out->offset != 0 || model->out->scale < 0))
 		return refuse("no offset or change of sign after a ReLU");
 	if (layer->kind == LAYER_DENSE)
@@ -158,6 +158,8 @@ int khrp_write(const struct model *model, FILE *stream)
 	system = find_system(model->plant);
 	if (system < 0)
 		return system;
+	if (!net->chain)
+		return refuse("a plain chain of layers");
 	for (int l = 0; l < net->layers; l++)
 		if (check_layer(model, &net->layer[l]))
 			return fail_in(-EINVAL, "layer %d", l);

@@ -31,21 +31,37 @@ static int narrow(json_int_t value)
 	return (int)MIN(MAX(value, INT_MIN), INT_MAX);
 }
 
+/* NULL unless @array has @count entries. Whatever is no integer becomes -1. */
+static int *parse_list(const json_t *array, json_int_t count)
+{
+	int *list = count > 0 && json_array_size(array) == (size_t)count ? NEW(int, count) : NULL;
+
+	for (int k = 0; list && k < count; k++) {
+		const json_t *entry = json_array_get(array, k);
+
+		list[k] = json_is_integer(entry) ? narrow(json_integer_value(entry)) : -1;
+	}
+	return list;
+}
+
 static int parse_layer(struct layer *layer, json_t *object)
 {
 	const char *kind, *activation = "none", *base = "none";
 	json_int_t in, out, grid = 0, order = 0;
 	int bias, normalize = 0, index[3];
-	json_t *factors = NULL;
+	json_t *factors = NULL, *sources = NULL;
+	double epsilon = 0;
 	json_error_t error;
 
-	if (json_unpack_ex(object, &error, JSON_STRICT, "{ss sI sI sb s?s s?F s?I s?I s?s s?b s?o}",
-			   "kind", &kind, "in", &in, "out", &out, "bias", &bias, "activation",
-			   &activation, "slope", &layer->slope, "grid", &grid, "order", &order,
-			   "base", &base, "layer_norm", &normalize, "factors", &factors))
+	if (json_unpack_ex(object, &error, JSON_STRICT,
+			   "{ss sI sI sb s?s s?F s?I s?I s?s s?b s?o s?o s?F}", "kind", &kind, "in",
+			   &in, "out", &out, "bias", &bias, "activation", &activation, "slope",
+			   &layer->slope, "grid", &grid, "order", &order, "base", &base,
+			   "layer_norm", &normalize, "factors", &factors, "sources", &sources,
+			   "epsilon", &epsilon))
 		return fail(EINVAL, "its metadata: %s", error.text);
 	index[0] = look_up("kind", kind, layer_kind_names);
-	index[1] = look_up("activation", activation, activation_names);
+	index[1] = look_up("activation", activation, all_activation_names);
 	index[2] = look_up("base path", base, base_path_names);
 	if (index[0] < 0 || index[1] < 0 || index[2] < 0)
 		return -EINVAL;
@@ -53,11 +69,12 @@ static int parse_layer(struct layer *layer, json_t *object)
 		index[0],     narrow(in),    narrow(out), index[1],	    layer->slope,
 		narrow(grid), narrow(order), index[2],	  .has_bias = bias, .normalize = normalize
 	};
-	if (factors && json_array_size(factors) == (size_t)out) {
-		layer->factors = NEW(int, out);
-		for (int j = 0; j < out; j++)
-			layer->factors[j] = narrow(json_integer_value(json_array_get(factors, j)));
-	}
+	layer->epsilon = epsilon;
+	layer->factors = parse_list(factors, out);
+	layer->source = parse_list(sources, in);
+	if (sources && !layer->source)
+		return fail(EINVAL, "its metadata: expected a source for each of %d inputs",
+			    layer->in);
 	return layer_lay_out(layer);
 }
 
@@ -82,6 +99,51 @@ static int get_floats(const struct decoder *decoder, const char *name, struct sh
 	return 0;
 }
 
+static int get_branches(const struct safetensors *file, struct branch *branch,
+			struct wiring *wiring)
+{
+	json_auto_t *list = NULL;
+
+	if (!safetensors_text(file, "branches"))
+		return 0;
+	list = get_json(file, "branches");
+	if (!list)
+		return -EINVAL;
+	wiring->branch = branch;
+	wiring->branches = (int)MIN(json_array_size(list), NET_MAX_LAYERS);
+	for (int b = 0; b < wiring->branches; b++)
+		if (json_unpack(json_array_get(list, b), "{si si si !}", "in", &branch[b].in, "out",
+				&branch[b].out, "layers", &branch[b].layers))
+			return fail(EINVAL,
+				    "metadata \"branches\", entry %d: expected in, out and layers",
+				    b);
+	return 0;
+}
+
+/* The lists of inputs and outputs matter here only to a graph; get_ports() checks them. */
+static struct net *wire(const struct safetensors *file, const struct layer *layer, int count)
+{
+	json_auto_t *inputs = get_json(file, "inputs"), *outputs = get_json(file, "outputs");
+	json_auto_t *sources = json_array();
+	struct wiring wiring = { .in = layer->in, .out = (int)json_array_size(outputs) };
+	struct branch branch[NET_MAX_LAYERS];
+	int *result __autofree = NULL;
+
+	if (!inputs || !outputs || get_branches(file, branch, &wiring))
+		return NULL;
+	if (layer->source)
+		wiring.in = (int)json_array_size(inputs);
+	for (int j = 0; j < wiring.out; j++)
+		json_array_append(sources, json_object_get(json_array_get(outputs, j), "source"));
+	result = parse_list(sources, wiring.out);
+	if (!result && json_array_size(sources)) {
+		hrpinn_error_set(EINVAL, "metadata \"outputs\": expected a source for all or none");
+		return NULL;
+	}
+	wiring.result = result;
+	return net_assemble_graph(layer, count, &wiring);
+}
+
 static struct net *get_layout(struct decoder *decoder)
 {
 	json_auto_t *list = get_json(decoder->file, "layers");
@@ -99,7 +161,7 @@ static struct net *get_layout(struct decoder *decoder)
 		layer[l].knot = NEW(double, layer[l].knots);
 		ret = get_floats(decoder, "knots", native_knot_shape(&layer[l]), layer[l].knot);
 	}
-	net = ret ? NULL : net_assemble(layer, count);
+	net = ret ? NULL : wire(decoder->file, layer, count);
 	layers_release(layer, NET_MAX_LAYERS);
 	return net;
 }
@@ -189,11 +251,14 @@ static int get_packing(const struct safetensors *file, struct model *model)
 	return 0;
 }
 
-static int get_ports(const struct safetensors *file, const char *key, struct port *port, int count)
+/* @other is the key that only this side's entries may have, which is read elsewhere. */
+static int get_ports(const struct safetensors *file, const char *key, const char *other,
+		     struct port *port, int count)
 {
 	json_auto_t *list = get_json(file, key);
 	json_error_t error;
 	const char *name;
+	json_t *unread;
 
 	if (!list)
 		return -EINVAL;
@@ -202,8 +267,9 @@ static int get_ports(const struct safetensors *file, const char *key, struct por
 			    json_array_size(list), count);
 	for (int i = 0; i < count; i++, port++) {
 		if (json_unpack_ex(json_array_get(list, i), &error, JSON_STRICT,
-				   "{ss sF sF s?F s?F}", "name", &name, "offset", &port->offset,
-				   "scale", &port->scale, "low", &port->low, "high", &port->high))
+				   "{ss sF sF s?F s?F s?o}", "name", &name, "offset", &port->offset,
+				   "scale", &port->scale, "low", &port->low, "high", &port->high,
+				   other, &unread))
 			return fail(EINVAL, "metadata \"%s\", entry %d: %s", key, i, error.text);
 		if (strlen(name) >= sizeof(port->name))
 			return fail(EINVAL,
@@ -211,6 +277,53 @@ static int get_ports(const struct safetensors *file, const char *key, struct por
 				    key, name, sizeof(port->name) - 1);
 		memset(port->name, 0, sizeof(port->name));
 		memcpy(port->name, name, strlen(name));
+	}
+	return 0;
+}
+
+/*
+ * The first release's trainer listed no holds. Its files are known by their scaling, which maps
+ * the trained range to exactly [-1, 1] and gives the residuals no offset.
+ */
+bool native_implies_hold(const struct model *model)
+{
+	for (const struct port *port = model->in; port < model->in + model->net->in; port++)
+		if (port->offset != (port->low + port->high) / 2 ||
+		    (port->scale != (port->high - port->low) / 2 && port->low != port->high))
+			return false;
+	for (int j = 0; j < model->net->out; j++)
+		if (model->out[j].offset != 0)
+			return false;
+	return model->plant;
+}
+
+static bool parse_end(const json_t *end, double *value)
+{
+	if (json_is_number(end))
+		*value = json_number_value(end);
+	return json_is_number(end) || json_is_null(end);
+}
+
+static int get_holds(const struct safetensors *file, struct model *model)
+{
+	json_auto_t *list = get_json(file, "inputs");
+	bool implied = false;
+
+	for (int i = 0; i < model->net->in; i++) {
+		const json_t *hold = json_object_get(json_array_get(list, i), "hold");
+		double low = -INFINITY, high = INFINITY;
+
+		if (hold &&
+		    (json_array_size(hold) != 2 || !parse_end(json_array_get(hold, 0), &low) ||
+		     !parse_end(json_array_get(hold, 1), &high) || low > high))
+			return fail(
+				EINVAL,
+				"metadata \"inputs\", entry %d: expected a hold of two ends, the lower first",
+				i);
+		if (hold)
+			model_hold_input(model, i, low, high);
+		else if (implied)
+			model_hold_input(model, i, model->in[i].low, model->in[i].high);
 	}
 	return 0;
 }
@@ -225,8 +338,8 @@ static int get_network(struct decoder *decoder, struct model *model)
 		return fail(EINVAL,
 			    "metadata \"architecture\" is \"%s\", but the layers make \"%s\"", said,
 			    found);
-	if (get_ports(decoder->file, "inputs", model->in, net->in) ||
-	    get_ports(decoder->file, "outputs", model->out, net->out) ||
+	if (get_ports(decoder->file, "inputs", "hold", model->in, net->in) ||
+	    get_ports(decoder->file, "outputs", "source", model->out, net->out) ||
 	    get_packing(decoder->file, model))
 		return -EINVAL;
 	decoder->packing = model->packing;
@@ -238,7 +351,9 @@ static int get_network(struct decoder *decoder, struct model *model)
 	}
 	if (model->packing)
 		model->packing->digest = net_digest(net);
-	return model_check_ports(model) ?: net_check_weights(net);
+	return model_check_ports(model)		       ?:
+		       get_holds(decoder->file, model) ?:
+							 net_check_weights(net);
 }
 
 static int check_version(const char *version)

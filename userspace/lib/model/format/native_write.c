@@ -5,6 +5,15 @@
 #include "model/format/format.h"
 #include "model/quant/packing.h"
 
+static json_t *describe_list(const int *list, int count)
+{
+	json_t *array = json_array();
+
+	for (int k = 0; k < count; k++)
+		json_array_append_new(array, json_integer(list[k]));
+	return array;
+}
+
 /* Fields that are zero are left out. */
 static json_t *describe_layer(const struct layer *layer)
 {
@@ -13,8 +22,8 @@ static json_t *describe_layer(const struct layer *layer)
 
 	if (layer->activation)
 		json_object_set_new(object, "activation",
-				    json_string(activation_names[layer->activation]));
-	if (layer->activation == ACT_LEAKY_RELU)
+				    json_string(all_activation_names[layer->activation]));
+	if (activation_usual_slope(layer->activation) != 0)
 		json_object_set_new(object, "slope", json_real(layer->slope));
 	if (layer->grid)
 		json_object_set_new(object, "grid", json_integer(layer->grid));
@@ -24,13 +33,12 @@ static json_t *describe_layer(const struct layer *layer)
 		json_object_set_new(object, "base", json_string(base_path_names[layer->base]));
 	if (layer->normalize)
 		json_object_set_new(object, "layer_norm", json_true());
-	if (layer->factors) {
-		json_t *factors = json_array();
-
-		for (int j = 0; j < layer->out; j++)
-			json_array_append_new(factors, json_integer(layer->factors[j]));
-		json_object_set_new(object, "factors", factors);
-	}
+	if (layer->epsilon != 0)
+		json_object_set_new(object, "epsilon", json_real(layer->epsilon));
+	if (layer->factors)
+		json_object_set_new(object, "factors", describe_list(layer->factors, layer->out));
+	if (layer->source)
+		json_object_set_new(object, "sources", describe_list(layer->source, layer->in));
 	return object;
 }
 
@@ -44,6 +52,40 @@ static json_t *describe_ports(const struct port *port, int count)
 			list, json_pack("{so, sf, sf, so*, so*}", "name", json_text(port->name),
 					"offset", port->offset, "scale", port->scale, "low",
 					json_real(port->low), "high", json_real(port->high)));
+	return list;
+}
+
+static json_t *describe_inputs(const struct model *model)
+{
+	json_t *list = describe_ports(model->in, model->net->in);
+	double low, high;
+
+	for (int i = 0; (model->net->hold || native_implies_hold(model)) && i < model->net->in;
+	     i++) {
+		model_input_hold(model, i, &low, &high);
+		json_object_set_new(json_array_get(list, i), "hold",
+				    json_pack("[o? o?]", json_real(low), json_real(high)));
+	}
+	return list;
+}
+
+static json_t *describe_outputs(const struct model *model)
+{
+	json_t *list = describe_ports(model->out, model->net->out);
+
+	for (int j = 0; model->net->result && j < model->net->out; j++)
+		json_object_set_new(json_array_get(list, j), "source",
+				    json_integer(model->net->result[j]));
+	return list;
+}
+
+static json_t *describe_branches(const struct net *net)
+{
+	json_t *list = json_array();
+
+	for (const struct branch *at = net->branch; at < net->branch + net->branches; at++)
+		json_array_append_new(list, json_pack("{si si si}", "in", at->in, "out", at->out,
+						      "layers", at->layers));
 	return list;
 }
 
@@ -73,8 +115,10 @@ static json_t *describe(const struct model *model, const struct packing *packing
 	for (int l = 0; l < net->layers; l++)
 		json_array_append_new(layers, describe_layer(&net->layer[l]));
 	set_json(metadata, "layers", layers);
-	set_json(metadata, "inputs", describe_ports(model->in, net->in));
-	set_json(metadata, "outputs", describe_ports(model->out, net->out));
+	if (net->branches > 1)
+		set_json(metadata, "branches", describe_branches(net));
+	set_json(metadata, "inputs", describe_inputs(model));
+	set_json(metadata, "outputs", describe_outputs(model));
 	if (packing)
 		set_json(metadata, "quantization",
 			 json_pack("{si sb}", "bits", packing->bits, "per_tensor",

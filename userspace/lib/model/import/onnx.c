@@ -371,7 +371,7 @@ static int check_hints(const struct walk *walk)
 			return fail(
 				EINVAL,
 				"the graph names its activations, and layer %d has %s; leave out --activation",
-				l, activation_names[walk->draft[l].layer.activation]);
+				l, all_activation_names[walk->draft[l].layer.activation]);
 	return 0;
 }
 

@@ -74,13 +74,19 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return count;
 }
 
+static void describe(const struct layer *layer, FILE *text)
+{
+	fprintf(text, "degree %d", layer->grid);
+}
+
 const struct layer_type chebyshev_type = {
 	.architecture = ARCH_CHEBYKAN,
 	.lay_out = lay_out,
 	.initialize = initialize,
 	.forward = edges_forward,
 	.backward = edges_backward,
-	.lower = edges_lower,
+	.emit = edges_emit,
+	.describe = describe,
 	.expand = expand,
 	.breaks = breaks,
 };

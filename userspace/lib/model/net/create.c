@@ -49,7 +49,7 @@ static double *even_knots(const struct layer *layer, double span)
 	double *knot = NEW(double, layer->knots);
 
 	for (size_t k = 0; k < layer->knots; k++) {
-		if (layer->kind == LAYER_SPLINE)
+		if (layer_knot_rows(layer))
 			knot[k] =
 				spaced_evenly(span,
 					      (int)(k % (layer->knots / layer->in)) - layer->order,

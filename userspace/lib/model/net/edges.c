@@ -145,8 +145,8 @@ void edges_evaluate(const struct layer *layer, const double *weight, enum edge_p
 	row_index row[MAX_LIVE];
 
 	memset(y, 0, layer->out * sizeof(*y));
-	if (layer->kind == LAYER_EDGE_GAUSSIAN) {
-		edge_gaussians_add(layer, weight, i, x, y);
+	if (layer->type->edges) {
+		layer->type->edges(layer, weight, i, x, y);
 		return;
 	}
 	expand_one(layer, weight, i, x, term, row);
@@ -156,14 +156,7 @@ void edges_evaluate(const struct layer *layer, const double *weight, enum edge_p
 
 void net_edges(const struct net *net, int l, int i, double x, double *y)
 {
-	const struct layer *layer = &net->layer[l];
-
-	if (layer->kind != LAYER_DENSE) {
-		edges_evaluate(layer, net->weight, EDGE_WHOLE, i, x, y);
-		return;
-	}
-	for (int j = 0; j < layer->out; j++)
-		y[j] = x * net->weight[layer_weight(layer, i, 0, j)];
+	edges_evaluate(&net->layer[l], net->weight, EDGE_WHOLE, i, x, y);
 }
 
 void net_edge_terms(const struct net *net, int l, int i, int j, double x, double *term)
@@ -172,11 +165,8 @@ void net_edge_terms(const struct net *net, int l, int i, int j, double x, double
 	double live[MAX_LIVE];
 	row_index row[MAX_LIVE];
 
-	if (layer->kind == LAYER_DENSE) {
-		term[0] = x;
-	} else if (layer->kind == LAYER_EDGE_GAUSSIAN) {
-		for (int t = 0; t < layer->terms; t++)
-			term[t] = edge_gaussian(layer, net->weight, i, t, j, x);
+	if (layer->type->edge_terms) {
+		layer->type->edge_terms(layer, net->weight, i, j, x, term);
 	} else {
 		expand_one(layer, net->weight, i, x, live, row);
 		memset(term, 0, layer->terms * sizeof(*term));
@@ -185,7 +175,7 @@ void net_edge_terms(const struct net *net, int l, int i, int j, double x, double
 	}
 }
 
-struct lowered_part {
+struct emitted_part {
 	const struct layer *layer;
 	const double *weight;
 	enum edge_part part;
@@ -193,7 +183,7 @@ struct lowered_part {
 
 static void evaluate_part(const void *context, int i, double x, double *y)
 {
-	const struct lowered_part *of = context;
+	const struct emitted_part *of = context;
 	const struct layer *layer = of->layer;
 
 	edges_evaluate(layer, of->weight, of->part, i, x, y);
@@ -204,7 +194,7 @@ static void evaluate_part(const void *context, int i, double x, double *y)
 
 static int outline_part(const void *context, int i, double *points)
 {
-	const struct lowered_part *of = context;
+	const struct emitted_part *of = context;
 	int count = 0;
 
 	if (of->part & EDGE_BASES)
@@ -214,17 +204,17 @@ static int outline_part(const void *context, int i, double *points)
 	return count;
 }
 
-void edges_lower_part(const struct layer *layer, const double *weight, enum edge_part part,
-		      struct lowering *lowering, const int *x, int *y)
+void edges_emit_part(const struct layer *layer, const double *weight, enum edge_part part,
+		     struct emitter *to, const int *x, int *y)
 {
-	const struct lowered_part context = { layer, weight, part };
+	const struct emitted_part context = { layer, weight, part };
 	const struct curves curves = { evaluate_part, outline_part, &context };
 
-	lower_edges(lowering, x, layer->in, &curves, y, layer->out);
+	to->edges(to, x, layer->in, &curves, y, layer->out);
 }
 
-void edges_lower(const struct layer *layer, const double *weight, struct lowering *lowering,
-		 const int *x, int *y)
+void edges_emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
+		int *y)
 {
-	edges_lower_part(layer, weight, EDGE_WHOLE, lowering, x, y);
+	edges_emit_part(layer, weight, EDGE_WHOLE, to, x, y);
 }

@@ -83,13 +83,20 @@ static int shared_breaks(const struct layer *layer, const double *weight, int i,
 	return outline(layer->knot, weight + layer->extra, layer->grid, points);
 }
 
+static size_t shared_log_widths(const struct layer *layer)
+{
+	return layer->extras;
+}
+
 const struct layer_type gaussian_type = {
 	.architecture = ARCH_ERKAN,
 	.lay_out = shared_lay_out,
 	.initialize = shared_initialize,
 	.forward = edges_forward,
 	.backward = edges_backward,
-	.lower = edges_lower,
+	.emit = edges_emit,
+	.describe = gaussians_describe,
+	.log_widths = shared_log_widths,
 	.expand = shared_expand,
 	.extra_gradient = shared_extra_gradient,
 	.breaks = shared_breaks,
@@ -125,7 +132,8 @@ static void unshared_initialize(const struct layer *layer, double *weight,
 	}
 }
 
-double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j, double x)
+static double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j,
+			    double x)
 {
 	const double *centre = weight + layer->extra + layer_weight(layer, i, t, j) - layer->first;
 
@@ -133,8 +141,8 @@ double edge_gaussian(const struct layer *layer, const double *weight, int i, int
 		gaussian_exponent((x - *centre) * portable_exp(-centre[gaussians(layer)])));
 }
 
-VECTORIZED void edge_gaussians_add(const struct layer *layer, const double *weight, int i, double x,
-				   double *restrict y)
+VECTORIZED static void edge_gaussians_add(const struct layer *layer, const double *weight, int i,
+					  double x, double *restrict y)
 {
 	size_t out = layer->out;
 	double value[NET_MAX_WIDTH];
@@ -209,12 +217,33 @@ static int unshared_breaks(const struct layer *layer, const double *weight, int 
 	return outline(centre, centre + gaussians(layer), each, points);
 }
 
+static void own_terms(const struct layer *layer, const double *weight, int i, int j, double x,
+		      double *term)
+{
+	for (int t = 0; t < layer->terms; t++)
+		term[t] = edge_gaussian(layer, weight, i, t, j, x);
+}
+
+static size_t own_log_widths(const struct layer *layer)
+{
+	return layer->extras / 2;
+}
+
+static void own_describe(const struct layer *layer, FILE *text)
+{
+	fprintf(text, "%d centres per edge", layer->grid);
+}
+
 const struct layer_type edge_gaussian_type = {
 	.architecture = ARCH_ERKAN,
 	.lay_out = unshared_lay_out,
 	.initialize = unshared_initialize,
 	.forward = unshared_forward,
 	.backward = unshared_backward,
-	.lower = edges_lower,
+	.emit = edges_emit,
+	.describe = own_describe,
+	.edges = edge_gaussians_add,
+	.edge_terms = own_terms,
+	.log_widths = own_log_widths,
 	.breaks = unshared_breaks,
 };

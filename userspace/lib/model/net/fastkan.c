@@ -16,7 +16,8 @@ static size_t norm_share(const struct layer *layer)
 
 static struct norm norm_of(const struct layer *layer)
 {
-	return (struct norm){ layer->in, layer->extra, layer->extra + layer->in };
+	return (struct norm){ layer->in, layer->extra, layer->extra + layer->in,
+			      NET_USUAL_EPSILON };
 }
 
 static double sigma_of(const struct layer *layer)
@@ -113,23 +114,23 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return gaussians_breaks(layer->knot, sigma, layer->grid, points);
 }
 
-static void lower(const struct layer *layer, const double *weight, struct lowering *lowering,
-		  const int *x, int *y)
+static void emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
+		 int *y)
 {
 	const struct norm norm = norm_of(layer);
 	int u[NET_MAX_WIDTH], base[NET_MAX_WIDTH];
 
 	if (!layer->normalize) {
-		edges_lower(layer, weight, lowering, x, y);
+		edges_emit(layer, weight, to, x, y);
 		return;
 	}
-	norm_lower(&norm, weight, lowering, x, u);
-	edges_lower_part(layer, weight, EDGE_BASES, lowering, u, y);
+	norm_emit(&norm, weight, to, x, u);
+	edges_emit_part(layer, weight, EDGE_BASES, to, u, y);
 	if (layer->base == BASE_NONE)
 		return;
-	edges_lower_part(layer, weight, EDGE_BASE_PATH, lowering, x, base);
+	edges_emit_part(layer, weight, EDGE_BASE_PATH, to, x, base);
 	for (int j = 0; j < layer->out; j++)
-		y[j] = lower_operator(lowering, EXPR_ADD, y[j], base[j]);
+		y[j] = to->apply(to, EXPR_ADD, y[j], base[j]);
 }
 
 const struct layer_type fastkan_type = {
@@ -139,7 +140,8 @@ const struct layer_type fastkan_type = {
 	.initialize = initialize,
 	.forward = forward,
 	.backward = backward,
-	.lower = lower,
+	.emit = emit,
 	.expand = expand,
 	.breaks = breaks,
+	.describe = gaussians_describe,
 };

@@ -74,3 +74,8 @@ int gaussians_breaks(const double *centre, const double *sigma, size_t count, do
 	/* Widths that doubles cannot resolve: the compiler's check will refuse the model. */
 	return 1;
 }
+
+void gaussians_describe(const struct layer *layer, FILE *text)
+{
+	fprintf(text, "%d centres", layer->grid);
+}

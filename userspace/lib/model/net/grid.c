@@ -104,8 +104,8 @@ static void refit_input(struct net *net, const struct net *old, int l, int i, co
 	solve(&fit, layer->order, layer->out);
 }
 
-static void update_layer(struct net *net, const struct net *old, int l, const double *x,
-			 size_t count, double even)
+void spline_move_knots(struct net *net, const struct net *old, int l, const double *x, size_t count,
+		       double even)
 {
 	struct layer *layer = &net->layer[l];
 	double *samples __autofree = NEW(double, count * layer->in); /* [in][count] */
@@ -141,8 +141,8 @@ double net_update_grids(struct net *net, const double *x, size_t count, double e
 		return 0;
 	old = net_copy(net);
 	for (int l = 0; l < net->layers; l++)
-		if (net->layer[l].kind == LAYER_SPLINE)
-			update_layer(net, old, l, x, count, even);
+		if (net->layer[l].type->move_knots)
+			net->layer[l].type->move_knots(net, old, l, x, count, even);
 	for (size_t s = 0; s < count; s++) {
 		net_forward(old, x + s * net->in, before, tape);
 		net_forward(net, x + s * net->in, after, tape);

@@ -27,14 +27,14 @@ struct stage {
 
 static size_t stage_size(const struct layer *layer, size_t rows)
 {
-	size_t plane = layer->kind == LAYER_DENSE ? layer->out : layer->in * layer->live;
+	size_t plane = layer_is_linear(layer) ? layer->out : layer->in * layer->live;
 
 	return rows * (layer->in + layer->out) + (2 * JET_PLANES + 2 * rows) * plane;
 }
 
 static struct stage stage_at(const struct layer *layer, size_t rows, double *tape)
 {
-	bool dense = layer->kind == LAYER_DENSE;
+	bool dense = layer_is_linear(layer);
 	struct stage stage = {
 		.count = dense ? layer->out : layer->in,
 		.live = layer->live,
@@ -170,9 +170,9 @@ static void map_backward(const struct net *net, const struct layer *layer, const
 bool net_has_jets(const struct net *net)
 {
 	for (const struct layer *layer = net->layer; layer < net->layer + net->layers; layer++)
-		if (layer->kind != LAYER_DENSE && (!layer->type->expand || layer->normalize))
+		if (!layer_shares_terms(layer) || layer->activation > ACT_SILU)
 			return false;
-	return true;
+	return net->chain && !net->hold;
 }
 
 size_t net_jet_tape_size(const struct net *net, const struct jet_shape *shape)
@@ -199,7 +199,7 @@ void net_jet_forward(const struct net *net, const struct jet_shape *shape, const
 		const struct expansion at = expansion_of(&stage);
 		double *y = l + 1 < net->layers ? tape + stage.size : jet;
 
-		if (layer->kind == LAYER_DENSE) {
+		if (layer_is_linear(layer)) {
 			const struct rows map = { layer->in, layer->out, NULL };
 
 			map_forward(net, layer, &map, rows, stage.input, stage.x);
@@ -230,7 +230,7 @@ void net_jet_backward(const struct net *net, const struct jet_shape *shape, doub
 		const struct expansion at = expansion_of(&stage);
 		double *dx = between[l % 2];
 
-		if (layer->kind == LAYER_DENSE) {
+		if (layer_is_linear(layer)) {
 			const struct rows map = { layer->in, layer->out, NULL };
 
 			compose_back(shape, &stage, djet, stage.dy);

@@ -5,8 +5,7 @@
 
 #include <math.h>
 
-#include "model/compile/lower.h"
-#include "model/net/net.h"
+#include "model/net/emitter.h"
 #include "model/net/rows.h"
 
 /*
@@ -40,11 +39,20 @@ struct pass {
  * @initialize: draws the first weights
  * @forward: the formula
  * @backward: its derivatives, from what @forward recorded
- * @lower: the same formula for the compiler
+ * @emit: the same formula for the compiler
  * @expand: layers whose edges share bases: fills in the bases and leaves the base path
  * @extra_gradient: layers whose bases have weights: adds their gradient to @dweight, given that
  *	of all planes of the expansion but the last
  * @breaks: as in struct curves, for the bases alone
+ * @describe: optional; the sizes of its bases, such as "grid 5, order 3"
+ * @edges: layers of edges without @expand: adds those that leave input @i to y[0..out)
+ * @edge_terms: with @edges; as net_edge_terms()
+ * @log_widths: optional; as layer_log_widths()
+ * @move_knots: optional; the layer's part of net_update_grids()
+ * @linear: as layer_is_linear()
+ * @grouped: it has factors
+ * @activates: it may have an activation
+ * @knots_by_input: each input has its own
  */
 struct layer_type {
 	enum architecture architecture;
@@ -54,16 +62,24 @@ struct layer_type {
 			   struct rng *rng);
 	void (*forward)(const struct layer *layer, const struct pass *pass, double *y);
 	void (*backward)(const struct layer *layer, const struct pass *pass);
-	void (*lower)(const struct layer *layer, const double *weight, struct lowering *lowering,
-		      const int *x, int *y);
+	void (*emit)(const struct layer *layer, const double *weight, struct emitter *to,
+		     const int *x, int *y);
 	void (*expand)(const struct layer *layer, const double *weight, const struct expansion *at);
 	void (*extra_gradient)(const struct layer *layer, const struct expansion *at,
 			       const double *dterm, double *dweight);
 	int (*breaks)(const struct layer *layer, const double *weight, int i, double *points);
+	void (*describe)(const struct layer *layer, FILE *text);
+	void (*edges)(const struct layer *layer, const double *weight, int i, double x, double *y);
+	void (*edge_terms)(const struct layer *layer, const double *weight, int i, int j, double x,
+			   double *term);
+	size_t (*log_widths)(const struct layer *layer);
+	void (*move_knots)(struct net *net, const struct net *old, int l, const double *x,
+			   size_t count, double even);
+	bool linear, grouped, activates, knots_by_input;
 };
 
 extern const struct layer_type dense_type, spline_type, gaussian_type, edge_gaussian_type,
-	chebyshev_type, fastkan_type, product_type, norm_type;
+	chebyshev_type, fastkan_type, product_type, norm_type, sum_type, maximum_type, clamp_type;
 
 /* Point @n of those that cut [-span, span] into @intervals, as the float that a file will hold. */
 static inline double spaced_evenly(double span, int n, int intervals)
@@ -71,15 +87,35 @@ static inline double spaced_evenly(double span, int n, int intervals)
 	return intervals ? (float)(span * (2 * n - intervals) / intervals) : 0;
 }
 
-/* net.c */
+/* layer.c */
 int layer_check_range(const char *what, int value, int low, int high);
 /* Sets @y to the biases, or to zero in a layer without. */
 void layer_start_sums(const struct layer *layer, const double *weight, double *y);
 void layer_bias_gradient(const struct layer *layer, const double *dy, double *dweight);
+/* Checks and prepares a layer's knots. */
+int layer_prepare(struct layer *layer);
 
-/* activation.c: @value is [planes][count]. */
+/* pass.c */
+void net_lay_out_tape(struct net *net);
+
+/* branch.c: gives @net its branches, after checking that they share nothing. */
+int net_set_branches(struct net *net, const struct wiring *wiring);
+
+/* grid.c */
+void spline_move_knots(struct net *net, const struct net *old, int l, const double *x, size_t count,
+		       double even);
+
+/* activation.c: @value is [planes][count]. Those after ACT_SILU have two planes at most. */
 void activation_expand(enum activation activation, double slope, const double *x, int count,
 		       int planes, double *value);
+/* Checks the layer's slope, and adds what the next two calls need to its record. */
+int activation_lay_out(struct layer *layer);
+/* Turns the sums @y into the outputs. */
+void activation_forward(const struct layer *layer, const struct pass *pass, double *y);
+/* The gradient by the sums, which may be put in @room[0..out). */
+const double *activation_backward(const struct layer *layer, const struct pass *pass, double *room);
+/* Turns the values @y of the sums into those of the outputs. */
+void activation_emit(const struct layer *layer, struct emitter *to, int *y);
 void exp_all(double *values, size_t count);
 /* Points that outline the bend of tanh, the sigmoid or SiLU. */
 #define ACTIVATION_BREAKS 5
@@ -110,10 +146,10 @@ enum edge_part {
 void edges_evaluate(const struct layer *layer, const double *weight, enum edge_part part, int i,
 		    double x, double *y);
 /* The biases go with the bases. */
-void edges_lower_part(const struct layer *layer, const double *weight, enum edge_part part,
-		      struct lowering *lowering, const int *x, int *y);
-void edges_lower(const struct layer *layer, const double *weight, struct lowering *lowering,
-		 const int *x, int *y);
+void edges_emit_part(const struct layer *layer, const double *weight, enum edge_part part,
+		     struct emitter *to, const int *x, int *y);
+void edges_emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
+		int *y);
 
 /* -u^2 / 2, but minus infinity where the Gaussian is below 1e-31, to keep clear of subnormals. */
 static inline double gaussian_exponent(double u)
@@ -124,14 +160,8 @@ static inline double gaussian_exponent(double u)
 /* gaussian.c: bases exp(-((x - centre) / sigma)^2 / 2), given 1 / sigma for each. */
 void gaussians_expand(const struct layer *layer, const double *inverse_sigma,
 		      const struct expansion *at);
+void gaussians_describe(const struct layer *layer, FILE *text);
 int gaussians_breaks(const double *centre, const double *sigma, size_t count, double *points);
-
-/* erkan.c: the value of base @t of edge (@i, @j) in a layer of per-edge Gaussians. */
-double edge_gaussian(const struct layer *layer, const double *weight, int i, int t, int j,
-		     double x);
-/* Adds the edges that leave input @i of such a layer to y[0..out). */
-void edge_gaussians_add(const struct layer *layer, const double *weight, int i, double x,
-			double *y);
 
 /* norm.c: LayerNorm of @count values. Its record is NORM_RECORD(count) doubles. */
 #define NORM_RECORD(count) ((size_t)(count) + 1)
@@ -139,12 +169,13 @@ void edge_gaussians_add(const struct layer *layer, const double *weight, int i, 
 struct norm {
 	int count;
 	size_t gain, shift; /* indices into the net's weights */
+	double epsilon;
 };
 
 void norm_forward(const struct norm *norm, const struct pass *pass, double *y);
 /* Adds to @pass->dx instead of setting it. */
 void norm_backward(const struct norm *norm, const struct pass *pass);
-void norm_lower(const struct norm *norm, const double *weight, struct lowering *lowering,
-		const int *x, int *y);
+void norm_emit(const struct norm *norm, const double *weight, struct emitter *to, const int *x,
+	       int *y);
 
 #endif /* HRPINN_LAYER_H */

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * LayerNorm: y = shift + gain z, with z = (x - mean) / sqrt(variance + EPSILON) over the layer's
+ * LayerNorm: y = shift + gain z, with z = (x - mean) / sqrt(variance + epsilon) over the layer's
  * inputs. The record holds z, then the reciprocal of that root.
  */
 #include <math.h>
 #include <string.h>
 
 #include "model/net/layer.h"
-
-#define EPSILON 1e-5 /* PyTorch's */
 
 void norm_forward(const struct norm *norm, const struct pass *pass, double *y)
 {
@@ -21,7 +19,7 @@ void norm_forward(const struct norm *norm, const struct pass *pass, double *y)
 		z[i] = pass->x[i] - mean;
 		squares += z[i] * z[i];
 	}
-	z[n] = 1 / sqrt(squares / n + EPSILON);
+	z[n] = 1 / sqrt(squares / n + norm->epsilon);
 	for (int i = 0; i < n; i++) {
 		z[i] *= z[n];
 		y[i] = pass->weight[norm->shift + i] + pass->weight[norm->gain + i] * z[i];
@@ -47,43 +45,45 @@ void norm_backward(const struct norm *norm, const struct pass *pass)
 		pass->dx[i] += (pass->dy[i] * gain[i] - mean - z[i] * along) * z[n];
 }
 
-static int lower_mean(struct lowering *lowering, const int *x, int count, double offset)
+static int emit_mean(struct emitter *to, const int *x, int count, double offset)
 {
 	double share[NET_MAX_WIDTH];
 	int mean;
 
 	for (int i = 0; i < count; i++)
 		share[i] = 1.0 / count;
-	lower_dense(lowering, x, count, share, &offset, 1, &mean, 1);
+	to->dense(to, x, count, share, &offset, 1, &mean, 1);
 	return mean;
 }
 
-void norm_lower(const struct norm *norm, const double *weight, struct lowering *lowering,
-		const int *x, int *y)
+void norm_emit(const struct norm *norm, const double *weight, struct emitter *to, const int *x,
+	       int *y)
 {
 	int square[NET_MAX_WIDTH], mean, root, scale;
 
 	/* Inputs that nearly agree differ exactly, while their mean is rounded at its own size. */
-	y[0] = lower_constant(lowering, 0);
+	y[0] = to->constant(to, 0);
 	for (int i = 1; i < norm->count; i++)
-		y[i] = lower_operator(lowering, EXPR_SUB, x[i], x[0]);
-	mean = lower_mean(lowering, y, norm->count, 0);
+		y[i] = to->apply(to, EXPR_SUB, x[i], x[0]);
+	mean = emit_mean(to, y, norm->count, 0);
 	for (int i = 0; i < norm->count; i++) {
-		y[i] = lower_operator(lowering, EXPR_SUB, y[i], mean);
-		square[i] = lower_operator(lowering, EXPR_MUL, y[i], y[i]);
+		y[i] = to->apply(to, EXPR_SUB, y[i], mean);
+		square[i] = to->apply(to, EXPR_MUL, y[i], y[i]);
 	}
-	root = lower_operator(lowering, EXPR_SQRT,
-			      lower_mean(lowering, square, norm->count, EPSILON), 0);
-	scale = lower_operator(lowering, EXPR_DIV, lower_constant(lowering, 1), root);
+	root = to->apply(to, EXPR_SQRT, emit_mean(to, square, norm->count, norm->epsilon), 0);
+	scale = to->apply(to, EXPR_DIV, to->constant(to, 1), root);
 	for (int i = 0; i < norm->count; i++)
-		y[i] = lower_affine(lowering, lower_operator(lowering, EXPR_MUL, y[i], scale),
-				    weight[norm->gain + i], weight[norm->shift + i]);
+		y[i] = to->affine(to, to->apply(to, EXPR_MUL, y[i], scale), weight[norm->gain + i],
+				  weight[norm->shift + i]);
 }
 
 static int lay_out(struct layer *layer)
 {
 	if (layer->in != layer->out || !layer->has_bias)
 		return fail(EINVAL, "a LayerNorm has biases, and as many outputs as inputs");
+	if (!(layer->epsilon >= 0 && layer->epsilon < 1e30))
+		return fail(EINVAL, "the LayerNorm's epsilon is %g; expected a positive number",
+			    layer->epsilon);
 	layer->extras = layer->in;
 	layer->record = NORM_RECORD(layer->in);
 	return 0;
@@ -91,7 +91,8 @@ static int lay_out(struct layer *layer)
 
 static struct norm norm_of(const struct layer *layer)
 {
-	return (struct norm){ layer->in, layer->extra, layer->bias };
+	return (struct norm){ layer->in, layer->extra, layer->bias,
+			      layer->epsilon ?: NET_USUAL_EPSILON };
 }
 
 static void forward(const struct layer *layer, const struct pass *pass, double *y)
@@ -110,12 +111,12 @@ static void backward(const struct layer *layer, const struct pass *pass)
 	norm_backward(&norm, pass);
 }
 
-static void lower(const struct layer *layer, const double *weight, struct lowering *lowering,
-		  const int *x, int *y)
+static void emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
+		 int *y)
 {
 	const struct norm norm = norm_of(layer);
 
-	norm_lower(&norm, weight, lowering, x, y);
+	norm_emit(&norm, weight, to, x, y);
 }
 
 const struct layer_type norm_type = {
@@ -123,5 +124,5 @@ const struct layer_type norm_type = {
 	.lay_out = lay_out,
 	.forward = forward,
 	.backward = backward,
-	.lower = lower,
+	.emit = emit,
 };

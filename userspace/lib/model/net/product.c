@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * pykan's nodes: output j is bias[j] + scale[j] times the product of the next factors[j] inputs.
+ * Products, such as pykan's nodes: output j is bias[j] + scale[j] times the product of the next factors[j] inputs.
  * A node of one factor is a plain sum node. The scales are the layer's extras.
  */
 #include "model/net/layer.h"
 
 static int lay_out(struct layer *layer)
 {
-	int total = 0;
-
-	if (!layer->factors || !layer->has_bias)
-		return fail(EINVAL, "a product layer has biases and a list of factors");
-	for (int j = 0; j < layer->out; j++) {
-		int ret = layer_check_range("a product's factors", layer->factors[j], 1, layer->in);
-
-		if (ret)
-			return ret;
-		total += layer->factors[j];
-	}
-	if (total != layer->in)
-		return fail(EINVAL,
-			    "the products have %d factors; expected one for each of %d inputs",
-			    total, layer->in);
+	if (!layer->has_bias)
+		return fail(EINVAL, "a product layer has biases");
 	layer->extras = layer->out;
 	return 0;
 }
@@ -61,23 +48,23 @@ static void backward(const struct layer *layer, const struct pass *pass)
 	}
 }
 
-static void lower(const struct layer *layer, const double *weight, struct lowering *lowering,
-		  const int *x, int *y)
+static void emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
+		 int *y)
 {
 	for (int j = 0; j < layer->out; j++) {
 		int value = *x++;
 
 		for (int k = 1; k < layer->factors[j]; k++)
-			value = lower_operator(lowering, EXPR_MUL, value, *x++);
-		y[j] = lower_affine(lowering, value, weight[layer->extra + j],
-				    weight[layer->bias + j]);
+			value = to->apply(to, EXPR_MUL, value, *x++);
+		y[j] = to->affine(to, value, weight[layer->extra + j], weight[layer->bias + j]);
 	}
 }
 
 const struct layer_type product_type = {
-	.architecture = ARCH_KAN,
+	.architecture = ARCH_MLP,
 	.lay_out = lay_out,
 	.forward = forward,
 	.backward = backward,
-	.lower = lower,
+	.emit = emit,
+	.grouped = true,
 };

@@ -200,6 +200,11 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return (int)knots;
 }
 
+static void describe(const struct layer *layer, FILE *text)
+{
+	fprintf(text, "grid %d, order %d", layer->grid, layer->order);
+}
+
 const struct layer_type spline_type = {
 	.architecture = ARCH_KAN,
 	.lay_out = lay_out,
@@ -207,7 +212,10 @@ const struct layer_type spline_type = {
 	.initialize = initialize,
 	.forward = edges_forward,
 	.backward = edges_backward,
-	.lower = edges_lower,
+	.emit = edges_emit,
+	.describe = describe,
+	.move_knots = spline_move_knots,
+	.knots_by_input = true,
 	.expand = expand,
 	.breaks = breaks,
 };

@@ -18,19 +18,18 @@ static void measure_point(struct calibration *calibration, const struct net *net
 {
 	double term[NET_MAX_TERMS];
 
-	stretch(&calibration->input, net_layer_input(net, tape, 0), net->in);
+	stretch(&calibration->input, tape, net->in);
 	for (int l = 0; l < net->layers; l++) {
 		const struct layer *layer = &net->layer[l];
 		int bases = layer_bases(layer);
 
-		for (int i = 0; layer->terms && layer->kind != LAYER_DENSE && i < layer->in; i++) {
+		for (int i = 0; layer->terms && !layer_is_linear(layer) && i < layer->in; i++) {
 			net_edge_terms(net, l, i, 0, net_layer_input(net, tape, l)[i], term);
 			stretch(&calibration->layer[l].bases, term, bases);
 			stretch(&calibration->layer[l].base_path, term + bases,
 				layer->terms - bases);
 		}
-		stretch(&calibration->layer[l].output, net_layer_input(net, tape, l + 1),
-			layer->out);
+		stretch(&calibration->layer[l].output, net_layer_output(net, tape, l), layer->out);
 	}
 }
 

@@ -19,12 +19,6 @@ static void round_values(double *value, int count, struct range range, int bits)
 	}
 }
 
-/* Whether every output is a sum over the same terms of each input. */
-static bool shares_terms(const struct layer *layer)
-{
-	return layer->terms && layer->kind != LAYER_EDGE_GAUSSIAN && !layer->normalize;
-}
-
 /*
  * The paper sums in floats: the bases, the base path, then both with the bias. At 16 bits that
  * decides some codes, and a later layer may magnify one code into several.
@@ -39,7 +33,7 @@ static void sum_rounded_terms(const struct emulation *emulation, int l, const do
 
 	for (int i = 0; i < layer->in; i++) {
 		net_edge_terms(net, l, i, 0, x[i], term);
-		if (layer->kind != LAYER_DENSE) {
+		if (!layer_is_linear(layer)) {
 			round_values(term, bases, emulation->calibration->layer[l].bases,
 				     emulation->bits);
 			round_values(term + bases, layer->terms - bases,
@@ -62,26 +56,33 @@ static void sum_rounded_terms(const struct emulation *emulation, int l, const do
 void emulation_forward(const struct emulation *emulation, const double *x, double *y)
 {
 	const struct net *net = emulation->model->net;
-	double between[2][NET_MAX_WIDTH];
+	double *value __autofree = NEW(double, net->values);
+	double in[NET_MAX_OPERANDS];
 
-	memcpy(between[0], x, net->in * sizeof(*x));
+	memcpy(value, x, net->in * sizeof(*x));
 	if (emulation->rounded & EMULATE_INPUT)
-		round_values(between[0], net->in, emulation->calibration->input, emulation->bits);
+		round_values(value, net->in, emulation->calibration->input, emulation->bits);
 	if (!(emulation->rounded & EMULATE_ACTIVATIONS)) {
-		net_forward(net, between[0], y, emulation->tape);
+		net_forward(net, value, y, emulation->tape);
 		return;
 	}
+	for (int i = 0; i < net->in; i++)
+		value[i] = hold_value(net_hold(net, i), value[i]);
 	for (int l = 0; l < net->layers; l++) {
-		double *in = between[l % 2], *out = between[1 - l % 2];
+		const struct layer *layer = &net->layer[l];
+		double *out = value + layer->value;
 
-		if (shares_terms(&net->layer[l]))
+		for (int i = 0; i < layer->in; i++)
+			in[i] = value[layer_source(layer, i)];
+		if (layer_shares_terms(layer))
 			sum_rounded_terms(emulation, l, in, out);
 		else
 			net_forward_layer(net, l, in, out, emulation->tape);
-		round_values(out, net->layer[l].out, emulation->calibration->layer[l].output,
+		round_values(out, layer->out, emulation->calibration->layer[l].output,
 			     emulation->bits);
 	}
-	memcpy(y, between[net->layers % 2], net->out * sizeof(*y));
+	for (int j = 0; j < net->out; j++)
+		y[j] = value[net_result(net, j)];
 }
 
 void emulation_network(void *emulation, const double *x, double *y)
