@@ -11,7 +11,7 @@
 
 #include "train/fit/fit.h"
 #include "train/fit/modes.h"
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 #include "train/pinn/exact.h"
 
 #define UNUSED __attribute__((unused))

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "train/normal.h"
+#include "train/optimise/normal.h"
 
 #define UNUSED __attribute__((unused))
 

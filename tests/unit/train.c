@@ -9,8 +9,8 @@
 #include <cmocka.h>
 #undef fail
 
-#include "train/sparsity.h"
-#include "train/window.h"
+#include "train/optimise/sparsity.h"
+#include "train/identify/window.h"
 
 #define SAMPLES 7
 #define CHANNELS 2

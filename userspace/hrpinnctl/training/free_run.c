@@ -4,7 +4,7 @@
 
 #include "hrpinnctl/scenario.h"
 #include "hrpinnctl/training/free_run.h"
-#include "train/start.h"
+#include "train/identify/start.h"
 
 struct runner *free_run_open(const char *path, const struct runner_options *options)
 {

@@ -5,7 +5,7 @@
 
 #include "hrpinnctl/cli.h"
 #include "model/net/net.h"
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 /* Start from zeros, and set .architecture to the command's default. */
 struct shape_options {

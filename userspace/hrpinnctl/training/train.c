@@ -7,7 +7,7 @@
 #include "hrpinnctl/training/free_run.h"
 #include "hrpinnctl/training/recordings.h"
 #include "hrpinnctl/training/shape.h"
-#include "train/train.h"
+#include "train/identify/train.h"
 
 static const char *const start_names[] = { "auto", "measured", "estimated", NULL };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "studies/commands/fits.h"
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 
 /* The matched MLP may take this many times ER-KAN's CPU time. */
 #define ALLOWANCE 1.05

@@ -5,6 +5,8 @@
 #include "studies/commands/fits.h"
 #include "train/fit/compiled.h"
 
+/* The release in which the fits last changed. Results of any later one are reused. */
+#define METHOD_VERSION "0.1.0"
 #define MAX_NOISE 100
 
 const char *const fit_measures[] = { "mse", "seconds", "weights", NULL };
@@ -48,8 +50,8 @@ struct study_factor noise_factor(const struct numbers *noise)
 int fit_study_command(const struct study *study, const struct fit_study *fits,
 		      study_table_fn *tabulate, const struct study_figure *figure)
 {
-	char *settings __autofree = xasprintf("version=%s recipe=%s iterations=%ld data=%" PRIx64,
-					      HRPINN_VERSION, recipe_names[fits->recipe],
+	char *settings __autofree = xasprintf("version=" METHOD_VERSION " recipe=%s iterations=%ld data=%" PRIx64,
+					      recipe_names[fits->recipe],
 					      fits->iterations, fits->fingerprint);
 	struct study settled = *study;
 

@@ -11,7 +11,7 @@
 #include "model/quant/quantize.h"
 #include "train/discovery.h"
 #include "train/simulate.h"
-#include "train/train.h"
+#include "train/identify/train.h"
 #include "train/twister.h"
 
 #define PAPER_MODELS 8

@@ -9,7 +9,7 @@
 #include "train/discovery.h"
 #include "train/fit/compiled.h"
 #include "train/simulate.h"
-#include "train/train.h"
+#include "train/identify/train.h"
 
 #define STATES 2
 #define TRAINING_SAMPLES 201

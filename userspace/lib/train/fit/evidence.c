@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "train/fit/recipe.h"
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 #include "train/fit/screen.h"
-#include "train/normal.h"
+#include "train/optimise/normal.h"
 
 #define STARTS 4
 #define ROUND_STEPS 3

@@ -4,7 +4,7 @@
 
 #include "train/fit/modes.h"
 #include "train/fit/recipe.h"
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 
 /* The paper gives no number of epochs, only a patience of 500. */
 #define PAPER_EPOCHS 2000

@@ -4,7 +4,7 @@
 #define HRPINN_FIT_H
 
 #include "model/model.h"
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 #define FIT_MIN_ROWS 5
 #define FIT_MAX_ROWS 1000000

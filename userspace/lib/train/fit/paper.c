@@ -5,7 +5,7 @@
 
 #include "train/fit/modes.h"
 #include "train/fit/recipe.h"
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 
 #define BATCH 64
 #define PATIENCE 500

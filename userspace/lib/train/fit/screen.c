@@ -5,7 +5,7 @@
 
 #include "train/fit/recipe.h"
 #include "train/fit/screen.h"
-#include "train/matrix.h"
+#include "train/optimise/matrix.h"
 
 #define MIN_ZOOM 3 /* evenly spread samples have 1 */
 #define MAX_ZOOM 100 /* floats could not follow more */

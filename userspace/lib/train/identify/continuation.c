@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/training.h"
+#include "train/identify/training.h"
 
 #define MAX_GROWTH 1.1
 #define NEAR_BUDGET 4096

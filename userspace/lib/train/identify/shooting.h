@@ -9,7 +9,7 @@
 #ifndef HRPINN_TRAIN_SHOOTING_H
 #define HRPINN_TRAIN_SHOOTING_H
 
-#include "train/start.h"
+#include "train/identify/start.h"
 
 struct shooting_plan {
 	size_t steps; /* of a window, at most */

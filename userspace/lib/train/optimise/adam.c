@@ -2,7 +2,7 @@
 /* Adam (Kingma and Ba, 2015) on shuffled batches, with a cosine schedule and clipping. */
 #include <math.h>
 
-#include "train/search.h"
+#include "train/optimise/search.h"
 
 #define BETA1 0.9
 #define BETA2 0.999

@@ -4,7 +4,7 @@
 #define HRPINN_TRAIN_PSEUDO_OBSERVATIONS_H
 
 #include "model/model.h"
-#include "train/surrogate.h"
+#include "train/identify/surrogate.h"
 
 /* Anchor k is output k % out at point k / out. Values are as the network sees and gives them. */
 struct anchors {

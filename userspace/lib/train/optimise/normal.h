@@ -7,7 +7,7 @@
 #ifndef HRPINN_TRAIN_NORMAL_H
 #define HRPINN_TRAIN_NORMAL_H
 
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 /* No larger matrix is factorised; a problem that would need one is sketched. */
 #define NORMAL_MAX_ORDER 4096

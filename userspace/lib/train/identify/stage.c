@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "model/reference.h"
-#include "train/fit/robust.h"
-#include "train/normal.h"
-#include "train/sparsity.h"
-#include "train/stage.h"
+#include "train/optimise/erkan_aids.h"
+#include "train/optimise/normal.h"
+#include "train/optimise/sparsity.h"
+#include "train/identify/stage.h"
 
 #define ANCHOR_PULL 1.0 /* of all anchors together, relative to the data's */
 #define WEIGHT_VARIANCE 10.0

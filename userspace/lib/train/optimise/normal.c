@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/matrix.h"
-#include "train/normal.h"
+#include "train/optimise/matrix.h"
+#include "train/optimise/normal.h"
 
 /* The Jacobian is held a block at a time: this many doubles, but no fewer rows or items. */
 #define BLOCK_DOUBLES (128 << 10)

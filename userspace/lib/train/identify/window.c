@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/window.h"
+#include "train/identify/window.h"
 
 /* Beyond this a derivative describes chaos, and its square would soon overflow. */
 #define MAX_SENSITIVITY 1e30

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/surrogate.h"
-#include "train/matrix.h"
+#include "train/identify/surrogate.h"
+#include "train/optimise/matrix.h"
 
 #define MAX_DEGREE 9
 #define FIRST_VARIANCE 10.0

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* ER-KAN's two aids against noise: equations 3 and 4 of arXiv:2608.14773. */
-#ifndef HRPINN_ROBUST_H
-#define HRPINN_ROBUST_H
+#ifndef HRPINN_TRAIN_ERKAN_AIDS_H
+#define HRPINN_TRAIN_ERKAN_AIDS_H
 
 #include "model/net/net.h"
 
@@ -30,4 +30,4 @@ double entropy_penalty(const struct net *net, const double *entropy, double lamb
 /* For least squares: the c for which c w^2 has the penalty's slope at the weight @w. */
 double entropy_stiffness(double entropy, double lambda, double w);
 
-#endif /* HRPINN_ROBUST_H */
+#endif /* HRPINN_TRAIN_ERKAN_AIDS_H */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/fit/robust.h"
+#include "train/optimise/erkan_aids.h"
 
 /* Below this size a weight's stiffness stops growing, so that it can leave zero again. */
 #define SMALL_WEIGHT 1e-3

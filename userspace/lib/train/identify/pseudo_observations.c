@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/pseudo_observations.h"
+#include "train/identify/pseudo_observations.h"
 
 #define POINTS 1000
 #define SEEN_SHARE \

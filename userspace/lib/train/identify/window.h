@@ -3,7 +3,7 @@
 #ifndef HRPINN_TRAIN_WINDOW_H
 #define HRPINN_TRAIN_WINDOW_H
 
-#include "train/cell.h"
+#include "train/identify/simulator.h"
 #include "train/data.h"
 
 /* The residual of every sample from where a simulation has run away. */

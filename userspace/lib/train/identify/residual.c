@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "train/training.h"
+#include "train/identify/training.h"
 
 #define CLEARLY 0.95
 #define FAR_BETTER 0.8

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/search.h"
+#include "train/optimise/search.h"
 
 const char *const optimiser_names[] = { "lm", "adam", NULL };
 

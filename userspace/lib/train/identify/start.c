@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/matrix.h"
-#include "train/start.h"
+#include "train/optimise/matrix.h"
+#include "train/identify/start.h"
 
 #define FIRST_DAMPING 1e-2
 #define MAX_DAMPING 30

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "model/plant/slope.h"
-#include "train/cell.h"
-#include "train/fit/robust.h"
+#include "train/identify/simulator.h"
+#include "train/optimise/erkan_aids.h"
 
 static bool output_uses_net(const struct plant *plant)
 {

@@ -3,7 +3,7 @@
 #ifndef HRPINN_TRAIN_START_H
 #define HRPINN_TRAIN_START_H
 
-#include "train/window.h"
+#include "train/identify/window.h"
 
 /* The least, which keeps states that the measurements cannot tell apart solvable. */
 #define START_DAMPING 1e-8

@@ -2,7 +2,7 @@
 /* A training from start to end: its windows, the physics alone, the residual and the verdict. */
 #include <math.h>
 
-#include "train/training.h"
+#include "train/identify/training.h"
 
 #define FIRST_WINDOW 8 /* steps for each state */
 #define FAILED 0.9 /* the mean of the measurements would give 1 */

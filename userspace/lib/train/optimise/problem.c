@@ -2,7 +2,7 @@
 /* Sums over a problem's items, taken in lanes that depend on the problem and not on the threads. */
 #include <string.h>
 
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 #define MAX_LANES 64
 /* Residuals times weights that make a lane worth a thread's waking. */

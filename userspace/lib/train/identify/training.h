@@ -3,7 +3,7 @@
 #ifndef HRPINN_TRAIN_TRAINING_H
 #define HRPINN_TRAIN_TRAINING_H
 
-#include "train/stage.h"
+#include "train/identify/stage.h"
 
 #define LENGTHEN 4
 #define UNPREDICTABLE 0.6 /* an error at which longer windows would teach nothing */

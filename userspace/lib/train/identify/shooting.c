@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/matrix.h"
-#include "train/shooting.h"
+#include "train/optimise/matrix.h"
+#include "train/identify/shooting.h"
 
 #define SPREAD_SAMPLES 256
 #define LEEWAY 0.1

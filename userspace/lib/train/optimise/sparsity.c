@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "train/fit/robust.h"
-#include "train/sparsity.h"
+#include "train/optimise/erkan_aids.h"
+#include "train/optimise/sparsity.h"
 
 static int bases(const struct layer *layer)
 {

@@ -3,9 +3,9 @@
 #ifndef HRPINN_TRAIN_STAGE_H
 #define HRPINN_TRAIN_STAGE_H
 
-#include "train/pseudo_observations.h"
-#include "train/shooting.h"
-#include "train/train.h"
+#include "train/identify/pseudo_observations.h"
+#include "train/identify/shooting.h"
+#include "train/identify/train.h"
 
 struct stage_plan {
 	struct model *model;

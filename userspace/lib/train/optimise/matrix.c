@@ -3,7 +3,7 @@
 #include <cblas.h>
 #include <lapacke.h>
 
-#include "train/matrix.h"
+#include "train/optimise/matrix.h"
 
 #define TILE 256
 

@@ -4,7 +4,7 @@
 #define HRPINN_TRAIN_H
 
 #include "train/data.h"
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 #define TRAIN_MAX_WINDOW 32768
 #define TRAIN_VALIDATION_SHARE 0.2

@@ -3,7 +3,7 @@
 #ifndef HRPINN_TRAIN_SEARCH_H
 #define HRPINN_TRAIN_SEARCH_H
 
-#include "train/optimise.h"
+#include "train/optimise/optimise.h"
 
 struct search {
 	const struct problem *problem;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/normal.h"
-#include "train/search.h"
+#include "train/optimise/normal.h"
+#include "train/optimise/search.h"
 
 #define MAX_ATTEMPTS 12
 #define STALL_STEPS 5

@@ -10,7 +10,7 @@
 #define HRPINN_TRAIN_CELL_H
 
 #include "model/model.h"
-#include "train/surrogate.h"
+#include "train/identify/surrogate.h"
 
 enum cell_depth {
 	CELL_VALUES,
