@@ -1,158 +1,244 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Fits a polynomial to a network in each cell of a grid, by least squares on
- * far more points than it has terms. A cell keeps its patch only if that is
- * within the tolerance at all of them.
+ * Fits a polynomial to a network in each cell of a grid, by least squares on three times as many
+ * points as it has terms. Between those points the error is up to 2.5 times theirs, provided that
+ * no feature of the network hides there. So a bound on the network's steepness decides how dense
+ * a second set of points must be, and a cell keeps its patch only if it passes at those too.
  */
 #include <math.h>
 
 #include "model/compile/plane.h"
+#include "model/compile/polynomial.h"
+#include "model/compile/steepness.h"
 
-#define TERMS HRPINN_PATCH_TERMS
+#define AXES POLYNOMIAL_MAX_INPUTS
 #define TOLERANCE 2.5e-5 /* relative to the larger of the output and its floor */
 #define REACH 1.15
-/* A Fibonacci lattice gives each point a line of its own along both axes. */
-#define LATTICE 34
-#define LATTICE_STRIDE 21
-#define POINTS (LATTICE + 4)
 #define TRIALS 64 /* cells that are tried to judge a grid */
 #define GOOD_SHARE 0.96 /* of cells with a patch */
 #define GOOD_GRIDS 3 /* the last of so many is taken, unless a coarser one lacks no patch */
 #define LEAST_SHARE 0.5
+#define SAMPLES_IN_FEATURE 1.5
+#define MOST_SAMPLES 4096 /* of one cell */
+#define SAMPLES_PER_BOUND 600 /* cost about as much as one bound on the steepness */
 
 struct fitter {
-	const struct probes *probes;
+	const struct subject *subject;
 	struct hrpinn *layers;
-	int outputs;
-	struct axis axis[2];
-	double place[POINTS][2];
-	double basis[TERMS][POINTS]; /* orthonormal over the points */
-	double monomials[TERMS][TERMS]; /* of each basis function */
-	float *y;
+	struct polynomial_basis *basis;
+	struct steepness *steepness;
+	int inputs, outputs;
+	double floor[NET_MAX_WIDTH];
+	int cells[AXES];
+	double low[AXES], width[AXES]; /* of the grid, and of a cell */
+	float *x, *y; /* room for MOST_SAMPLES points */
+	double *c; /* [outputs][terms]: the last fit */
+	uint32_t *table;
 };
 
-/* The corners, and a lattice that crowds towards the edges as Chebyshev points do. */
-static void place_points(struct fitter *fitter)
-{
-	for (int p = 0; p < POINTS; p++) {
-		for (int i = 0; i < 2; i++) {
-			double t = ((i ? p * LATTICE_STRIDE : p) % LATTICE + 0.5) * 2 / LATTICE - 1;
+/* The cells from @first up to @end along each axis. */
+struct block {
+	int first[AXES], end[AXES];
+};
 
-			if (p >= LATTICE)
-				t = (p - LATTICE) >> i & 1 ? 1 : -1;
-			fitter->place[p][i] = t * (3 - t * t) / 4;
-		}
-	}
+static size_t record_words(const struct fitter *fitter)
+{
+	return (size_t)fitter->outputs * (1 + fitter->basis->terms);
 }
 
-static double dot(const double *a, const double *b)
+static size_t block_cells(const struct fitter *fitter, const struct block *block)
 {
-	double even = 0, odd = 0;
+	size_t cells = 1;
 
-	for (int p = 0; p < POINTS; p += 2) {
-		even += a[p] * b[p];
-		odd += a[p + 1] * b[p + 1];
-	}
-	return even + odd;
+	for (int i = 0; i < fitter->inputs; i++)
+		cells *= block->end[i] - block->first[i];
+	return cells;
 }
 
-static void add_scaled(double *to, double scale, const double *from, int count)
+/* Sets @cell to number @n of @block, and gives its number in the grid. */
+static size_t block_cell(const struct fitter *fitter, const struct block *block, size_t n,
+			 int *cell)
 {
-	for (int k = 0; k < count; k++)
-		to[k] += scale * from[k];
+	size_t number = 0;
+
+	for (int i = fitter->inputs; i--; n /= block->end[i] - block->first[i])
+		cell[i] = block->first[i] + (int)(n % (block->end[i] - block->first[i]));
+	for (int i = 0; i < fitter->inputs; i++)
+		number = number * fitter->cells[i] + cell[i];
+	return number;
 }
 
-/* Gram and Schmidt's process, on the monomial u^@i v^@j. */
-static void add_basis(struct fitter *fitter, int term, int i, int j)
+static struct block cube(const struct fitter *fitter, int side)
 {
-	double *basis = fitter->basis[term], *monomials = fitter->monomials[term], norm;
+	struct block block = {};
 
-	for (int p = 0; p < POINTS; p++) {
-		basis[p] = 1;
-		for (int k = 0; k < i + j; k++)
-			basis[p] *= fitter->place[p][k >= i];
-	}
-	monomials[term] = 1;
-	for (int earlier = 0; earlier < term; earlier++) {
-		double share = dot(basis, fitter->basis[earlier]);
-
-		add_scaled(basis, -share, fitter->basis[earlier], POINTS);
-		add_scaled(monomials, -share, fitter->monomials[earlier], TERMS);
-	}
-	norm = sqrt(dot(basis, basis));
-	add_scaled(basis, 1 / norm - 1, basis, POINTS);
-	add_scaled(monomials, 1 / norm - 1, monomials, TERMS);
+	for (int i = 0; i < fitter->inputs; i++)
+		block.end[i] = side ?: fitter->cells[i];
+	return block;
 }
 
-static bool fit_output(const struct fitter *fitter, int j, struct hrpinn_patch *patch)
+static void set_point(const struct fitter *fitter, const int *cell, size_t p, const double *place)
 {
-	double rest[POINTS], c[TERMS] = { 0 }, least = INFINITY;
-
-	for (int p = 0; p < POINTS; p++) {
-		rest[p] = fitter->y[p * fitter->outputs + j];
-		least = MIN(least, fabs(rest[p]));
-	}
-	for (int term = 0; term < TERMS; term++) {
-		double share = dot(rest, fitter->basis[term]);
-
-		add_scaled(rest, -share, fitter->basis[term], POINTS);
-		add_scaled(c, share, fitter->monomials[term], TERMS);
-	}
-	least = TOLERANCE * MAX(least, probes_floor(fitter->probes, j));
-	for (int p = 0; p < POINTS; p++)
-		if (!(fabs(rest[p]) <= least))
-			return false;
-	for (int term = 0; term < TERMS; term++)
-		patch->c[term] = float_word(c[term]);
-	return true;
+	for (int i = 0; i < fitter->inputs; i++)
+		fitter->x[p * fitter->inputs + i] =
+			(float)(fitter->low[i] + fitter->width[i] * (cell[i] + 0.5 + place[i]));
 }
 
-static bool fit_cell(const struct fitter *fitter, int cell, struct hrpinn_patch *patch)
+static bool fit_cell(const struct fitter *fitter, const int *cell)
 {
-	int place[2] = { cell / fitter->axis->count, cell % fitter->axis->count };
-	float x[POINTS][2];
+	const struct polynomial_basis *basis = fitter->basis;
+	double rest[POLYNOMIAL_MAX_POINTS];
 
-	for (int i = 0; i < 2; i++) {
-		double middle = axis_position(&fitter->axis[i], place[i] + 0.5);
-		double width = 1.0 / fitter->axis[i].scale;
-
-		for (int p = 0; p < POINTS; p++)
-			x[p][i] = (float)(middle + width * fitter->place[p][i]);
-	}
-	code_evaluate(fitter->layers, x[0], POINTS, fitter->y);
+	for (int p = 0; p < basis->points; p++)
+		set_point(fitter, cell, p, basis->place[p]);
+	code_evaluate(fitter->layers, fitter->x, basis->points, fitter->y);
 	for (int j = 0; j < fitter->outputs; j++) {
-		if (!fit_output(fitter, j, &patch[j])) {
-			patch->missing = 1;
-			return false;
+		double least = INFINITY;
+
+		for (int p = 0; p < basis->points; p++) {
+			rest[p] = fitter->y[p * fitter->outputs + j];
+			least = MIN(least, fabs(rest[p]));
+		}
+		polynomial_fit(basis, rest, fitter->c + (size_t)j * basis->terms);
+		least = TOLERANCE * MAX(least, fitter->floor[j]);
+		for (int p = 0; p < basis->points; p++)
+			if (!(fabs(rest[p]) <= least))
+				return false;
+	}
+	return true;
+}
+
+/* Point @p of an even grid that reaches the cell's faces, where the tail of a feature is largest. */
+static void sample_place(const struct fitter *fitter, int side, size_t p, double *place)
+{
+	for (int i = 0; i < fitter->inputs; i++, p /= side)
+		place[i] = (double)(p % side) / (side - 1) - 0.5;
+}
+
+/* Whether the last fit holds at @side points along each axis, which are @points in all. */
+static bool holds_between(const struct fitter *fitter, const int *cell, int side, size_t points)
+{
+	double place[AXES], term[POLYNOMIAL_MAX_TERMS];
+
+	for (size_t p = 0; p < points; p++) {
+		sample_place(fitter, side, p, place);
+		set_point(fitter, cell, p, place);
+	}
+	code_evaluate(fitter->layers, fitter->x, points, fitter->y);
+	for (size_t p = 0; p < points; p++) {
+		const double *c = fitter->c;
+
+		sample_place(fitter, side, p, place);
+		polynomial_terms(fitter->basis, place, term);
+		for (int j = 0; j < fitter->outputs; j++) {
+			double y = fitter->y[p * fitter->outputs + j], error = y;
+
+			for (int k = 0; k < fitter->basis->terms; k++)
+				error -= *c++ * term[k];
+			if (!(fabs(error) <= 2 * TOLERANCE * MAX(fabs(y), fitter->floor[j])))
+				return false;
 		}
 	}
 	return true;
+}
+
+static void store_fit(const struct fitter *fitter, uint32_t *record)
+{
+	const double *c = fitter->c;
+
+	for (int j = 0; j < fitter->outputs; j++) {
+		*record++ = 0;
+		for (int k = 0; k < fitter->basis->terms; k++)
+			*record++ = float_word(*c++);
+	}
+}
+
+/* How many samples along each axis of a cell of @block leave no feature between them. */
+static int samples_needed(const struct fitter *fitter, const struct block *block)
+{
+	struct span input[AXES];
+
+	for (int i = 0; i < fitter->inputs; i++)
+		input[i] = (struct span){ fitter->low[i] + fitter->width[i] * block->first[i],
+					  fitter->low[i] + fitter->width[i] * block->end[i],
+					  fitter->width[i] };
+	return 2 + (int)fmin(SAMPLES_IN_FEATURE * steepness_in(fitter->steepness, input), 255);
+}
+
+static int longest_axis(const struct fitter *fitter, const struct block *block)
+{
+	int axis = 0;
+
+	for (int i = 1; i < fitter->inputs; i++)
+		if (block->end[i] - block->first[i] > block->end[axis] - block->first[axis])
+			axis = i;
+	return axis;
+}
+
+/* The bound is tighter on a smaller block, so a block is halved while that may save samples. */
+static void fill_block(const struct fitter *fitter, struct block block)
+{
+	int side = samples_needed(fitter, &block), cell[AXES];
+	const struct block samples = cube(fitter, side);
+	size_t points = block_cells(fitter, &samples), cells = block_cells(fitter, &block);
+	bool covered = 2 * points <= (size_t)fitter->basis->points;
+
+	if (!covered && cells > 1 && points * cells > SAMPLES_PER_BOUND) {
+		int axis = longest_axis(fitter, &block);
+		struct block rest = block;
+
+		block.end[axis] = rest.first[axis] = (block.first[axis] + block.end[axis]) / 2;
+		fill_block(fitter, block);
+		fill_block(fitter, rest);
+		return;
+	}
+	for (size_t n = 0; n < cells; n++) {
+		uint32_t *record =
+			fitter->table + block_cell(fitter, &block, n, cell) * record_words(fitter);
+
+		if (points <= MOST_SAMPLES && fit_cell(fitter, cell) &&
+		    (covered || holds_between(fitter, cell, side, points)))
+			store_fit(fitter, record);
+		else
+			*record = 1;
+	}
 }
 
 static double trial_share(const struct fitter *fitter)
 {
-	struct hrpinn_patch *patch __autofree = NEW(struct hrpinn_patch, fitter->outputs);
-	int cells = fitter->axis->count, fitted = 0;
-	struct rng rng = rng_seed(3, cells);
+	int last = fitter->inputs - 1, fitted = 0, cell[AXES];
+	struct rng rng = rng_seed(3, fitter->cells[0]);
 
-	for (int trial = 0; trial < TRIALS; trial++)
-		fitted += fit_cell(fitter,
-				   (int)(rng_next(&rng) % cells * cells) + trial * cells / TRIALS,
-				   patch);
+	for (int trial = 0; trial < TRIALS; trial++) {
+		for (int i = 0; i < last; i++)
+			cell[i] = (int)(rng_next(&rng) % fitter->cells[i]);
+		cell[last] = trial * fitter->cells[last] / TRIALS;
+		fitted += fit_cell(fitter, cell);
+	}
 	return (double)fitted / TRIALS;
 }
 
-/* Coarse cells keep a rollout within the cache, and compile sooner. */
-static bool choose_grid(struct fitter *fitter, const struct subject *subject, size_t budget,
-			struct hrpinn_op *op)
+static void lay_plane(struct fitter *fitter, int cells, struct hrpinn_op *op)
 {
-	double room = (double)budget / (double)(fitter->outputs * sizeof(struct hrpinn_patch));
+	struct axis axis[2];
+
+	plane_grid(fitter->subject, REACH, cells, axis, op);
+	for (int i = 0; i < 2; i++) {
+		fitter->cells[i] = cells;
+		fitter->low[i] = axis_position(&axis[i], 0);
+		fitter->width[i] = 1.0 / axis[i].scale;
+	}
+}
+
+/* Coarse cells keep a rollout within the cache, and compile sooner. */
+static bool choose_plane(struct fitter *fitter, double room, struct hrpinn_op *op)
+{
 	int most = (int)fmin(sqrt(room), HRPINN_MAX_CELLS / 2.0), good = 0;
 
 	for (int cells = MIN(8, most); cells; cells = MIN(cells + cells / 4, most)) {
 		double share;
 
-		plane_grid(subject, REACH, cells, fitter->axis, op);
+		lay_plane(fitter, cells, op);
 		share = trial_share(fitter);
 		good += share >= GOOD_SHARE;
 		if (share == 1 || good == GOOD_GRIDS || cells == most)
@@ -161,30 +247,36 @@ static bool choose_grid(struct fitter *fitter, const struct subject *subject, si
 	return false;
 }
 
+static void fill_table(struct fitter *fitter, struct node *node)
+{
+	const struct block all = cube(fitter, 0);
+
+	node->op.size = block_cells(fitter, &all) * record_words(fitter) * sizeof(uint32_t);
+	node->data = fitter->table = xcalloc(1, node->op.size);
+	fitter->steepness = steepness_create(fitter->subject);
+	fill_block(fitter, all);
+	steepness_free(fitter->steepness);
+}
+
 bool patches_build(const struct subject *subject, const struct probes *probes,
 		   const struct code *layers, size_t budget, struct node *node)
 {
-	float *y __autofree = NEW(float, (size_t)POINTS * layers->results);
-	struct fitter fitter = { probes, code_open(layers), layers->results, .y = y };
-	struct hrpinn_patch *patch = NULL;
+	int inputs = subject->net->in, outputs = layers->results;
+	struct polynomial_basis *basis __autofree = polynomial_basis_create(inputs);
+	float *x __autofree = NEW(float, (size_t)MOST_SAMPLES * inputs);
+	float *y __autofree = NEW(float, (size_t)MOST_SAMPLES * outputs);
+	double *c __autofree = NEW(double, (size_t)outputs * basis->terms);
+	struct fitter fitter = { subject, code_open(layers), basis, .inputs = inputs,
+				 .outputs = outputs, .x = x, .y = y, .c = c };
+	double room = (double)budget / (double)(record_words(&fitter) * sizeof(uint32_t));
 
 	if (!fitter.layers)
 		return false;
-	place_points(&fitter);
-	for (int i = 0, term = 0; i <= HRPINN_PATCH_DEGREE; i++)
-		for (int j = 0; i + j <= HRPINN_PATCH_DEGREE; j++)
-			add_basis(&fitter, term++, i, j);
-
+	for (int j = 0; j < outputs; j++)
+		fitter.floor[j] = probes_floor(probes, j);
 	*node = (struct node){ .op.code = HRPINN_OP_PATCHES };
-	if (choose_grid(&fitter, subject, budget, &node->op)) {
-		size_t cells = (size_t)node->op.count * node->op.count;
-
-		patch = NEW(struct hrpinn_patch, cells * fitter.outputs);
-		for (size_t cell = 0; cell < cells; cell++)
-			fit_cell(&fitter, (int)cell, patch + cell * fitter.outputs);
-		node->op.size = cells * fitter.outputs * sizeof(*patch);
-		node->data = patch;
-	}
+	if (choose_plane(&fitter, room, &node->op))
+		fill_table(&fitter, node);
 	hrpinn_close(fitter.layers);
-	return patch;
+	return node->data;
 }
