@@ -86,6 +86,8 @@ enum hrpinn_variable_kind {
 #define HRPINN_VARIABLE_TRAINABLE (1 << 4)
 /* A parameter that can be set without compiling. */
 #define HRPINN_VARIABLE_TUNABLE (1 << 5)
+/* An input that may be NaN, which stands for no sample. */
+#define HRPINN_VARIABLE_OPTIONAL (1 << 6)
 
 /* A signal or a parameter. Each element of a vector is one, named as in "p_0". */
 struct hrpinn_variable {
@@ -198,6 +200,9 @@ void hrpinn_runner_typical_range(const struct hrpinn_runner *runner, unsigned in
 /* A value for each state that is unlikely to be at rest. */
 void hrpinn_runner_typical_state(const struct hrpinn_runner *runner, double *state);
 
+/* As hrpinn_model_variables(). Without a model, there are only the tunable parameters. */
+struct hrpinn_variable *hrpinn_runner_parameters(const struct hrpinn_runner *runner,
+						 uint32_t *count);
 /*
  * Sets @count parameters, all or none. Tunable ones change in place. For any other the model
  * is compiled again, after which what the runner returned earlier is no longer valid.
@@ -218,9 +223,13 @@ int hrpinn_runner_start(const struct hrpinn_runner *runner, double *state);
 int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
 			     const double *inputs);
 
-/* As hrpinn_step(). */
+/*
+ * As hrpinn_step(). The runner keeps the past of delayed inputs from one step to the next, until
+ * it is reset. A rollout starts afresh.
+ */
 int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double *inputs,
 		       double *outputs);
+int hrpinn_runner_reset(struct hrpinn_runner *runner);
 
 /**
  * struct hrpinn_trajectory - a trajectory to compute

@@ -270,6 +270,20 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 	return unless_failed(copy, attach_model(copy));
 }
 
+struct hrpinn_variable *hrpinn_runner_parameters(const struct hrpinn_runner *runner,
+						 uint32_t *count)
+{
+	if (runner->model)
+		return hrpinn_model_variables(runner->model, HRPINN_PARAMETERS, count);
+	*count = 0;
+	return NEW(struct hrpinn_variable, 1);
+}
+
+int hrpinn_runner_reset(struct hrpinn_runner *)
+{
+	return 0;
+}
+
 int hrpinn_runner_set(struct hrpinn_runner *runner, const char *const *names, const double *values,
 		      unsigned int count)
 {
