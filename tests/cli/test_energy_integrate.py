@@ -109,6 +109,7 @@ FORMATS = {
     "ina226": ("millis,shuntVoltage_mV,busVoltage_V,current_mA", "{ms},4.1,5,{ma}", ""),
     "symbols": ("t [s];U [V];I [µA]", "{t};5;{ua}", ""),
     "row of units": ("time,power\nms,mW", "{ms},{mw}", ""),
+    "units in the cells": ("time,reading", "{ms} ms,{mw}mW", ""),
     "upper case": ("TIME_MS,POWER_MW", "{ms},{mw}", ""),
     "unix nanoseconds": ("timestamp,watts", "170670240{t}000000000,{w}", ""),
     "a dead channel": ("time,ch1 power,ch2 power", "{t},0,{w}", ""),
@@ -202,7 +203,7 @@ def test_a_counter_that_starts_again(integrate):
         ("time,power", "-{t},{w}", "oldest row first"),
         ("time,power", "7,{w}", "does not advance"),
         ("time,energy (J)", "{t},-{j}", "running total"),
-        ("time,power", "{t},{w}W", 'line 2, column "power": found "2W"'),
+        ("time,power", "{t},{w}x", 'line 2, column "power": found "2x"'),
         ("time,voltage,current", "{t},5,0,{w}", "found 4 fields; expected 3"),
     ],
 )

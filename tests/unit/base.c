@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/entry.h"
+#include "support/output.h"
 #include "tests/unit/support/scratch.h"
 
 static const char *spelled(float value)
@@ -52,6 +54,104 @@ TEST(floats_read_back_exactly)
 	}
 	for (int power = -149; power < 128; power++)
 		assert_true(strtof(spelled(ldexpf(1, power)), NULL) == ldexpf(1, power));
+}
+
+static int significant_digits(const char *text)
+{
+	int digits = 0, zeros = 0;
+
+	for (text += strspn(text, "-0."); *text && *text != 'e'; text++) {
+		digits += *text != '.';
+		zeros = *text == '0' ? zeros + 1 : *text == '.' ? zeros : 0;
+	}
+	return digits - zeros;
+}
+
+TEST(doubles_read_back_from_the_fewest_digits)
+{
+	struct rng rng = rng_seed(1, 0);
+
+	assert_string_equal(number_text(0.1 + 0.2).text, "0.30000000000000004");
+	assert_string_equal(number_text(5412345.3).text, "5412345.3");
+	assert_string_equal(number_text(-6.62607015e-34).text, "-6.62607015e-34");
+	assert_string_equal(number_text(DBL_MAX).text, "1.7976931348623157e+308");
+	assert_string_equal(number_text(DBL_TRUE_MIN).text, "5e-324");
+	for (int power = -1074; power < 1024; power++)
+		assert_true(strtod(number_text(ldexp(1, power)).text, NULL) == ldexp(1, power));
+	for (int i = 0; i < 100000; i++) {
+		double value = ldexp(rng_uniform(&rng, 1, 2), (int)rng_uniform(&rng, -1074, 1023));
+		char shorter[400];
+		int digits = significant_digits(number_text(value).text);
+
+		snprintf(shorter, sizeof(shorter), "%.*g", digits - 1, value);
+		/* Only a large integer can be shortened to a midpoint, which is never used. */
+		if (strtod(number_text(value).text, NULL) != value ||
+		    (digits > 1 && strtod(shorter, NULL) == value &&
+		     !(value > 1e15 && value < 1e40)))
+			fail_msg("%a became %s", value, number_text(value).text);
+	}
+}
+
+static int allocate(size_t size)
+{
+	LIBRARY_ENTRY(-ENOMEM);
+
+	assert_true(uselocale(NULL) == c_locale());
+	free(xcalloc(size, 1));
+	return 0;
+}
+
+TEST(an_entry_turns_a_lack_of_memory_into_an_error)
+{
+	assert_int_equal(allocate(SIZE_MAX), -ENOMEM);
+	expect_error("out of memory");
+	assert_true(uselocale(NULL) == LC_GLOBAL_LOCALE);
+	assert_int_equal(allocate(1), 0);
+}
+
+TEST(an_input_is_spared_under_any_name)
+{
+	put_file("in.csv", "t,x\n0,1\n");
+	assert_int_equal(symlink("in.csv", "soft") || link("in.csv", "hard"), 0);
+	assert_int_equal(output_guard("./in.csv", OUTPUT_TABLE, NULL, "in.csv"), -EINVAL);
+	assert_int_equal(output_guard("soft", OUTPUT_TABLE, "in.csv"), -EINVAL);
+	assert_int_equal(output_guard("hard", OUTPUT_TABLE, "absent", "soft"), -EINVAL);
+	expect_error("hard is the input");
+	assert_int_equal(output_guard("new.csv", OUTPUT_TABLE, "in.csv"), 0);
+	assert_int_equal(output_guard("/dev/null", OUTPUT_TABLE, "/dev/null"), 0);
+	assert_int_equal(output_guard("absent/new.csv", OUTPUT_TABLE), -ENOENT);
+	assert_int_equal(output_guard(".", OUTPUT_TABLE), -EISDIR);
+}
+
+TEST(a_file_is_replaced_only_by_its_own_kind)
+{
+	static const struct {
+		const char *text;
+		enum output_kind kind;
+	} files[] = {
+		{ "t,x\n0,1\n", OUTPUT_TABLE },
+		{ "y\n0.5\n", OUTPUT_TABLE },
+		{ "step 1 s\nstate x, v\nx' = v\n", OUTPUT_DESCRIPTION },
+		{ "hrpinn-observer 1\nstep 1\n", OUTPUT_OBSERVER },
+		{ "<?xml version=\"1.0\"?>\n<svg\n", OUTPUT_PICTURE },
+		{ "/* " OUTPUT_SOURCE_MARK " */\n", OUTPUT_SOURCE },
+		{ "/* mine */\nint main(void)\n", OUTPUT_KINDS },
+		{ "Notes, for later\nNothing yet.\n", OUTPUT_KINDS },
+	};
+	static const char ours[] = "\x20\0\0\0\0\0\0\0{\"__metadata__\":{\"hrpinn_format\"";
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		put_file("old", files[i].text);
+		for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++)
+			assert_int_equal(output_guard("old", kind),
+					 kind == files[i].kind ? 0 : -EEXIST);
+	}
+	assert_int_equal(file_write("old", ours, sizeof(ours)), 0);
+	assert_int_equal(output_guard("old", OUTPUT_MODEL), 0);
+	assert_int_equal(file_write("old", ours, 24), 0); /* as another program's checkpoint */
+	assert_int_equal(output_guard("old", OUTPUT_MODEL), -EEXIST);
+	put_file("old", "");
+	assert_int_equal(output_guard("old", OUTPUT_MODEL), 0);
 }
 
 TEST(only_whole_finite_numbers_parse)
@@ -193,6 +293,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(floats_are_spelled_briefly),
 		cmocka_unit_test(floats_read_back_exactly),
+		cmocka_unit_test(doubles_read_back_from_the_fewest_digits),
+		cmocka_unit_test(an_entry_turns_a_lack_of_memory_into_an_error),
+		scratch_test(an_input_is_spared_under_any_name),
+		scratch_test(a_file_is_replaced_only_by_its_own_kind),
 		cmocka_unit_test(only_whole_finite_numbers_parse),
 		cmocka_unit_test(portable_functions_match_libm),
 		cmocka_unit_test(random_numbers),

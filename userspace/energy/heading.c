@@ -5,90 +5,7 @@
 
 #include "support/base.h"
 #include "energy/heading.h"
-
-#define WORD_SIZE 40
-
-const char *const quantity_names[QUANTITIES] = { "time",    "power",  "voltage",
-						 "current", "energy", "charge" };
-const char *const quantity_units[QUANTITIES] = { "s", "W", "V", "A", "J", "C" };
-
-/* @list has a space before and after each word. */
-static bool is_among(const char *word, const char *list)
-{
-	char spaced[WORD_SIZE + 2];
-
-	snprintf(spaced, sizeof(spaced), " %s ", word);
-	return !strchr(word, ' ') && strcasestr(list, spaced);
-}
-
-static enum quantity plain_unit(const char *word, double *scale)
-{
-	static const struct {
-		const char *words;
-		enum quantity quantity;
-		double scale;
-	} units[] = {
-		{ " s sec secs second seconds ", QUANTITY_TIME, 1 },
-		{ " millis ", QUANTITY_TIME, 1e-3 },
-		{ " micros ", QUANTITY_TIME, 1e-6 },
-		{ " min minutes ", QUANTITY_TIME, 60 },
-		{ " h hours ", QUANTITY_TIME, 3600 },
-		{ " days ", QUANTITY_TIME, 86400 },
-		{ " w watt watts ", QUANTITY_POWER, 1 },
-		{ " v volt volts ", QUANTITY_VOLTAGE, 1 },
-		{ " a amp amps ampere amperes ", QUANTITY_CURRENT, 1 },
-		{ " j ws joule joules ", QUANTITY_ENERGY, 1 },
-		{ " wh ", QUANTITY_ENERGY, 3600 },
-		{ " c as coulomb coulombs ", QUANTITY_CHARGE, 1 },
-		{ " ah ", QUANTITY_CHARGE, 3600 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (is_among(word, units[i].words)) {
-			*scale = units[i].scale;
-			return units[i].quantity;
-		}
-	}
-	return QUANTITIES;
-}
-
-static enum quantity prefixed_unit(const char *word, double *scale)
-{
-	static const struct {
-		const char *text;
-		double scale;
-	} prefixes[] = {
-		{ "", 1 },	    { "m", 1e-3 },	{ "milli", 1e-3 }, { "u", 1e-6 },
-		{ "\u00b5", 1e-6 }, { "\u03bc", 1e-6 }, { "\xb5", 1e-6 },  { "micro", 1e-6 },
-		{ "n", 1e-9 },	    { "nano", 1e-9 },	{ "k", 1e3 },	   { "kilo", 1e3 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		size_t length = strlen(prefixes[i].text);
-		enum quantity quantity;
-
-		if (strncasecmp(word, prefixes[i].text, length))
-			continue;
-		quantity = plain_unit(word + length, scale);
-		if (quantity != QUANTITIES) {
-			*scale *= prefixes[i].scale;
-			return quantity;
-		}
-	}
-	return QUANTITIES;
-}
-
-enum quantity unit_parse(const char *text, double *scale)
-{
-	char *end = (char *)text;
-	double factor = isalpha((unsigned char)*text) ? 1 : strtod(text, &end);
-	enum quantity quantity = prefixed_unit(end + strspn(end, " "), scale);
-
-	if (quantity == QUANTITIES)
-		return quantity;
-	*scale *= end == text ? 1 : factor;
-	return isnormal(*scale) ? quantity : QUANTITIES;
-}
+#include "support/table/heading.h"
 
 /* What the words of a heading have said so far. */
 struct reading {
@@ -101,7 +18,7 @@ struct reading {
 static void take_unit(struct reading *reading, const char *word, bool bracketed)
 {
 	double scale;
-	enum quantity quantity = prefixed_unit(word, &scale);
+	enum quantity quantity = unit_of_word(word, &scale);
 
 	if (quantity == QUANTITIES || (reading->unit_bracketed && !bracketed)) {
 		reading->unknown_bracketed |= bracketed;
@@ -158,48 +75,24 @@ static void take_word(struct reading *reading, char *word, bool bracketed, bool 
 
 	reading->unit_last = false;
 	if (!bracketed &&
-	    is_among(
+	    word_is_among(
 		    word,
 		    " max min peak std limit shunt factor period interval delta dp dn dm cc1 cc2 temp temperature apparent reactive ")) {
 		reading->aside = true;
 		return;
 	}
-	reading->principal |= is_among(word, " main total bus vbus ibus unix epoch utc utctime ") ||
-			      !strncasecmp(word, "busv", 4);
+	reading->principal |=
+		word_is_among(word, " main total bus vbus ibus unix epoch utc utctime ") ||
+		!strncasecmp(word, "busv", 4);
 	if (symbol)
 		reading->named = symbol - symbols;
 	if (take_stem(reading, word))
 		return;
 	for (int i = 0; i < QUANTITIES; i++) {
-		if (reading->named == QUANTITIES && is_among(word, names[i]))
+		if (reading->named == QUANTITIES && word_is_among(word, names[i]))
 			reading->named = i;
 	}
 	take_unit(reading, word, bracketed);
-}
-
-static bool is_letter(char c)
-{
-	return isalnum((unsigned char)c) || c == '%' || c & 0x80;
-}
-
-static void take_words(struct reading *reading, const char *text, bool bracketed)
-{
-	for (bool first = !bracketed; *text;) {
-		char word[WORD_SIZE];
-		int length = 0;
-
-		while (is_letter(text[length]))
-			length++;
-		if (!length) {
-			bracketed = strchr("([", *text) || (bracketed && !strchr(")]", *text));
-			text++;
-			continue;
-		}
-		snprintf(word, sizeof(word), "%.*s", length, text);
-		take_word(reading, word, bracketed, first);
-		first = false;
-		text += length;
-	}
 }
 
 /* "Accumulated power (mWh)" is an energy, but "Channel A power" is no current. */
@@ -218,9 +111,12 @@ struct heading heading_parse(const char *name, const char *unit)
 {
 	struct reading reading = { .named = QUANTITIES, .measured = QUANTITIES };
 	struct heading heading = {};
+	struct words words;
 
-	take_words(&reading, name, false);
-	take_words(&reading, unit ?: "", true);
+	heading_words(&words, name, unit);
+	for (int i = 0; i < words.count; i++)
+		take_word(&reading, words.word[i].text, words.word[i].bracketed,
+			  !i && !words.word[i].bracketed);
 	heading.quantity = reading.named;
 	if (unit_counts(&reading)) {
 		heading.quantity = reading.measured;

@@ -3,23 +3,7 @@
 #ifndef HRPINN_ENERGY_HEADING_H
 #define HRPINN_ENERGY_HEADING_H
 
-#include <stdbool.h>
-
-enum quantity {
-	QUANTITY_TIME,
-	QUANTITY_POWER,
-	QUANTITY_VOLTAGE,
-	QUANTITY_CURRENT,
-	QUANTITY_ENERGY,
-	QUANTITY_CHARGE,
-	QUANTITIES, /* also stands for none of them */
-};
-
-/* "time", "power" and so on, as the options spell them, and their SI units. */
-extern const char *const quantity_names[QUANTITIES], *const quantity_units[QUANTITIES];
-
-/* Reads "mAh", or a multiple such as "0.1V", in any letter case. @scale leads to SI units. */
-enum quantity unit_parse(const char *text, double *scale);
+#include "support/table/unit.h"
 
 struct heading {
 	enum quantity quantity;

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "support/base.h"
-#include "energy/stamp.h"
+#include "support/table/stamp.h"
 #include "energy/survey.h"
 #include "support/table/cell.h"
 

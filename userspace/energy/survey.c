@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "support/base.h"
-#include "energy/stamp.h"
+#include "support/table/stamp.h"
 #include "energy/survey.h"
 
 #define SURVEY_ROWS 5000

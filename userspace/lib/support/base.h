@@ -6,6 +6,7 @@
 #ifndef HRPINN_BASE_H
 #define HRPINN_BASE_H
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,8 +19,8 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
-/* memory.c: these end the process when memory runs out, so bound sizes first. */
-void *must_have(void *memory);
+/* memory.c: these do not return when memory runs out (see entry.h), so bound sizes first. */
+void *must_have(void *memory) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size);
 void *xreallocarray(void *old, size_t count, size_t size);
 void *xmemdup(const void *data, size_t size);
@@ -50,6 +51,17 @@ int file_write(const char *path, const void *data, size_t size);
 /* number.c: the fewest digits that read back as @value. Returns the end; adds no NUL. */
 #define NUMBER_TEXT_SIZE 32
 char *format_float(char *text, float value);
+char *format_double(char *text, double value);
+
+struct number_text {
+	char text[NUMBER_TEXT_SIZE];
+};
+
+/* The same as a string, for printf("%s", number_text(value).text). */
+struct number_text number_text(double value);
+locale_t c_locale(void);
+/* strtod() in the C locale. */
+double number_scan(const char *text, char **end);
 /* The whole of @text as a finite number. Leaves no message. */
 bool parse_number(const char *text, double *value);
 /* Turns *@time from @unit into seconds, if that is ns, us, ms, s, min or h. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Putting a file's contents together in memory. These end the process when memory runs out. */
+/* Putting a file's contents together in memory. These allocate as NEW() does. */
 #ifndef HRPINN_ENCODE_H
 #define HRPINN_ENCODE_H
 

@@ -4,15 +4,6 @@
 
 #include "support/base.h"
 
-void *must_have(void *memory)
-{
-	if (!memory) {
-		fputs("hrpinnctl: out of memory\n", stderr);
-		exit(EXIT_FAILURE);
-	}
-	return memory;
-}
-
 void *xcalloc(size_t count, size_t size)
 {
 	return must_have(calloc(count ?: 1, size ?: 1));

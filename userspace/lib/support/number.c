@@ -1,54 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <float.h>
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "support/base.h"
 
-#define DECADE(tens)                                                                               \
-	1e##tens##0, 1e##tens##1, 1e##tens##2, 1e##tens##3, 1e##tens##4, 1e##tens##5, 1e##tens##6, \
-		1e##tens##7, 1e##tens##8, 1e##tens##9
+typedef unsigned __int128 uint128;
 
-static const double power_of_ten[] = { DECADE(0), DECADE(1), DECADE(2),
-				       DECADE(3), DECADE(4), DECADE(5) };
+/* 10^k is mantissa * 2^exponent, to 115 bits or better, with the mantissa's top bit set. */
+#define MAX_POWER 330
+static struct power {
+	uint128 mantissa;
+	int exponent;
+} powers[2 * MAX_POWER + 1];
+
+static struct power normalised(uint128 mantissa, int exponent)
+{
+	int shift = __builtin_clzll(mantissa >> 64);
+
+	return (struct power){ mantissa << shift, exponent - shift };
+}
+
+static void fill_powers(void)
+{
+	struct power *up = powers + MAX_POWER, *down = up;
+
+	*up = (struct power){ (uint128)1 << 127, -127 };
+	for (; down > powers; up++, down--) {
+		up[1] = normalised((up->mantissa >> 3) * 5, up->exponent + 4);
+		down[-1] = normalised(down->mantissa / 10, down->exponent);
+	}
+}
+
+struct format {
+	int precision, least_exponent; /* a number is an integer of so many bits * 2^exponent */
+	int margin; /* digits keep 2^-margin of the gap away from a midpoint */
+	int plain_digits; /* larger numbers are spelled with an exponent */
+};
 
 /*
- * Finds digits * 10^exponent, with few digits, strictly between the midpoints
- * from @value to its neighbours. Doubles have 29 bits to spare for this.
+ * Finds digits * 10^decimal, with the fewest digits, strictly between the midpoints from @value to
+ * its neighbours. In fixed point with 64 bits of fraction, the value is scaled by the power of ten
+ * that puts those neighbours 10 to 100 away.
  */
-static uint64_t shortest(float value, int *exponent)
+static uint64_t shortest(double value, const struct format *format, int *decimal)
 {
-	union {
-		float real;
-		uint32_t bits;
-	} below = { value }, above = { value };
-	double scale, centre, down, up;
-	uint64_t low, high, digits;
-	int shift, binary;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	uint64_t bits, integer, low, high, digits, scale = 1;
+	int exponent, shift;
+	uint128 centre, reach;
+	struct power power;
+	bool uneven;
 
-	binary = below.bits >> 23 ? (int)(below.bits >> 23) - 127 : ilogbf(value);
-	shift = 8 - (binary * 1233 >> 12); /* 1233 / 4096 is just under log10(2) */
-	scale = shift < 0 ? 1 / power_of_ten[-shift] : power_of_ten[shift];
-	below.bits--;
-	above.bits++;
-	down = (double)value - below.real;
-	up = isinf(above.real) ? down : (double)above.real - value;
-	centre = value * scale;
-	low = (int64_t)(centre - down * scale * 0.499999) + 1;
-	high = (int64_t)(centre + up * scale * 0.499999);
+	pthread_once(&once, fill_powers);
+	memcpy(&bits, &value, sizeof(bits));
+	integer = (bits & ((1ull << 52) - 1)) | (uint64_t)(bits >> 52 != 0) << 52;
+	exponent = MAX((int)(bits >> 52), 1) - 1075;
+	shift = MAX(DBL_MANT_DIG - format->precision, format->least_exponent - exponent);
+	integer >>= shift;
+	exponent += shift;
+	uneven = integer == 1ull << (format->precision - 1) && exponent > format->least_exponent;
 
-	*exponent = -shift;
-	while ((low + 9) / 10 <= high / 10) {
+	*decimal = (exponent * 315653 >> 20) - 1; /* 315653 / 2^20 is log10(2) */
+	power = powers[MAX_POWER - *decimal];
+	shift = 128 + power.exponent + exponent;
+	centre = integer * (power.mantissa >> 64) +
+		 ((uint128)integer * (uint64_t)power.mantissa >> 64);
+	centre <<= shift;
+	reach = power.mantissa >> (65 - shift);
+	reach -= reach >> format->margin;
+	low = (uint64_t)((centre - (reach >> uneven)) >> 64) + 1;
+	high = (centre + reach) >> 64;
+
+	for (; (low + 9) / 10 <= high / 10; scale *= 10) {
 		low = (low + 9) / 10;
 		high /= 10;
-		centre *= 0.1;
-		++*exponent;
+		++*decimal;
 	}
-	digits = (int64_t)(centre + 0.5);
+	digits = ((uint64_t)(centre >> 63) + scale) / (2 * scale);
 	return MIN(MAX(digits, low), high);
 }
 
-/* printf("%.9g") takes six times as long, which would be most of a long run's time. */
-char *format_float(char *text, float value)
+/* printf() has no shortest form, and would take most of a long run's time. */
+static char *format_number(char *text, double value, const struct format *format)
 {
 	char buffer[20], *end = buffer + sizeof(buffer), *digit = end;
 	int exponent, count, point;
@@ -62,20 +97,23 @@ char *format_float(char *text, float value)
 	if (value == 0)
 		return mempcpy(text, "0", 1);
 
-	for (uint64_t digits = shortest(fabsf(value), &exponent); digits; digits /= 10)
+	for (uint64_t digits = shortest(fabs(value), format, &exponent); digits; digits /= 10)
 		*--digit = (char)('0' + digits % 10);
 	count = (int)(end - digit);
 	point = count + exponent;
 
-	if (point > 9 || point < -4) {
+	if (point > format->plain_digits || point < -4) {
+		exponent = abs(point - 1);
 		*text++ = *digit++;
 		if (digit < end)
 			*text++ = '.';
 		text = mempcpy(text, digit, end - digit);
 		*text++ = 'e';
 		*text++ = point > 0 ? '+' : '-';
-		*text++ = (char)('0' + abs(point - 1) / 10);
-		*text++ = (char)('0' + abs(point - 1) % 10);
+		if (exponent >= 100)
+			*text++ = (char)('0' + exponent / 100);
+		*text++ = (char)('0' + exponent / 10 % 10);
+		*text++ = (char)('0' + exponent % 10);
 		return text;
 	}
 	if (point <= 0)
@@ -88,11 +126,51 @@ char *format_float(char *text, float value)
 	return text;
 }
 
+/* The wide margin lets the text be read as a double first. */
+char *format_float(char *text, float value)
+{
+	static const struct format format = { FLT_MANT_DIG, FLT_MIN_EXP - FLT_MANT_DIG, 20, 9 };
+
+	return format_number(text, value, &format);
+}
+
+char *format_double(char *text, double value)
+{
+	static const struct format format = { DBL_MANT_DIG, DBL_MIN_EXP - DBL_MANT_DIG, 40, 16 };
+
+	return format_number(text, value, &format);
+}
+
+struct number_text number_text(double value)
+{
+	struct number_text spelled;
+
+	*format_double(spelled.text, value) = '\0';
+	return spelled;
+}
+
+static locale_t the_c_locale;
+
+static void __attribute__((constructor)) make_c_locale(void)
+{
+	the_c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+}
+
+locale_t c_locale(void)
+{
+	return the_c_locale;
+}
+
+double number_scan(const char *text, char **end)
+{
+	return strtod_l(text, end, the_c_locale);
+}
+
 bool parse_number(const char *text, double *value)
 {
 	char *end;
 
-	*value = strtod(text, &end);
+	*value = number_scan(text, &end);
 	return end != text && !end[strspn(end, " \t")] && isfinite(*value);
 }
 

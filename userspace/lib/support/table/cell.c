@@ -4,6 +4,7 @@
 
 #include "support/base.h"
 #include "support/table/cell.h"
+#include "support/table/unit.h"
 
 #define MAX_NUMBER_LENGTH 400
 
@@ -25,28 +26,6 @@ static bool is_one_of(struct field field, const char *const *words, size_t count
 			return true;
 	}
 	return false;
-}
-
-/* @digits / 10^@places, rounded once, for up to 19 places. */
-static inline double scale_down(uint64_t digits, int places)
-{
-	static const double tens[] = { 1e0,  1e1,  1e2,	 1e3,  1e4,  1e5,  1e6,	 1e7,  1e8,  1e9,
-				       1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19 };
-	unsigned __int128 dividend;
-	uint64_t divisor, quotient;
-	int shift;
-
-	if (digits <= 1ull << 53)
-		return (double)(int64_t)digits / tens[places];
-	if (!places)
-		return digits;
-	/* A quotient of at least 62 bits, whose lowest says whether anything remained. */
-	divisor = tens[places];
-	shift = 62 + __builtin_clzll(digits) - __builtin_clzll(divisor);
-	dividend = (unsigned __int128)digits << shift;
-	quotient = dividend / divisor;
-	quotient |= (unsigned __int128)quotient * divisor != dividend;
-	return ldexp((int64_t)quotient, -shift);
 }
 
 /* One to three digits without a leading zero, then three: the mark may separate thousands. */
@@ -99,35 +78,31 @@ static enum spelling ungroup(const char *p, const char *end, char *out)
 	return *mark == '.' || p < end ? SPELLING_COMMA : SPELLING_PLAIN;
 }
 
-/* Exponents, long fractions and thousands marks. @mark is where the leading digits end. */
-static enum spelling rare_number(const char *p, const char *mark, const char *end, double *value)
+/* Spells the number as strtod() wants it. @mark is where the leading digits end. */
+static enum spelling respelled_number(const char *p, const char *mark, const char *end,
+				      enum spelling spelling, double *value)
 {
-	enum spelling spelling;
 	char text[MAX_NUMBER_LENGTH + 1];
+	enum spelling grouped = SPELLING_NONE;
 
 	if (end - p > MAX_NUMBER_LENGTH || memchr(p, '\0', end - p))
 		return SPELLING_NONE;
-	spelling = ungroup(p, end, text);
-	if (!spelling) {
+	if (!(spelling & SPELLING_DOUBTFUL) || end - mark > 4)
+		grouped = ungroup(p, end, text);
+	if (!grouped) {
 		*(char *)mempcpy(text, p, end - p) = '\0';
-		spelling = SPELLING_PLAIN;
-		if (mark < end && is_among(*mark, ".,")) {
-			spelling = *mark == '.' ? SPELLING_POINT : SPELLING_COMMA;
+		if (spelling != SPELLING_PLAIN)
 			text[mark - p] = '.';
-		}
 	}
 	if (text[strspn(text, "0123456789.eE+-")] || !parse_number(text, value))
 		return SPELLING_NONE;
-	return spelling;
+	return grouped ?: spelling;
 }
 
-static inline const char *take_digits(const char *p, const char *end, uint64_t *digits)
+static const char *skip_digits(const char *p, const char *end)
 {
-	uint64_t sum = *digits;
-
-	for (; p < end && is_digit(*p); p++)
-		sum = sum * 10 + (*p - '0');
-	*digits = sum;
+	while (p < end && is_digit(*p))
+		p++;
 	return p;
 }
 
@@ -136,8 +111,7 @@ enum spelling cell_number(struct field field, double *value)
 	const char *p = field.text, *end = p + field.length, *mark, *stop;
 	enum spelling spelling = SPELLING_PLAIN;
 	bool negative = false;
-	uint64_t digits = 0;
-	long places = 0;
+	char *scanned = NULL;
 
 	/* Python loggers that print what they read from a serial port write b'0564'. */
 	if (field.length > 3 && p[0] == 'b' && p[1] == '\'' && end[-1] == '\'') {
@@ -150,22 +124,43 @@ enum spelling cell_number(struct field field, double *value)
 		negative = true;
 		p += 3;
 	}
-	mark = take_digits(p, end, &digits);
+	mark = skip_digits(p, end);
 	stop = mark;
 	if (mark < end && (*mark == '.' || *mark == ',')) {
-		stop = take_digits(mark + 1, end, &digits);
-		places = stop - mark - 1;
-		spelling = mark_spelling(*mark, *p, mark - p, places);
+		stop = skip_digits(mark + 1, end);
+		spelling = mark_spelling(*mark, *p, mark - p, stop < end ? 0 : stop - mark - 1);
 	}
-	if (mark == p && !places)
+	if (mark == p && stop - mark < 2)
 		return SPELLING_NONE;
-	if (stop == end && mark - p + places <= 19)
-		*value = scale_down(digits, places);
-	else
-		spelling = rare_number(p, mark, end, value);
-	if (spelling && negative)
+	if (*mark != ',' && (stop == end || *stop == 'e' || *stop == 'E'))
+		*value = number_scan(p, &scanned);
+	if (scanned != end)
+		spelling = respelled_number(p, mark, end, spelling, value);
+	if (!spelling || isinf(*value))
+		return SPELLING_NONE;
+	if (negative)
 		*value = -*value;
 	return spelling;
+}
+
+enum spelling cell_quantity(struct field field, double *value, const char **unit)
+{
+	const char *end = field.text + field.length, *p = field.text;
+	enum spelling spelling = cell_number(field, value);
+
+	*unit = end;
+	if (spelling)
+		return spelling;
+	p += strncmp(p, "\u2212", 3) ? 0 : 3;
+	while (is_digit(*p) || is_among(*p, "+-.,'") ||
+	       (is_among(*p, "eE") && (is_digit(p[1]) || is_among(p[1], "+-"))))
+		p++;
+	field.length = (int)(p - field.text);
+	p += strncmp(p, "\u00a0", 2) ? strspn(p, " ") : 2;
+	if (p >= end || is_digit(*p) || end - p > UNIT_MAX_LENGTH || !unit_is_known(p))
+		return SPELLING_NONE;
+	*unit = p;
+	return cell_number(field, value);
 }
 
 bool cell_is_missing(struct field field)
@@ -193,42 +188,4 @@ bool cell_is_stamp(struct field field)
 			return false;
 	}
 	return digits >= 3;
-}
-
-static bool is_unit_word(struct field word)
-{
-	static const char *const units[] = {
-		"s",  "sec", "min", "h",    "hz",  "v",	   "a",	    "w",      "j",	 "wh",
-		"ah", "ws",  "as",  "c",    "m",   "g",	   "n",	    "nm",     "pa",	 "bar",
-		"k",  "l",   "rad", "deg",  "rpm", "ohm",  "volt",  "volts",  "amp",	 "amps",
-		"%",  "°",   "°c",  "degc", "Ω",   "watt", "watts", "second", "seconds",
-	};
-	int prefix = word.length > 2 && !memcmp(word.text, "µ", 2) ? 2 : 1;
-
-	if (is_one_of(word, units, ARRAY_SIZE(units)))
-		return true;
-	if (prefix == 1 && !is_among(word.text[0], "numckM"))
-		return false;
-	word.text += prefix;
-	word.length -= prefix;
-	return is_one_of(word, units, ARRAY_SIZE(units));
-}
-
-bool cell_is_unit(struct field field)
-{
-	const char *p = field.text, *end = p + field.length;
-
-	if (p < end && is_among(*p, "([") && is_among(end[-1], ")]"))
-		return true;
-	while (p < end) {
-		const char *start = p;
-
-		while (p < end && !is_among(*p, "/*^-0123456789 "))
-			p++;
-		if (p == start)
-			p++;
-		else if (!is_unit_word((struct field){ start, p - start }))
-			return false;
-	}
-	return true;
 }

@@ -1,23 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Cuts text into rows and fields. */
+/* Takes rows from text one at a time, with their line counts. libcsv cuts them into fields. */
 #ifndef HRPINN_TABLE_SPLIT_H
 #define HRPINN_TABLE_SPLIT_H
 
 #include <csv.h>
-#include <stdbool.h>
+
+#include "support/table/cell.h"
 
 #define TABLE_MAX_COLUMNS 4096
 #define TABLE_MAX_ROW_SIZE (1 << 20)
 
-/* Without its quotes and the blanks around it. No NUL follows it. */
-struct field {
-	const char *text;
-	int length;
-};
-
 enum split_status {
 	SPLIT_ROW,
-	SPLIT_COMMENT, /* only a comment that holds no quote is cut into fields */
+	SPLIT_COMMENT,
 	SPLIT_BAD_QUOTES,
 	SPLIT_TOO_WIDE,
 	SPLIT_UNFINISHED, /* the text ends inside the row; nothing was taken */
@@ -30,10 +25,9 @@ struct splitter {
 	int filled; /* leaves out the empty fields at the end */
 	int lines; /* that the row took */
 
-	bool stops[256];
 	struct csv_parser parser;
-	char *unquoted;
-	size_t unquoted_size;
+	char *texts; /* of the fields */
+	size_t texts_size;
 	bool row_ended;
 };
 
@@ -43,9 +37,11 @@ void splitter_use(struct splitter *splitter, char separator);
 
 /*
  * Takes a row from *@cursor. The text ends at @end, where a line feed must stand, at most
- * twice TABLE_MAX_ROW_SIZE further on; @last says that no more of it will come.
+ * TABLE_MAX_ROW_SIZE further on; @last says that no more of it will come.
  */
 enum split_status split_row(struct splitter *splitter, const char **cursor, const char *end,
 			    bool last);
+/* The start of the line after the one at @cursor, or NULL if more text is needed to tell. */
+const char *next_line(const char *cursor, const char *end, bool last);
 
 #endif /* HRPINN_TABLE_SPLIT_H */

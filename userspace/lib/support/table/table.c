@@ -20,6 +20,8 @@ struct column {
 	double *value; /* NaN where there is no number */
 	struct text *texts; /* for the first of each run of NaNs */
 	size_t text_count;
+	struct text fault; /* the first field that is neither a number nor missing, if @faulty */
+	bool faulty;
 };
 
 struct table {
@@ -29,17 +31,27 @@ struct table {
 	size_t rows, room;
 };
 
-static void keep_text(struct column *column, size_t row, struct field field)
+static void keep_text(struct text *text, size_t row, struct field field)
 {
-	struct text *text;
-
-	column->value[row] = NAN;
-	if (column->text_count == MAX_KEPT_TEXTS || (row && isnan(column->value[row - 1])))
-		return;
-	text = APPEND(column->texts, column->text_count);
 	text->row = row;
 	text->length = MIN(field.length, KEPT_TEXT_SIZE);
 	memcpy(text->text, field.text, text->length);
+}
+
+static void read_cell(struct table *table, int i, size_t row)
+{
+	struct column *column = &table->column[i];
+	struct rows *source = table->source;
+
+	if (rows_time(source, i, &column->value[row]))
+		return;
+	column->value[row] = NAN;
+	if (!column->faulty && !rows_missing(source, i)) {
+		column->faulty = true;
+		keep_text(&column->fault, row, rows_field(source, i));
+	}
+	if (column->text_count < MAX_KEPT_TEXTS && !(row && isnan(column->value[row - 1])))
+		keep_text(APPEND(column->texts, column->text_count), row, rows_field(source, i));
 }
 
 static int grow(struct table *table)
@@ -72,10 +84,8 @@ static int read_rows(struct table *table)
 		if (ret)
 			return ret;
 		table->line[table->rows++] = rows_line(source);
-		for (int i = 0; i < columns; i++) {
-			if (!rows_number(source, i, &table->column[i].value[row]))
-				keep_text(&table->column[i], row, rows_field(source, i));
-		}
+		for (int i = 0; i < columns; i++)
+			read_cell(table, i, row);
 	}
 	if (!ret && !table->rows)
 		return fail(EINVAL, "%s: found a header and no rows; expected numbers below it",
@@ -120,6 +130,11 @@ void table_free(struct table *table)
 	free(table);
 }
 
+const struct rows *table_source(const struct table *table)
+{
+	return table->source;
+}
+
 const char *table_path(const struct table *table)
 {
 	return rows_path(table->source);
@@ -155,7 +170,8 @@ int table_find(const struct table *table, const char *name)
 	return rows_find(table->source, name);
 }
 
-const double *table_values(const struct table *table, int column, size_t first, size_t count)
+static const double *values_of(const struct table *table, int column, size_t first, size_t count,
+			       const char *expected)
 {
 	const struct column *values = &table->column[column];
 	struct field found = {};
@@ -174,7 +190,38 @@ const double *table_values(const struct table *table, int column, size_t first, 
 		if (values->texts[i].row == row)
 			found = (struct field){ values->texts[i].text, values->texts[i].length };
 	}
-	rows_refuse(table->source, table->line[row], column, found, "a finite number");
+	rows_refuse(table->source, table->line[row], column, found, expected);
+	return NULL;
+}
+
+static bool refuse_stamps(const struct table *table, int column)
+{
+	if (!rows_sample(table->source, column)->stamped)
+		return false;
+	return rows_refuse(table->source, table->line[0], column, (struct field){},
+			   "a finite number, not a date or a time of day");
+}
+
+const double *table_values(const struct table *table, int column, size_t first, size_t count)
+{
+	return refuse_stamps(table, column) ?
+		       NULL :
+		       values_of(table, column, first, count, "a finite number");
+}
+
+const double *table_times(const struct table *table, int column)
+{
+	return values_of(table, column, 0, table->rows, EXPECTED_TIME);
+}
+
+const double *table_measurements(const struct table *table, int column)
+{
+	const struct text *fault = &table->column[column].fault;
+
+	if (!table->column[column].faulty)
+		return refuse_stamps(table, column) ? NULL : table->column[column].value;
+	rows_refuse(table->source, table->line[fault->row], column,
+		    (struct field){ fault->text, fault->length }, "a finite number, or nothing");
 	return NULL;
 }
 

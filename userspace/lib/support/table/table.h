@@ -19,6 +19,8 @@ struct table *table_load(const char *path);
 struct table *table_read(struct rows *source);
 void table_free(struct table *table);
 
+/* For columns_bind() and timebase_find(). */
+const struct rows *table_source(const struct table *table);
 /* The file's name, for messages. */
 const char *table_path(const struct table *table);
 size_t table_rows(const struct table *table);
@@ -43,6 +45,11 @@ int table_find(const struct table *table, const char *name);
  * The result points at row @first. Columns that nobody asks for may hold anything.
  */
 const double *table_values(const struct table *table, int column, size_t first, size_t count);
+
+/* The same for every row of a column of times. Dates and times of day are given in seconds. */
+const double *table_times(const struct table *table, int column);
+/* The same for a column of measurements, with NaN where one is missing. */
+const double *table_measurements(const struct table *table, int column);
 
 /* Writes one field of a CSV row, so that a reader and a spreadsheet take it as text. */
 void table_write_text(FILE *stream, const char *text);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Dates and times of day, as loggers and spreadsheets spell them. */
-#ifndef HRPINN_ENERGY_STAMP_H
-#define HRPINN_ENERGY_STAMP_H
+#ifndef HRPINN_TABLE_STAMP_H
+#define HRPINN_TABLE_STAMP_H
 
-#include "support/table/split.h"
+#include "support/table/cell.h"
 
 /* Reads one column, row after row. All zeros to begin with. */
 struct stamp_reader {
@@ -17,7 +17,7 @@ struct stamp_reader {
 	bool started;
 };
 
-/* Gives the time in seconds. A time of day without a date runs on past midnight. */
+/* Gives seconds. A date alone is its midnight, and a time of day alone runs on past one. */
 bool stamp_read(struct stamp_reader *reader, struct field field, double *seconds);
 
-#endif /* HRPINN_ENERGY_STAMP_H */
+#endif /* HRPINN_TABLE_STAMP_H */

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "support/base.h"
-#include "energy/stamp.h"
+#include "support/table/stamp.h"
 
 #define DAY 86400
 
@@ -159,17 +159,17 @@ bool stamp_read(struct stamp_reader *reader, struct field field, double *seconds
 {
 	bool compact = field.length >= 15 && field.text[8] == 'T';
 	const char *start = compact ? field.text + 9 : memchr(field.text, ':', field.length);
-	struct field date = { field.text, 0 };
-	double time;
+	struct field date = field;
+	double time = 0;
 
-	if (!start)
-		return false;
-	while (start > field.text && isdigit((unsigned char)start[-1]))
-		start--;
-	date.length = (int)(start - field.text);
-	time = time_of_day((struct cursor){ start, field.text + field.length }, compact,
-			   date.length);
-	if (!isfinite(time) || (reader->started && reader->dated != !!date.length))
+	if (start) {
+		while (start > field.text && isdigit((unsigned char)start[-1]))
+			start--;
+		date.length = (int)(start - field.text);
+		time = time_of_day((struct cursor){ start, field.text + field.length }, compact,
+				   date.length);
+	}
+	if (!field.length || !isfinite(time) || (reader->started && reader->dated != !!date.length))
 		return false;
 	if (date.length != reader->date_length || memcmp(date.text, reader->date, date.length)) {
 		if (!change_date(reader, date))
