@@ -30,9 +30,14 @@ INCLUDES := -I. -Iuserspace -Iuserspace/lib $(addprefix -iquote userspace/lib/,r
 	-isystem $(O)/gen -D_GNU_SOURCE
 MACHINE := $(shell $(CC) -dumpmachine)
 
+# Tracing needs clang, libbpf and a bpftool that runs, which Ubuntu's does not on a vendor's kernel.
+TRACER ?= $(shell { command -v $(CLANG) && $(BPFTOOL) version && \
+	$(CC) $(CPPFLAGS) -E -include bpf/libbpf.h -xc /dev/null; } >/dev/null 2>&1 && echo yes)
+TRACER := $(TRACER)
+
 RUNTIME_LIBS := -lm -pthread
 MODEL_LIBS := -ljansson -lcsv -lprotobuf-c $(RUNTIME_LIBS)
-TOOL_LIBS := -lbpf $(MODEL_LIBS)
+TOOL_LIBS = $(if $(TRACER),-lbpf) $(MODEL_LIBS)
 TRAIN_LIBS := -fopenmp -llapacke -lopenblas
 
 ifeq ($(V),1)
@@ -48,7 +53,8 @@ find = $(sort $(foreach d,$(wildcard $(addsuffix /*,$1)),$(call find,$d,$2) $(fi
 objects = $(patsubst %.c,$(O)/obj/%.o,$1)
 programs = $(patsubst $1/%.c,$(O)/$2/%,$(wildcard $1/*.c))
 
-USERSPACE_SRC := $(call find,userspace,%.c)
+USERSPACE_SRC := $(filter-out $(if $(TRACER),%/no_trace.c,userspace/trace/% userspace/hrpinnctl/trace/%), \
+	$(call find,userspace,%.c))
 BPF_SRC := $(filter %.bpf.c,$(USERSPACE_SRC))
 MAIN_SRC := userspace/hrpinnctl/main.c
 LIB_SRC := $(filter-out %.mod.c,$(call find,userspace/lib/runtime module/engine,%.c))
@@ -64,7 +70,6 @@ TOOL_SRC := $(filter-out $(BPF_SRC) \
 	$(addprefix userspace/,$(addsuffix /%,lib/runtime lib/support lib/train studies hrpinnctl examples python)),$(USERSPACE_SRC))
 
 SKELETONS := $(patsubst userspace/trace/%.bpf.c,$(O)/gen/%.skel.h,$(BPF_SRC))
-GENERATED := $(SKELETONS) $(O)/gen/onnx.pb-c.h
 
 LIB_A := $(O)/lib/libhrpinn.a
 SUPPORT_A := $(O)/obj/libsupport.a
@@ -108,8 +113,7 @@ $(O)/obj/sources: FORCE
 	$(call stamp,$(USERSPACE_SRC) $(LIB_SRC))
 
 $(O)/obj/probed: $(O)/obj/flags
-	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
-		ONNX_PROTO='$(ONNX_PROTO)' scripts/make/probe
+	@CC='$(CC) $(CPPFLAGS)' PROTOC_C='$(PROTOC_C)' ONNX_PROTO='$(ONNX_PROTO)' scripts/make/probe
 	@touch $@
 
 compile = $(call say,CC) mkdir -p $(@D) && \
@@ -117,8 +121,11 @@ compile = $(call say,CC) mkdir -p $(@D) && \
 link = $(call say,LD) mkdir -p $(@D) && $(CC) $(USER_CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ \
 	$(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
 
-$(O)/obj/%.o: %.c $(O)/obj/probed $(FLAG_FILES) | $(GENERATED)
+$(O)/obj/%.o: %.c $(O)/obj/probed $(FLAG_FILES)
 	$(compile)
+
+$(call objects,$(filter userspace/lib/model/import/%,$(MODEL_SRC))): $(O)/gen/onnx.pb-c.h
+$(call objects,userspace/trace/tracer.c): $(SKELETONS)
 
 $(O)/obj/userspace/lib/train/%.o: CFLAGS += -fopenmp
 $(O)/obj/userspace/studies/%.o: CFLAGS += -fopenmp

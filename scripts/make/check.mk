@@ -17,7 +17,7 @@ demo:
 	@scripts/vm scripts/guest/demo
 
 test:
-	+$(call ready,test,unit-tests)
+	+$(call ready,test,unit-tests python)
 	$(call guests,stock)
 	@scripts/guest/build stock all kselftests benchmarks
 	@scripts/test unit cli stock
