@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """Fixtures shared by the command-line tests."""
 
+import fcntl
+import importlib
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,6 +23,19 @@ def root():
 def build():
     """The directory that make built into."""
     return ROOT / os.environ.get("HRPINN_BUILD", "build")
+
+
+@pytest.fixture(scope="session")
+def hrpinn(build):
+    """The Python package, as "make python" builds it. Child processes can import it too."""
+    with open(build / "python.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(
+            ["make", "-s", f"O={os.path.relpath(build, ROOT)}", "python"], cwd=ROOT, check=True
+        )
+    sys.path.insert(0, str(build / "python"))
+    os.environ["PYTHONPATH"] = str(build / "python")
+    return importlib.import_module("hrpinn")
 
 
 @pytest.fixture(scope="session")

@@ -1,79 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <string.h>
+#include "hrpinnctl/common/rows.h"
+#include "hrpinnctl/common/source.h"
 
-#include "hrpinnctl/trajectory.h"
+struct points {
+	double *inputs;
+	size_t *line;
+	size_t count;
+};
 
-/* The column headed as input @i, or -1. Of several, the one in its own place wins. */
-static int column_named(const struct runner *runner, const struct table *table, int i)
+static int read_point(struct points *points, struct rows *rows, const struct binding *binding,
+		      size_t inputs)
 {
-	const char *name = runner->signal[i].name;
+	size_t row = points->count;
+	int ret = rows_make_room(rows, &points->inputs, row, inputs);
 
-	if (!table_name(table, i))
-		return -1;
-	return strcmp(table_name(table, i), name) != 0 ? MAX(table_find(table, name), -1) : i;
-}
-
-/* The leading columns are the inputs: in order, unless their headings name them all. */
-static int find_columns(const struct runner *runner, const struct table *table, int *column)
-{
-	int inputs = (int)runner->info.inputs, named = 0;
-	bool taken[HRPINN_MAX_INPUTS] = {};
-
-	for (int i = 0; i < inputs; i++) {
-		column[i] = column_named(runner, table, i);
-		if (column[i] >= 0 && column[i] < inputs && !taken[column[i]]) {
-			taken[column[i]] = true;
-			named++;
-		}
-	}
-	for (int i = 0; i < inputs && named < inputs; i++) {
-		if (column[i] >= 0 && column[i] != i)
-			return fail(
-				EINVAL,
-				"%s: found input %s in column %d, expected it in column %d: the leading columns are the network's inputs",
-				table_path(table), runner->signal[i].name, column[i] + 1, i + 1);
-		column[i] = i;
-	}
-	return 0;
-}
-
-static int read_points(const struct runner *runner, const struct table *table,
-		       struct scenario *points)
-{
-	int inputs = (int)runner->info.inputs, column[HRPINN_MAX_INPUTS], ret;
-
-	if (table_columns(table) < inputs)
-		return fail(EINVAL, "%s: found %d columns, expected the network's %d inputs",
-			    table_path(table), table_columns(table), inputs);
-	points->rows = table_rows(table);
-	points->inputs = NEW(float, points->rows *inputs);
-	ret = find_columns(runner, table, column);
-	for (int i = 0; i < inputs && !ret; i++)
-		ret = scenario_column(table, column[i], points->inputs + i, inputs);
+	*APPEND(points->line, points->count) = rows_line(rows);
+	for (size_t i = 0; i < inputs && !ret; i++)
+		ret = rows_read_signal(rows, &binding[i], &points->inputs[row * inputs + i]);
 	return ret;
 }
 
-static int print_values(struct runner *runner, const struct table *table,
-			const struct scenario *points)
+static int read_points(struct points *points, const struct hrpinn_runner *runner, struct rows *rows)
 {
-	struct trajectory values;
-	int ret = 0;
+	const struct hrpinn_info *info = hrpinn_runner_info(runner);
+	int inputs = (int)info->inputs, count = inputs + (int)info->outputs, ret;
+	struct binding *binding __autofree = NEW(struct binding, count);
 
-	csv_print_header(stdout, runner);
-	putchar('\n');
-	trajectory_start(&values, runner, points, points->rows - 1, 1, HRPINN_FIRST_ROW);
-	while (!ret && trajectory_next(&values))
-		ret = trajectory_print(&values, stdout);
-	trajectory_release(&values);
-	if (values.error == -ERANGE)
+	if (rows_columns(rows) < inputs)
+		return fail(EINVAL, "%s: found %d columns, expected the network's %d inputs",
+			    rows_path(rows), rows_columns(rows), inputs);
+	for (int i = 0; i < count; i++)
+		binding[i] = (struct binding){ .name = hrpinn_runner_signals(runner)[i].name,
+					       .optional = i >= inputs };
+	ret = columns_bind_leading(rows, binding, count);
+	while (!ret && (ret = rows_next(rows)) > 0)
+		ret = read_point(points, rows, binding, inputs);
+	if (!ret && !points->count)
+		return fail(EINVAL, "%s: found no rows of numbers", rows_path(rows));
+	return ret;
+}
+
+static int print_values(struct hrpinn_runner *runner, const struct points *points, const char *path)
+{
+	const struct hrpinn_trajectory all = { .steps = points->count - 1,
+					       .inputs = points->inputs,
+					       .input_rows = points->count,
+					       .every = 1,
+					       .flags = HRPINN_CHECK_RANGE };
+	struct hrpinn_result result;
+	int ret = rows_print_rollout(runner, &all, &result);
+
+	if (result.out_of_range)
+		source_note_range(runner);
+	if (ret == -ERANGE)
 		return fail(ERANGE, "%s: line %zu: the network's output is too large for a float",
-			    table_path(table), table_line(table, values.total.rows));
-	return ret ?: values.error;
+			    path, points->line[result.rows]);
+	return ret;
 }
 
 static int eval(int argc, char **argv)
 {
-	struct runner_options how = { .backend = BACKEND_USER };
+	struct source_options how = { .runner.backend = HRPINN_RUN_USER };
 	bool normalized = false;
 	const struct cli_option options[] = {
 		OPT_FLAG("normalized", &normalized,
@@ -83,19 +70,20 @@ static int eval(int argc, char **argv)
 		{}
 	};
 	struct strings words = cli_parse(argc, argv, "MODEL POINTS.csv", options);
-	struct runner *runner __autoclose = NULL;
-	struct scenario points = {};
-	struct table *table;
+	struct hrpinn_runner *runner __autoclose = NULL;
+	struct points points = {};
+	struct rows *rows;
 	int ret;
 
-	how.target = normalized ? COMPILE_NORMALIZED : COMPILE_NETWORK;
-	runner = runner_open(words.value[0], &how);
-	table = runner ? table_load(words.value[1]) : NULL;
-	if (!table)
+	how.runner.compile.target = normalized ? HRPINN_TARGET_NORMALIZED : HRPINN_TARGET_NETWORK;
+	runner = source_open(words.value[0], &how);
+	rows = runner ? rows_open(words.value[1]) : NULL;
+	if (!rows)
 		return -EINVAL;
-	ret = read_points(runner, table, &points) ?: print_values(runner, table, &points);
-	scenario_release(&points);
-	table_free(table);
+	ret = read_points(&points, runner, rows) ?: print_values(runner, &points, rows_path(rows));
+	free(points.inputs);
+	free(points.line);
+	rows_close(rows);
 	return ret;
 }
 

@@ -2,48 +2,28 @@
 #include <string.h>
 
 #include "support/output.h"
-#include "hrpinnctl/runner.h"
-#include "runtime/handle.h"
+#include "hrpinnctl/common/source.h"
 
-enum format {
-	FORMAT_KHRP,
-	FORMAT_NATIVE,
-	FORMAT_PROGRAM,
-	FORMAT_PLANT,
-	FORMATS
-};
+#define MAX_FORMATS 16
 
-static const char *const format_names[] = { "khrp", "native", "program", "plant", NULL };
-static const char *const extensions[FORMATS] = { ".khrp", ".safetensors", ".program", ".plant" };
-
-static enum format format_of(const char *path)
+static int format_of(const char *path)
 {
-	const char *extension = strrchr(path, '.');
+	const char *ending = strrchr(path, '.') ?: "", *extension;
+	char known[128], *end = known;
 
-	for (int i = 0; extension && i < FORMATS; i++)
-		if (!strcasecmp(extension, extensions[i]))
+	for (int i = 0; hrpinn_export_format(i, &extension); i++) {
+		if (!strcasecmp(ending, extension))
 			return i;
-	cli_usage_error(
-		"expected --format, or an output that ends in .khrp, .safetensors, .program or .plant");
+		end = stpcpy(stpcpy(end, i ? ", " : ""), extension);
+	}
+	cli_usage_error("expected --format, or an output that ends in one of %s", known);
 }
 
-static int export_program(const char *source, const struct runner_options *how, const char *path)
+/* A description's comments are the user's text, so only its tabs and line ends act on a terminal. */
+static int print_plant(const struct hrpinn_model *model)
 {
-	struct runner *runner __autoclose = runner_open(source, how);
+	char *text __autofree = hrpinn_model_description(model);
 
-	if (!runner)
-		return -EINVAL;
-	return file_write(path, runner->handle->header, runner->info.size);
-}
-
-static int export_plant(const struct model *model, const char *source, const char *path)
-{
-	char *text __autofree = model->plant ? plant_text(model->plant) : NULL;
-
-	if (!text)
-		return fail(EINVAL, "%s is a bare network, with no plant to export", source);
-	if (path)
-		return file_write(path, text, strlen(text));
 	for (char *rest = text; rest && *rest; putchar('\n')) {
 		char *line = strsep(&rest, "\n");
 
@@ -54,46 +34,48 @@ static int export_plant(const struct model *model, const char *source, const cha
 				putchar('\t');
 		}
 	}
-	return 0;
+	return text ? 0 : -EINVAL;
+}
+
+/* The source may be compiled already, as a program that the kernel keeps is. */
+static int export_program(const char *source, const struct source_options *how, const char *path)
+{
+	struct hrpinn_runner *runner __autoclose = source_open(source, how);
+
+	return runner ? hrpinn_runner_save(runner, path) : -EINVAL;
 }
 
 static int export(int argc, char **argv)
 {
-	struct runner_options how = { .backend = BACKEND_USER };
-	const char *path = NULL, *source;
-	int format = FORMATS, ret;
+	struct source_options how = { .runner.backend = HRPINN_RUN_USER };
+	const char *path = NULL, *formats[MAX_FORMATS + 1] = {}, *source, *format;
+	struct hrpinn_model *model __autofree_model = NULL;
+	int chosen = -1;
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &path, "FILE", "the file to write; a plant needs none"),
-		OPT_CHOICE("format", &format, format_names,
+		OPT_CHOICE("format", &chosen, formats,
 			   "what to write (default: by the output's extension)"),
+		OPT_SET(&how),
 		OPT_COMPILE(&how),
 		{}
 	};
-	struct model *model;
 
+	for (int i = 0; i < MAX_FORMATS; i++)
+		formats[i] = hrpinn_export_format(i, NULL);
 	source = cli_parse(argc, argv, "MODEL", options).value[0];
-	if (!path && format != FORMAT_PLANT)
+	if (!path && (chosen < 0 || strcmp(formats[chosen], "plant") != 0))
 		cli_usage_error("expected --output");
-	if (format == FORMATS)
-		format = format_of(path);
-	if (path && output_check(path, source))
+	format = formats[chosen < 0 ? format_of(path) : chosen];
+	if (output_guard(path, OUTPUT_KINDS, source))
 		return -EINVAL;
-	if (format == FORMAT_PROGRAM)
+	if (!strcmp(format, "program"))
 		return export_program(source, &how, path);
-	if (how.layers_only || how.budget)
-		cli_usage_error("--layers and --budget apply to --format program only");
 
-	model = model_read(source);
+	model = source_read(source, &how);
 	if (!model)
 		return -EINVAL;
-	if (format == FORMAT_PLANT)
-		ret = export_plant(model, source, path);
-	else if (format == FORMAT_KHRP)
-		ret = model_write_khrp(model, path);
-	else
-		ret = model_write_native(model, path);
-	model_free(model);
-	return ret;
+	return path ? hrpinn_model_export(model, path, format, &how.runner.compile) :
+		      print_plant(model);
 }
 
 COMMAND(export, "export", "write a model in another format, or its program or plant");

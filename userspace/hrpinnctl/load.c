@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "hrpinnctl/runner.h"
+#include "hrpinnctl/common/source.h"
 
 /* The file's name without its directory and extension. The caller frees it. */
 static char *name_after(const char *path)
@@ -15,25 +15,29 @@ static char *name_after(const char *path)
 
 static int load(int argc, char **argv)
 {
-	struct runner_options how = { .backend = BACKEND_KERNEL, .kernel_only = true };
+	struct source_options how = { .kernel_only = true };
 	bool replace = false, json = false;
 	const char *given = NULL;
 	const struct cli_option options[] = {
 		OPT_STRING("name,n", &given, "NAME",
 			   "keep it under NAME (default: the file's name, less its extension)"),
 		OPT_FLAG("replace", &replace, "take the place of your program of that name"),
+		OPT_SET(&how),
 		OPT_COMPILE(&how),
 		OPT_JSON(&json),
 		{}
 	};
 	struct strings words = cli_parse(argc, argv, "MODEL", options);
 	char *name __autofree = given ? xstrdup(given) : name_after(words.value[0]);
-	struct runner *runner __autoclose = runner_open(words.value[0], &how);
+	struct hrpinn_runner *runner __autoclose = source_open(words.value[0], &how);
 	int ret;
 
 	if (!runner)
 		return -EINVAL;
-	ret = hrpinn_keep(runner->handle, name, replace);
+	ret = hrpinn_runner_check_step(runner, NULL, NULL);
+	if (ret)
+		return ret;
+	ret = hrpinn_keep(hrpinn_runner_program(runner), name, replace);
 	if (ret == -EEXIST)
 		return fail(EEXIST, "\"%s\" is already loaded; pass --replace or another --name",
 			    name);
@@ -42,7 +46,9 @@ static int load(int argc, char **argv)
 	if (ret)
 		return ret;
 	if (json)
-		report_print(stdout, json_pack("{ss, si}", "name", name, "id", runner->info.id),
+		report_print(stdout,
+			     json_pack("{ss, si}", "name", name, "id",
+				       hrpinn_runner_info(runner)->id),
 			     true);
 	else
 		puts(name);

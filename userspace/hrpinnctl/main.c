@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "support/entry.h"
 #include "hrpinnctl/common/cli.h"
 #include "runtime/hrpinn.h"
 
@@ -81,12 +82,18 @@ static int help(char **argv)
 	return EXIT_SUCCESS;
 }
 
+static int enter(const struct command *command, int argc, char **argv)
+{
+	LIBRARY_ENTRY(-ENOMEM);
+	return command->run(argc, argv);
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
 	int ret;
 
 	cli_command = command;
-	ret = command->run(argc, argv);
+	ret = enter(command, argc, argv);
 	cli_progress_end();
 	if (ret < 0)
 		cli_note("%s", hrpinn_error());

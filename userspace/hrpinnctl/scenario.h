@@ -6,6 +6,13 @@
 #include "hrpinnctl/runner.h"
 #include "support/table/table.h"
 
+/* common/scenario.h takes this file's place. */
+#define scenario_read old_scenario_read
+#define scenario_release old_scenario_release
+#define scenario_typical_state old_scenario_typical_state
+#define scenario_parse_list old_scenario_parse_list
+#define scenario_steps old_scenario_steps
+
 #define SCENARIO_MAX_STEPS 1e15
 
 struct scenario_options {

@@ -107,9 +107,15 @@ static bool show_progress(void *, double fraction, const char *text)
 	return !interrupted;
 }
 
+static bool carry_on(void *, double, const char *)
+{
+	return !interrupted;
+}
+
 static void show_note(void *, const char *text)
 {
 	cli_note("%s", text);
 }
 
 const struct hrpinn_progress cli_reporter = { show_progress, show_note, NULL };
+const struct hrpinn_progress cli_silent = { carry_on, show_note, NULL };

@@ -89,6 +89,8 @@ struct cli_option {
 struct strings cli_parse(int argc, char **argv, const char *usage,
 			 const struct cli_option *options);
 void cli_usage_error(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
+/* Trims a name that the user gave, in place, and respells "p[0]" as "p_0". */
+char *cli_signal_name(char *text);
 
 /* A line on stderr, after the program's name. */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -106,6 +108,8 @@ bool cli_interrupted(void);
 
 /* For the libraries' long calls: draws their progress, prints their notes, and cancels on Ctrl-C. */
 extern const struct hrpinn_progress cli_reporter;
+/* The same without drawing. */
+extern const struct hrpinn_progress cli_silent;
 
 /*
  * Prints @report, an object, and drops the reference. As text it is a line for each

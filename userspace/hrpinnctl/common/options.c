@@ -195,3 +195,17 @@ struct strings cli_parse(int argc, char **argv, const char *usage, const struct 
 	check_words(usage, &parser.words);
 	return parser.words;
 }
+
+char *cli_signal_name(char *text)
+{
+	char *end = text;
+
+	for (const char *c = text; *c; c++) {
+		if (*c == '[')
+			*end++ = '_';
+		else if (*c != ']' && *c != ' ')
+			*end++ = *c;
+	}
+	*end = 0;
+	return text;
+}

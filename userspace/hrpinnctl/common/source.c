@@ -40,9 +40,8 @@ static void parse_settings(struct settings *settings, const struct strings *list
 
 		if (!equals || !parse_number(equals + 1, &settings->value[settings->count]))
 			cli_usage_error("--set: found \"%s\", expected NAME=NUMBER", item);
-		item += strspn(item, " ");
-		item[strcspn(item, " =")] = 0;
-		if (name_index(item, settings->name) >= 0)
+		*equals = 0;
+		if (name_index(cli_signal_name(item), settings->name) >= 0)
 			cli_usage_error("--set: found %s twice", item);
 		settings->name[settings->count] = item;
 	}
@@ -110,4 +109,11 @@ int source_need_states(const struct hrpinn_runner *runner)
 	return fail(EINVAL,
 		    "%s is a bare network, with no plant to step; \"hrpinnctl eval\" evaluates it",
 		    hrpinn_runner_origin(runner));
+}
+
+void source_note_range(const struct hrpinn_runner *runner)
+{
+	cli_note(
+		"%s: the network left the range that it was trained on, which \"hrpinnctl info\" shows",
+		hrpinn_runner_origin(runner));
 }

@@ -23,13 +23,13 @@ struct source_options {
 #define OPT_ENGINE(options)                                               \
 	OPT_CHOICE("backend", &(options)->runner.backend, source_engines, \
 		   "where to compute (default: kernel)")
-#define OPT_COMPILE(options)                                                             \
-	OPT_FLAG("layers", &(options)->runner.compile.layers_only,                       \
-		 "never replace a network of few inputs by a table"),                    \
-		OPT_INTEGER("budget", &(options)->runner.compile.budget, "BYTES", 1,     \
-			    HRPINN_MAX_PROGRAM_SIZE,                                     \
+#define OPT_COMPILE(options)                                                         \
+	OPT_FLAG("layers", &(options)->runner.compile.layers_only,                   \
+		 "never replace a network of few inputs by a table"),                \
+		OPT_INTEGER("budget", &(options)->runner.compile.budget, "BYTES", 1, \
+			    HRPINN_MAX_PROGRAM_SIZE,                                 \
 			    "most memory for such a table (default: 524288)")
-#define OPT_SET(options)                                  \
+#define OPT_SET(options)                                 \
 	OPT_STRINGS("set", &(options)->settings, "LIST", \
 		    "give parameters other values: mass=0.9,drag=0.1; may be repeated")
 
@@ -43,6 +43,8 @@ struct hrpinn_runner *source_create(const struct hrpinn_model *model,
 
 /* Fails for a bare network, which has nothing to step. */
 int source_need_states(const struct hrpinn_runner *runner);
+/* Says on stderr that a run left the range that the network was trained on. */
+void source_note_range(const struct hrpinn_runner *runner);
 
 static inline void close_runner_indirect(struct hrpinn_runner **runner)
 {

@@ -177,6 +177,9 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 struct hrpinn_runner *hrpinn_runner_adopt(struct hrpinn *program, const char *origin);
 void hrpinn_runner_close(struct hrpinn_runner *runner);
 
+/* Writes the runner's program, as hrpinn_open_file() reads it. */
+int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path);
+
 /* Whether this process may open the kernel's device. If not, errno says why. */
 bool hrpinn_kernel_available(void);
 
@@ -219,6 +222,7 @@ int hrpinn_runner_start(const struct hrpinn_runner *runner, double *state);
 /*
  * Fails with -EDOM if the step is too long for the plant at this point, and names a number of
  * substeps that works. A program that was compiled earlier has no equations, and passes.
+ * NULL stands for the declared start, or for inputs of zero.
  */
 int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
 			     const double *inputs);
@@ -267,13 +271,11 @@ int hrpinn_runner_rollout(struct hrpinn_runner *runner, const struct hrpinn_traj
  * those of the one before; there is no sink. A fault ends only its own trajectory, and shows
  * in its entry of @outcomes. @finals receives the last state of each, unless it is NULL.
  */
-int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run, uint64_t count,
-			double *finals, struct hrpinn_outcome *outcomes,
+int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
+			uint64_t count, double *finals, struct hrpinn_outcome *outcomes,
 			const struct hrpinn_progress *progress);
 
 /* Verification */
-
-#define HRPINN_VERIFY_MAX_STEPS 1000000
 
 struct hrpinn_verify_options {
 	const double *state; /* NaN as for hrpinn_runner_start(); NULL for one away from rest */
@@ -318,7 +320,8 @@ struct hrpinn_verification {
  */
 int hrpinn_runner_verify(const struct hrpinn_runner *runner,
 			 const struct hrpinn_verify_options *options,
-			 const struct hrpinn_progress *progress, struct hrpinn_verification *verdict);
+			 const struct hrpinn_progress *progress,
+			 struct hrpinn_verification *verdict);
 
 #ifdef __cplusplus
 }

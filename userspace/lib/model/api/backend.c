@@ -110,11 +110,11 @@ int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double
 {
 	double *row __autofree = NEW(double, runner_row_width(runner));
 	struct hrpinn_trajectory run = { .state = state,
-				  .steps = 1,
-				  .inputs = inputs,
-				  .input_rows = 1,
-				  .every = 1,
-				  .rows = row };
+					 .steps = 1,
+					 .inputs = inputs,
+					 .input_rows = 1,
+					 .every = 1,
+					 .rows = row };
 	struct hrpinn_result result;
 	int ret = backend_rollout(runner, &run, &result);
 

@@ -2,7 +2,9 @@
 /* Compiles a model, and writes it in each format that can be exported. */
 #include <string.h>
 
+#include "support/output.h"
 #include "model/api/runner.h"
+#include "runtime/handle.h"
 
 int model_compile(const struct hrpinn_model *model, const struct hrpinn_compile_options *options,
 		  struct program *program)
@@ -29,6 +31,7 @@ int model_compile(const struct hrpinn_model *model, const struct hrpinn_compile_
 void *hrpinn_model_compile(const struct hrpinn_model *model,
 			   const struct hrpinn_compile_options *options, size_t *size)
 {
+	LIBRARY_ENTRY(NULL);
 	struct program program;
 
 	if (model_compile(model, options, &program))
@@ -68,13 +71,15 @@ static int write_plant(const struct hrpinn_model *model, const char *path,
 
 static const struct exporter {
 	const char *name, *extension;
+	enum output_kind kind;
+	bool compiles;
 	int (*write)(const struct hrpinn_model *model, const char *path,
 		     const struct hrpinn_compile_options *options);
 } exporters[] = {
-	{ "khrp", ".khrp", write_khrp },
-	{ "native", ".safetensors", write_native },
-	{ "program", ".program", write_program },
-	{ "plant", ".plant", write_plant },
+	{ "khrp", ".khrp", OUTPUT_MODEL, false, write_khrp },
+	{ "native", ".safetensors", OUTPUT_MODEL, false, write_native },
+	{ "program", ".program", OUTPUT_PROGRAM, true, write_program },
+	{ "plant", ".plant", OUTPUT_DESCRIPTION, false, write_plant },
 };
 
 const char *hrpinn_export_format(unsigned int index, const char **extension)
@@ -86,9 +91,20 @@ const char *hrpinn_export_format(unsigned int index, const char **extension)
 	return exporters[index].name;
 }
 
+static int export_as(const struct exporter *exporter, const struct hrpinn_model *model,
+		     const char *path, const struct hrpinn_compile_options *options)
+{
+	if (!exporter->compiles && options && (options->layers_only || options->budget))
+		return fail(EINVAL,
+			    "the format %s is not compiled, so it takes no layers or budget",
+			    exporter->name);
+	return output_guard(path, exporter->kind) ?: exporter->write(model, path, options);
+}
+
 int hrpinn_model_export(const struct hrpinn_model *model, const char *path, const char *format,
 			const struct hrpinn_compile_options *options)
 {
+	LIBRARY_ENTRY(-ENOMEM);
 	const char *wanted = format ?: strrchr(path, '.') ?: "";
 	char known[128], *end = known;
 
@@ -96,7 +112,7 @@ int hrpinn_model_export(const struct hrpinn_model *model, const char *path, cons
 		const char *word = format ? e->name : e->extension;
 
 		if (!strcasecmp(wanted, word))
-			return e->write(model, path, options);
+			return export_as(e, model, path, options);
 		end = stpcpy(stpcpy(end, e > exporters ? ", " : ""), word);
 	}
 	return fail(EINVAL, "cannot write %s: found the %s \"%s\", expected one of %s", path,
@@ -106,4 +122,21 @@ int hrpinn_model_export(const struct hrpinn_model *model, const char *path, cons
 int hrpinn_model_save(const struct hrpinn_model *model, const char *path)
 {
 	return hrpinn_model_export(model, path, model_path_is_khrp(path) ? "khrp" : "native", NULL);
+}
+
+int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
+{
+	LIBRARY_ENTRY(-ENOMEM);
+	struct hrpinn_runner *copy __close_runner = NULL;
+	int ret = output_guard(path, OUTPUT_PROGRAM);
+
+	if (ret)
+		return ret;
+	/* A handle of the kernel backend has only the start of its image. */
+	if (runner->options.backend != HRPINN_RUN_USER) {
+		runner = copy = hrpinn_runner_reopen(runner, HRPINN_RUN_USER);
+		if (!copy)
+			return -errno;
+	}
+	return file_write(path, runner->handle->header, runner->info.size);
 }

@@ -7,11 +7,13 @@
 
 struct hrpinn_model *hrpinn_model_read(const char *path)
 {
+	LIBRARY_ENTRY(NULL);
 	return model_wrap(model_read(path), path);
 }
 
 struct hrpinn_model *hrpinn_model_parse(const void *data, size_t size, const char *origin)
 {
+	LIBRARY_ENTRY(NULL);
 	char *terminated __autofree = NULL;
 
 	origin = origin ?: "the description";
@@ -28,6 +30,7 @@ struct hrpinn_model *hrpinn_model_parse(const void *data, size_t size, const cha
 
 struct hrpinn_model *hrpinn_model_copy(const struct hrpinn_model *model)
 {
+	LIBRARY_ENTRY(NULL);
 	return model_wrap(model_copy(model->model), model->origin);
 }
 
@@ -146,6 +149,7 @@ static struct hrpinn_variable describe(const struct model *model, enum hrpinn_va
 struct hrpinn_variable *hrpinn_model_variables(const struct hrpinn_model *model,
 					       enum hrpinn_variable_kind kind, uint32_t *count)
 {
+	LIBRARY_ENTRY(NULL);
 	struct hrpinn_variable *variables;
 
 	if (!model->model->plant && kind == HRPINN_INPUTS)
@@ -185,6 +189,7 @@ static int find_parameter(const struct hrpinn_model *model, const char *name)
 
 int hrpinn_model_set(struct hrpinn_model *model, const char *name, double value)
 {
+	LIBRARY_ENTRY(-ENOMEM);
 	int i = find_parameter(model, name);
 	struct hrpinn_variable parameter;
 
@@ -215,5 +220,6 @@ int hrpinn_model_set_substeps(struct hrpinn_model *model, uint32_t substeps)
 
 char *hrpinn_model_description(const struct hrpinn_model *model)
 {
+	LIBRARY_ENTRY(NULL);
 	return model_need_plant(model) ? NULL : plant_text(model->model->plant);
 }

@@ -15,8 +15,9 @@ static uint64_t chunk_steps(const struct hrpinn_runner *runner)
 	return runner->handle ? CHUNK_CYCLES / (runner->info.cost + 1) : REFERENCE_CHUNK;
 }
 
-struct hrpinn_trajectory run_slice(const struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
-			    uint64_t step, uint64_t steps)
+struct hrpinn_trajectory run_slice(const struct hrpinn_runner *runner,
+				   const struct hrpinn_trajectory *run, uint64_t step,
+				   uint64_t steps)
 {
 	struct hrpinn_trajectory slice = *run;
 
@@ -32,8 +33,8 @@ struct hrpinn_trajectory run_slice(const struct hrpinn_runner *runner, const str
 
 /* Each call counts steps between rows afresh, so a chunk starts at a row or ends at the next. */
 static struct hrpinn_trajectory next_chunk(const struct hrpinn_runner *runner,
-				    const struct hrpinn_trajectory *run, const struct hrpinn_result *total,
-				    uint64_t most)
+					   const struct hrpinn_trajectory *run,
+					   const struct hrpinn_result *total, uint64_t most)
 {
 	uint64_t steps = MIN(most, run->steps - total->steps), every = run->every;
 	uint64_t to_row = every ? every - total->steps % every : UINT64_MAX;
@@ -129,6 +130,7 @@ static int roll_out(struct hrpinn_runner *runner, const struct hrpinn_trajectory
 int hrpinn_runner_rollout(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
 			  const struct hrpinn_progress *progress, struct hrpinn_result *result)
 {
+	LIBRARY_ENTRY(-ENOMEM);
 	struct hrpinn_result unwanted, *total = result ?: &unwanted;
 
 	*total = (struct hrpinn_result){};
@@ -156,11 +158,13 @@ static int roll_out_member(struct hrpinn_runner *runner, const struct hrpinn_tra
 	return 0;
 }
 
-int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run, uint64_t count,
-			double *finals, struct hrpinn_outcome *outcomes,
+int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
+			uint64_t count, double *finals, struct hrpinn_outcome *outcomes,
 			const struct hrpinn_progress *progress)
 {
-	uint64_t rows = (run->every ? run->steps / run->every : 0) + (run->flags & HRPINN_FIRST_ROW);
+	LIBRARY_ENTRY(-ENOMEM);
+	uint64_t rows = (run->every ? run->steps / run->every : 0) +
+			(run->flags & HRPINN_FIRST_ROW);
 	uint64_t group = runner->handle ? chunk_steps(runner) / MAX(run->steps, 1) : 0;
 	int ret = check_run(runner, run);
 
@@ -175,7 +179,8 @@ int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajec
 			part.inputs += done * run->input_rows * runner->info.inputs;
 		if (rows)
 			part.rows += done * rows * runner_row_width(runner);
-		ret = size ? backend_batch(runner, &part, size, final, outcomes + done) : -EOPNOTSUPP;
+		ret = size ? backend_batch(runner, &part, size, final, outcomes + done) :
+			     -EOPNOTSUPP;
 		if (ret == -EOPNOTSUPP) {
 			size = 1;
 			ret = roll_out_member(runner, &part, final, outcomes + done, progress);

@@ -162,11 +162,13 @@ struct hrpinn_runner *runner_take_model(struct hrpinn_model *model,
 struct hrpinn_runner *hrpinn_runner_create(const struct hrpinn_model *model,
 					   const struct hrpinn_runner_options *options)
 {
+	LIBRARY_ENTRY(NULL);
 	return runner_take_model(hrpinn_model_copy(model), options);
 }
 
 struct hrpinn_runner *hrpinn_runner_adopt(struct hrpinn *program, const char *origin)
 {
+	LIBRARY_ENTRY(NULL);
 	struct hrpinn_runner *runner;
 
 	if (!program)
@@ -245,6 +247,7 @@ static int attach_compiled(struct hrpinn_runner *runner)
 struct hrpinn_runner *hrpinn_runner_open(const char *source,
 					 const struct hrpinn_runner_options *options)
 {
+	LIBRARY_ENTRY(NULL);
 	struct hrpinn_runner *runner;
 
 	if (!is_name(source) && !is_program_file(source))
@@ -256,6 +259,7 @@ struct hrpinn_runner *hrpinn_runner_open(const char *source,
 struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 					   enum hrpinn_runner_backend backend)
 {
+	LIBRARY_ENTRY(NULL);
 	struct hrpinn_runner *copy = runner_new(runner->origin, &runner->options);
 	const struct hrpinn_header *image = runner->program.image;
 
@@ -273,6 +277,7 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 struct hrpinn_variable *hrpinn_runner_parameters(const struct hrpinn_runner *runner,
 						 uint32_t *count)
 {
+	LIBRARY_ENTRY(NULL);
 	if (runner->model)
 		return hrpinn_model_variables(runner->model, HRPINN_PARAMETERS, count);
 	*count = 0;
@@ -287,6 +292,7 @@ int hrpinn_runner_reset(struct hrpinn_runner *)
 int hrpinn_runner_set(struct hrpinn_runner *runner, const char *const *names, const double *values,
 		      unsigned int count)
 {
+	LIBRARY_ENTRY(-ENOMEM);
 	struct hrpinn_runner *changed, old;
 	struct hrpinn_model *model;
 

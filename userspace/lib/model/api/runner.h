@@ -3,6 +3,7 @@
 #ifndef HRPINN_API_RUNNER_H
 #define HRPINN_API_RUNNER_H
 
+#include "support/entry.h"
 #include "model/compile/compile.h"
 #include "model/public.h"
 
@@ -63,7 +64,8 @@ int backend_batch(struct hrpinn_runner *runner, const struct hrpinn_trajectory *
 		  double *finals, struct hrpinn_outcome *outcomes);
 
 /* rollout.c: the part of @run that begins at @step and takes @steps, with the same rows. */
-struct hrpinn_trajectory run_slice(const struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
-			    uint64_t step, uint64_t steps);
+struct hrpinn_trajectory run_slice(const struct hrpinn_runner *runner,
+				   const struct hrpinn_trajectory *run, uint64_t step,
+				   uint64_t steps);
 
 #endif /* HRPINN_API_RUNNER_H */

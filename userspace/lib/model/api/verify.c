@@ -13,6 +13,7 @@
 #include "model/api/runner.h"
 
 #define DEFAULT_STEPS 1000
+#define MAX_INVENTED_STEPS 1000000
 #define TOLERANCE 1e-4 /* of an output's size, or of a state's change in a step */
 #define DOUBLE_ROUNDING 1e-6 /* of a plant's state or input */
 #define FLOAT_ROUNDING 2.4e-7 /* of a bare network's input: two units in the last place */
@@ -91,8 +92,8 @@ static int walk_step(struct walk *walk, const struct hrpinn_trajectory *whole, u
 static int step_both(const struct check *check, struct walk *a, struct walk *b, uint64_t k)
 {
 	return progress_report(check->progress, (double)k / (double)check->run.steps, "comparing") ?:
-	       walk_step(a, &check->run, k, NULL) ?:
-						    walk_step(b, &check->run, k, NULL);
+		       walk_step(a, &check->run, k, NULL) ?:
+							    walk_step(b, &check->run, k, NULL);
 }
 
 /* The first reason stands. */
@@ -142,7 +143,8 @@ static int compare_kernel(struct check *check)
 {
 	struct hrpinn_runner *kernel __close_runner =
 		hrpinn_runner_reopen(check->engine, HRPINN_RUN_KERNEL);
-	size_t size = (check->engine->info.states + runner_row_width(check->engine)) * sizeof(double);
+	size_t size = (check->engine->info.states + runner_row_width(check->engine)) *
+		      sizeof(double);
 	struct walk a __release_walk = {}, b __release_walk = {};
 	bool same = true;
 
@@ -358,7 +360,9 @@ static int free_run_gap(const struct check *check, struct hrpinn_runner *first,
 	double longest = 0;
 
 	for (uint32_t i = 0; i < states; i++)
-		spread[i] = (struct spread){ { a.state[i], a.state[i] }, { a.state[i], a.state[i] }, 0 };
+		spread[i] = (struct spread){ { a.state[i], a.state[i] },
+					     { a.state[i], a.state[i] },
+					     0 };
 	for (uint64_t k = 0; k < steps; k++) {
 		int ret = step_both(check, &a, &b, k);
 
@@ -461,9 +465,9 @@ static int compare(struct check *check)
 	if (ret)
 		return ret;
 	if (check->reference)
-		return compare_steps(check) ?:
-		       check->engine->info.states ? compare_free_runs(check) :
-						    0;
+		return compare_steps(check)		  ?:
+			       check->engine->info.states ? compare_free_runs(check) :
+							    0;
 	if (!hrpinn_kernel_available())
 		return fail(ENODEV,
 			    "%s: nothing to compare with: neither the model's file nor the kernel",
@@ -475,8 +479,10 @@ static int compare(struct check *check)
 
 int hrpinn_runner_verify(const struct hrpinn_runner *runner,
 			 const struct hrpinn_verify_options *options,
-			 const struct hrpinn_progress *progress, struct hrpinn_verification *verdict)
+			 const struct hrpinn_progress *progress,
+			 struct hrpinn_verification *verdict)
 {
+	LIBRARY_ENTRY(-ENOMEM);
 	struct hrpinn_verify_options chosen = options ? *options : (typeof(chosen)){};
 	struct hrpinn_runner *engine __close_runner = hrpinn_runner_reopen(runner, HRPINN_RUN_USER);
 	struct hrpinn_runner *reference __close_runner = NULL;
@@ -489,9 +495,9 @@ int hrpinn_runner_verify(const struct hrpinn_runner *runner,
 	if (runner->model)
 		check.reference = reference = hrpinn_runner_reopen(runner, HRPINN_RUN_REFERENCE);
 	chosen.steps = chosen.steps ?: DEFAULT_STEPS;
-	if (chosen.steps > HRPINN_VERIFY_MAX_STEPS)
-		return fail(EINVAL, "expected at most %d steps to compare", HRPINN_VERIFY_MAX_STEPS);
 	if (!chosen.inputs || !chosen.input_rows) {
+		if (chosen.steps > MAX_INVENTED_STEPS)
+			return fail(EINVAL, "expected at most %d steps", MAX_INVENTED_STEPS);
 		chosen.input_rows = chosen.steps + 1;
 		chosen.inputs = sines = invent_inputs(engine, chosen.input_rows);
 	}
@@ -500,9 +506,8 @@ int hrpinn_runner_verify(const struct hrpinn_runner *runner,
 	else
 		hrpinn_runner_typical_state(engine, state);
 	check.run = (struct hrpinn_trajectory){ .state = state,
-					 .steps = chosen.steps,
-					 .inputs = chosen.inputs,
-					 .input_rows = chosen.input_rows };
-	return hrpinn_runner_start(engine, state) ?:
-		       compare(&check);
+						.steps = chosen.steps,
+						.inputs = chosen.inputs,
+						.input_rows = chosen.input_rows };
+	return hrpinn_runner_start(engine, state) ?: compare(&check);
 }

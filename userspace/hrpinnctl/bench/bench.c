@@ -5,7 +5,7 @@
 
 #include "support/host/host.h"
 #include "hrpinnctl/histogram.h"
-#include "hrpinnctl/workload.h"
+#include "hrpinnctl/bench/workload.h"
 #include "uapi/hrpinn.h"
 
 #define CLOCK_READINGS 2001
@@ -17,7 +17,7 @@ struct entry {
 };
 
 struct bench {
-	struct runner_options how;
+	struct source_options how;
 	unsigned int backends, modes; /* a bit for each */
 	const char *state;
 	long warm_up, calls, rounds, cpu;
@@ -46,32 +46,37 @@ static unsigned int choices_of(const char *option, const char *text, const char 
 	return chosen;
 }
 
-static bool applies(const struct runner *whole, enum workload_mode mode)
+static bool applies(const struct hrpinn_runner *whole, enum workload_mode mode)
 {
+	bool has_plant = hrpinn_runner_info(whole)->step;
+	struct hrpinn_model_info model = {};
+
+	if (hrpinn_runner_model(whole))
+		hrpinn_model_info(hrpinn_runner_model(whole), &model);
 	if (mode == WORKLOAD_RESIDUAL)
-		return !whole->info.states || (whole->model && whole->model->net);
-	return mode == WORKLOAD_CALL || whole->info.states;
+		return !has_plant || model.has_network;
+	return mode == WORKLOAD_CALL || has_plant;
 }
 
-static int add_mode(struct bench *bench, const struct runner *whole, enum workload_mode mode)
+static int add_mode(struct bench *bench, const struct hrpinn_runner *whole, enum workload_mode mode)
 {
-	struct runner *network __autoclose = NULL;
+	struct hrpinn_runner *network __autoclose = NULL;
 
-	if (mode == WORKLOAD_RESIDUAL && whole->info.states) {
-		struct runner_options how = whole->options;
+	if (mode == WORKLOAD_RESIDUAL && hrpinn_runner_info(whole)->step) {
+		struct hrpinn_runner_options how = bench->how.runner;
 
-		how.target = COMPILE_NETWORK;
-		network = runner_create(model_copy(whole->model), whole->source, &how);
+		how.compile.target = HRPINN_TARGET_NETWORK;
+		network = hrpinn_runner_create(hrpinn_runner_model(whole), &how);
 		if (!network)
 			return -EINVAL;
 	}
-	for (int backend = 0; backend_names[backend]; backend++) {
-		struct runner *runner;
+	for (int backend = 0; source_backends[backend]; backend++) {
+		struct hrpinn_runner *runner;
 		struct entry *entry;
 
 		if (!(bench->backends & 1U << backend))
 			continue;
-		runner = runner_reopen(network ?: whole, backend);
+		runner = hrpinn_runner_reopen(network ?: whole, backend);
 		if (!runner)
 			return -EINVAL;
 		entry = APPEND(bench->entry, bench->entries);
@@ -83,7 +88,7 @@ static int add_mode(struct bench *bench, const struct runner *whole, enum worklo
 
 static int add_model(struct bench *bench, const char *source)
 {
-	struct runner *whole __autoclose = runner_open(source, &bench->how);
+	struct hrpinn_runner *whole __autoclose = source_open(source, &bench->how);
 	size_t before = bench->entries;
 	int ret = whole ? 0 : -EINVAL;
 
@@ -101,9 +106,9 @@ static int add_model(struct bench *bench, const char *source)
 /* The caller frees it. */
 static char *title_of(const struct workload *workload)
 {
-	return xasprintf("%s, %s, %s", workload->runner->source,
+	return xasprintf("%s, %s, %s", hrpinn_runner_origin(workload->runner),
 			 workload_mode_names[workload->mode],
-			 backend_names[workload->runner->options.backend]);
+			 source_backends[hrpinn_runner_backend(workload->runner)]);
 }
 
 /* One workload's failure costs only its own row. */
@@ -139,7 +144,8 @@ static int measure(struct bench *bench)
 		bench->low_hz = round > 1 ? bench->low_hz : NAN;
 		bench->high_hz = round > 1 ? bench->high_hz : NAN;
 		for (struct entry *e = bench->entry; e < bench->entry + bench->entries; e++) {
-			cli_progress(done++ / total, "%s", e->workload.runner->source);
+			cli_progress(done++ / total, "%s",
+				     hrpinn_runner_origin(e->workload.runner));
 			run_entry(bench, e, round ? bench->calls : bench->warm_up);
 			if (!round)
 				e->workload.samples = 0;
@@ -196,7 +202,7 @@ static json_t *quantile_of(const struct workload *workload, double q)
 
 static json_t *describe_workload(const struct bench *bench, struct workload *workload)
 {
-	const struct runner *runner = workload->runner;
+	const struct hrpinn_runner *runner = workload->runner;
 	unsigned int size = workload_sample_size(workload);
 	double cycles = workload_cycles(workload);
 	struct histogram histogram = {};
@@ -204,8 +210,9 @@ static json_t *describe_workload(const struct bench *bench, struct workload *wor
 
 	sort_doubles(workload->sample, workload->samples);
 	row = json_pack("{so, ss, ss, sI, si, so, so, so, so, so}", "model",
-			report_text(runner->source), "mode", workload_mode_names[workload->mode],
-			"backend", backend_names[runner->options.backend], "samples",
+			report_text(hrpinn_runner_origin(runner)), "mode",
+			workload_mode_names[workload->mode], "backend",
+			source_backends[hrpinn_runner_backend(runner)], "samples",
 			(json_int_t)workload->samples, "each_of", size, "median_ns",
 			quantile_of(workload, 0.5), "p99_ns", quantile_of(workload, 0.99),
 			"p99.9_ns", quantile_of(workload, 0.999), "max_ns",
@@ -258,15 +265,15 @@ static int run_pinned(struct bench *bench)
 
 static unsigned int default_backends(void)
 {
-	if (!runner_lacks_device())
-		return 1U << BACKEND_KERNEL | 1U << BACKEND_USER;
+	if (hrpinn_kernel_available())
+		return 1U << HRPINN_RUN_KERNEL | 1U << HRPINN_RUN_USER;
 	cli_note("the kernel backend is left out: cannot open " HRPINN_DEVICE ": %m");
-	return 1U << BACKEND_USER;
+	return 1U << HRPINN_RUN_USER;
 }
 
 static int bench(int argc, char **argv)
 {
-	struct bench bench = { .how.backend = BACKEND_USER,
+	struct bench bench = { .how.runner.backend = HRPINN_RUN_USER,
 			       .warm_up = 10000,
 			       .calls = 200000,
 			       .rounds = 3,
@@ -302,7 +309,7 @@ static int bench(int argc, char **argv)
 		cli_usage_error("--calls times --rounds is %ld, expected at most %d",
 				bench.calls * bench.rounds, MAX_CALLS);
 	bench.modes = choices_of("--mode", modes, workload_mode_names) ?: ~0U;
-	bench.backends = choices_of("--backend", backends, backend_names) ?: default_backends();
+	bench.backends = choices_of("--backend", backends, source_backends) ?: default_backends();
 	bench.cpu = host_pin((int)bench.cpu);
 	if (bench.cpu < 0)
 		return (int)bench.cpu;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "support/host/host.h"
-#include "hrpinnctl/scenario.h"
-#include "hrpinnctl/workload.h"
+#include "hrpinnctl/common/scenario.h"
+#include "hrpinnctl/bench/workload.h"
 
 #define FNV_BASIS 0x811c9dc5
 #define FNV_PRIME 0x01000193
@@ -13,15 +13,16 @@ const char *const workload_mode_names[] = { "residual", "step", "closed-loop", "
 
 static void draw_points(struct workload *workload)
 {
-	unsigned int states = workload->runner->info.states, inputs = workload->runner->info.inputs;
+	unsigned int states = hrpinn_runner_info(workload->runner)->states,
+		     inputs = hrpinn_runner_info(workload->runner)->inputs;
 	struct rng rng = rng_seed(1, 0);
 
 	for (unsigned int i = 0; i < states + inputs; i++) {
 		double low, high;
 
-		runner_typical_range(workload->runner, i, &low, &high);
+		hrpinn_runner_typical_range(workload->runner, i, &low, &high);
 		for (size_t point = 0; point < WORKLOAD_POINTS; point++) {
-			float value = (float)rng_uniform(&rng, low, high);
+			double value = rng_uniform(&rng, low, high);
 
 			if (i < states)
 				workload->states[point * states + i] = value;
@@ -31,19 +32,20 @@ static void draw_points(struct workload *workload)
 	}
 }
 
-void workload_init(struct workload *workload, struct runner *runner, enum workload_mode mode,
+void workload_init(struct workload *workload, struct hrpinn_runner *runner, enum workload_mode mode,
 		   const char *state)
 {
-	const struct hrpinn_info *info = &runner->info;
+	const struct hrpinn_info *info = hrpinn_runner_info(runner);
 	size_t points = WORKLOAD_POINTS;
 
 	*workload = (struct workload){
 		.runner = runner,
 		.mode = mode,
+		.start = NEW(double, info->states),
 		.states = NEW(double, points * info->states),
 		.next_states = NEW(double, points * info->states),
-		.inputs = NEW(float, points * info->inputs),
-		.outputs = NEW(float, points * info->outputs),
+		.inputs = NEW(double, points * info->inputs),
+		.outputs = NEW(double, points * info->outputs),
 	};
 	draw_points(workload);
 	if (mode == WORKLOAD_CLOSED_LOOP)
@@ -52,7 +54,8 @@ void workload_init(struct workload *workload, struct runner *runner, enum worklo
 
 void workload_release(struct workload *workload)
 {
-	runner_close(workload->runner);
+	hrpinn_runner_close(workload->runner);
+	free(workload->start);
 	free(workload->states);
 	free(workload->next_states);
 	free(workload->inputs);
@@ -68,7 +71,7 @@ unsigned int workload_sample_size(const struct workload *workload)
 static int roll_out(struct workload *workload, uint32_t flags, struct hrpinn_result *result)
 {
 	bool closed = workload->mode == WORKLOAD_CLOSED_LOOP;
-	const struct hrpinn_rollout rollout = {
+	const struct hrpinn_trajectory rollout = {
 		.state = workload->next_states,
 		.steps = closed ? WORKLOAD_POINTS : WORKLOAD_POINTS - 1,
 		.inputs = workload->inputs,
@@ -78,19 +81,21 @@ static int roll_out(struct workload *workload, uint32_t flags, struct hrpinn_res
 		.flags = closed ? flags : HRPINN_FIRST_ROW,
 	};
 
-	memcpy(rollout.state, workload->start, workload->runner->info.states * sizeof(double));
-	return runner_rollout(workload->runner, &rollout, result);
+	memcpy(rollout.state, workload->start,
+	       hrpinn_runner_info(workload->runner)->states * sizeof(double));
+	return hrpinn_runner_rollout(workload->runner, &rollout, &cli_silent, result);
 }
 
 static int step_each(struct workload *workload, size_t first, size_t count)
 {
-	const struct hrpinn_info *info = &workload->runner->info;
+	const struct hrpinn_info *info = hrpinn_runner_info(workload->runner);
 	int ret = 0;
 
-	for (size_t point = first; point < first + count && !ret; point++)
-		ret = runner_step(workload->runner, workload->next_states + point * info->states,
-				  workload->inputs + point * info->inputs,
-				  workload->outputs + point * info->outputs);
+	for (size_t point = first; point < first + count && !ret && !cli_interrupted(); point++)
+		ret = hrpinn_runner_step(workload->runner,
+					 workload->next_states + point * info->states,
+					 workload->inputs + point * info->inputs,
+					 workload->outputs + point * info->outputs);
 	return ret;
 }
 
@@ -104,10 +109,10 @@ static uint32_t hash(uint32_t sum, const void *data, size_t size)
 int workload_pass(struct workload *workload)
 {
 	bool by_steps = workload->mode == WORKLOAD_STEP || workload->mode == WORKLOAD_CALL;
-	const struct hrpinn_info *info = &workload->runner->info;
+	const struct hrpinn_info *info = hrpinn_runner_info(workload->runner);
 	size_t state_bytes = sizeof(double) * WORKLOAD_POINTS * info->states;
 	size_t size = workload_sample_size(workload);
-	struct hrpinn_result result;
+	struct hrpinn_result result = {};
 	uint32_t checksum;
 
 	memcpy(workload->next_states, workload->states, state_bytes);
@@ -126,7 +131,7 @@ int workload_pass(struct workload *workload)
 	}
 
 	checksum = hash(hash(FNV_BASIS, workload->next_states, state_bytes), workload->outputs,
-			sizeof(float) * WORKLOAD_POINTS * info->outputs);
+			sizeof(double) * WORKLOAD_POINTS * info->outputs);
 	if (workload->passes++ && checksum != workload->checksum)
 		return fail(EIO, "two passes over the same points gave different results");
 	workload->checksum = checksum;
@@ -138,7 +143,7 @@ double workload_cycles(struct workload *workload)
 	struct hrpinn_result result;
 
 	if (workload->mode != WORKLOAD_CLOSED_LOOP ||
-	    workload->runner->options.backend != BACKEND_KERNEL ||
+	    hrpinn_runner_backend(workload->runner) != HRPINN_RUN_KERNEL ||
 	    roll_out(workload, HRPINN_COUNT_CYCLES, &result) || !result.counted)
 		return NAN;
 	return (double)result.cycles / WORKLOAD_POINTS;

@@ -3,7 +3,7 @@
 #ifndef HRPINN_WORKLOAD_H
 #define HRPINN_WORKLOAD_H
 
-#include "hrpinnctl/runner.h"
+#include "hrpinnctl/common/source.h"
 
 #define WORKLOAD_POINTS 1024
 
@@ -19,11 +19,11 @@ enum workload_mode {
 extern const char *const workload_mode_names[];
 
 struct workload {
-	struct runner *runner;
+	struct hrpinn_runner *runner;
 	enum workload_mode mode;
-	double start[HRPINN_MAX_STATES]; /* of the closed loop */
+	double *start; /* of the closed loop */
 	double *states, *next_states; /* a row for each point, as are the next two */
-	float *inputs, *outputs;
+	double *inputs, *outputs;
 	uint32_t checksum; /* of a pass's results */
 	uint64_t passes;
 	double *sample; /* nanoseconds for workload_sample_size() evaluations */
@@ -31,7 +31,7 @@ struct workload {
 };
 
 /* Takes over @runner. @state, as in --state, may be NULL. */
-void workload_init(struct workload *workload, struct runner *runner, enum workload_mode mode,
+void workload_init(struct workload *workload, struct hrpinn_runner *runner, enum workload_mode mode,
 		   const char *state);
 void workload_release(struct workload *workload);
 
