@@ -22,6 +22,8 @@ static_assert(sizeof(struct hrpinn_ioc_step) == 32);
 static_assert(sizeof(struct hrpinn_ioc_rollout) == 152);
 static_assert(sizeof(struct hrpinn_ioc_outcome) == 24);
 static_assert(sizeof(struct hrpinn_ioc_batch) == 176);
+static_assert(sizeof(struct hrpinn_setting) == 16);
+static_assert(sizeof(struct hrpinn_ioc_tune) == 16);
 
 static void workspace_destroy(struct hrpinn_workspace *space)
 {
@@ -35,15 +37,23 @@ static void workspace_destroy(struct hrpinn_workspace *space)
 static struct hrpinn_workspace *workspace_create(struct hrpinn_program *program)
 {
 	struct hrpinn_runner *runner = hrpinn_runner_create(program);
+	const struct hrpinn_header *header = program->header;
+	size_t inputs =
+		max_t(size_t, HRPINN_BUFFER_INPUT_BYTES, 2 * header->inputs * sizeof(double));
+	size_t rows = HRPINN_BUFFER_ROW_BYTES + hrpinn_row_width(header) * sizeof(double);
 	struct hrpinn_workspace *space;
 
 	if (IS_ERR(runner))
 		return ERR_CAST(runner);
-	space = hrpinn_alloc(sizeof(*space));
-	if (IS_ERR(space))
+	space = hrpinn_alloc(sizeof(*space) + inputs + rows);
+	if (IS_ERR(space)) {
 		hrpinn_runner_destroy(runner);
-	else
-		space->runner = runner;
+		return space;
+	}
+	space->runner = runner;
+	space->inputs = space->buffers;
+	space->input_bytes = inputs;
+	space->rows = space->inputs + inputs;
 	return space;
 }
 
@@ -73,9 +83,9 @@ static int get_name(struct hrpinn_ioc_name *name, const void __user *user, u32 a
 	return name->flags & ~allowed_flags || name->padding ? -EINVAL : 0;
 }
 
-static int ioctl_version(void __user *user)
+static int ioctl_version(void __user *user, u32 format)
 {
-	struct hrpinn_ioc_version version = { HRPINN_ABI_VERSION, HRPINN_PROGRAM_VERSION };
+	struct hrpinn_ioc_version version = { HRPINN_ABI_VERSION, format };
 
 	return copy_to_user(user, &version, sizeof(version)) ? -EFAULT : 0;
 }
@@ -153,6 +163,31 @@ static int ioctl_read(struct hrpinn_program *program, void __user *user)
 	return copy_to_user(u64_to_user_ptr(read.image), program->header, read.size) ? -EFAULT : 0;
 }
 
+static int ioctl_tune(struct hrpinn_workspace *space, void __user *user)
+{
+	struct hrpinn_setting *settings = space->rows;
+	struct hrpinn_ioc_tune tune;
+
+	if (copy_from_user(&tune, user, sizeof(tune)))
+		return -EFAULT;
+	if (tune.padding || tune.count > HRPINN_MAX_TUNABLES)
+		return -EINVAL;
+	if (copy_from_user(settings, u64_to_user_ptr(tune.settings),
+			   tune.count * sizeof(*settings)))
+		return -EFAULT;
+	if (hrpinn_settings_check(space->runner->program->header, settings, tune.count) <
+	    tune.count)
+		return -EDOM;
+	hrpinn_machine_tune(space->runner->machine, settings, tune.count);
+	return 0;
+}
+
+static int ioctl_reset(struct hrpinn_workspace *space)
+{
+	hrpinn_machine_reset(space->runner->machine);
+	return 0;
+}
+
 /* Trying first spares a single step the look for a reason to reschedule. */
 static __always_inline bool lock(struct hrpinn_file *file)
 {
@@ -168,6 +203,10 @@ static int ioctl_locked(struct hrpinn_file *file, unsigned int command, void __u
 		return space ? hrpinn_ioctl_rollout(space, user) : -EBADFD;
 	case HRPINN_IOC_BATCH:
 		return space ? hrpinn_ioctl_batch(space, user) : -EBADFD;
+	case HRPINN_IOC_TUNE:
+		return space ? ioctl_tune(space, user) : -EBADFD;
+	case HRPINN_IOC_RESET:
+		return space ? ioctl_reset(space) : -EBADFD;
 	case HRPINN_IOC_LOAD:
 		return space ? -EBUSY : ioctl_load(file, user);
 	default:
@@ -184,6 +223,8 @@ static noinline long ioctl_other(struct hrpinn_file *file, unsigned int command,
 	switch (command) {
 	case HRPINN_IOC_ROLLOUT:
 	case HRPINN_IOC_BATCH:
+	case HRPINN_IOC_TUNE:
+	case HRPINN_IOC_RESET:
 	case HRPINN_IOC_LOAD:
 	case HRPINN_IOC_OPEN:
 		if (!lock(file))
@@ -192,7 +233,9 @@ static noinline long ioctl_other(struct hrpinn_file *file, unsigned int command,
 		mutex_unlock(&file->lock);
 		return ret;
 	case HRPINN_IOC_VERSION:
-		return ioctl_version(user);
+		return ioctl_version(user, HRPINN_PROGRAM_VERSION);
+	case HRPINN_IOC_NEWEST:
+		return ioctl_version(user, HRPINN_PROGRAM_VERSION_2);
 	case HRPINN_IOC_UNLOAD:
 		return ioctl_unload(user);
 	case HRPINN_IOC_NEXT:
@@ -216,11 +259,16 @@ static long device_ioctl(struct file *filp, unsigned int command, unsigned long 
 	void __user *user = (void __user *)argument;
 	int ret;
 
-	if (command != HRPINN_IOC_STEP)
+	if (command != HRPINN_IOC_STEP && command != HRPINN_IOC_STEP_DOUBLE)
 		return ioctl_other(file, command, user);
 	if (!lock(file))
 		return -ERESTARTNOHAND;
-	ret = file->workspace ? hrpinn_ioctl_step(file->workspace, user) : -EBADFD;
+	if (unlikely(!file->workspace))
+		ret = -EBADFD;
+	else if (command == HRPINN_IOC_STEP)
+		ret = hrpinn_ioctl_step(file->workspace, user);
+	else
+		ret = hrpinn_ioctl_step_double(file->workspace, user);
 	mutex_unlock(&file->lock);
 	return ret;
 }

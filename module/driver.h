@@ -38,7 +38,8 @@ const struct hrpinn_header *hrpinn_model_header(const struct hrpinn_model *model
  * @model: the model, which serves one caller at a time
  * @state: a double for each state; replaced if the step succeeds
  * @inputs: a float for each input
- * @outputs: receives a float for each output, for the new state; may be NULL
+ * @outputs: receives a float for each output, for the new state or, under
+ *	HRPINN_PROGRAM_OUTPUTS_FIRST, for the old one; may be NULL
  *
  * Context: any but an NMI. Never sleeps. In a hard or soft interrupt it saves and
  * restores the registers of whatever was interrupted. An arm64 CPU with SVE or SME
@@ -48,5 +49,17 @@ const struct hrpinn_header *hrpinn_model_header(const struct hrpinn_model *model
  */
 int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *inputs,
 		      float *outputs);
+/* The same with inputs and outputs in double precision. */
+int hrpinn_model_step_double(struct hrpinn_model *model, double *state, const double *inputs,
+			     double *outputs);
+
+/*
+ * Starts a new trajectory: empties the delay lines, restores the hidden values and, unless @state
+ * is NULL, sets it to the declared starting values. Any context.
+ */
+void hrpinn_model_reset(struct hrpinn_model *model, double *state);
+
+/* Sets a tunable parameter. Any context. Gives 0, -ENOENT, or -EDOM outside its bounds. */
+int hrpinn_model_set(struct hrpinn_model *model, const char *name, const double *value);
 
 #endif /* HRPINN_DRIVER_H */

@@ -26,6 +26,11 @@ static const struct kernel_param_ops section_us_ops = {
 module_param_cb(section_us, &section_us_ops, &section_us, 0644);
 MODULE_PARM_DESC(section_us, "Longest stretch without preemption, 1 to 1000 us (default 50)");
 
+u64 hrpinn_section_limit_ns(void)
+{
+	return READ_ONCE(section_us) * NSEC_PER_USEC;
+}
+
 static u64 speed_of(u64 spent, u64 ns)
 {
 	return div64_u64(spent << SPEED_SHIFT, ns + TICK_NS);
@@ -51,7 +56,7 @@ static u64 misses_for(u32 budget, u64 spent, u64 misses)
  */
 static u64 fill_section(struct hrpinn_pace *pace, struct hrpinn_job *job, u64 start_ns)
 {
-	u64 target_ns = READ_ONCE(section_us) * NSEC_PER_USEC * 7 / 8;
+	u64 target_ns = hrpinn_section_limit_ns() * 7 / 8;
 	u32 budget = budget_for(pace->speed, target_ns / SLOWDOWN, 0);
 	u64 misses = misses_for(budget, pace->spent, pace->misses), before = job->misses;
 	u64 spent, elapsed_ns;

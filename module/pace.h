@@ -23,6 +23,9 @@ struct hrpinn_pace {
 	bool rested;
 };
 
+/* The parameter section_us. */
+u64 hrpinn_section_limit_ns(void);
+
 /* These enclose one call, under its HRPINN_PLAN_* @flags. */
 void hrpinn_pace_begin(struct hrpinn_pace *pace, u32 flags);
 void hrpinn_pace_end(struct hrpinn_pace *pace, u32 flags, struct hrpinn_ioc_report *report);

@@ -15,8 +15,7 @@ struct call {
 	const struct hrpinn_program *program;
 	struct hrpinn_ioc_batch request;
 	u32 states;
-	u32 inputs;
-	u32 width;
+	u32 input_size, row_size; /* bytes of a row of each */
 	u64 rows; /* of one trajectory */
 };
 
@@ -34,16 +33,16 @@ static int put_array(u64 array, u64 first, const void *from, u64 count, size_t s
 
 static int get_inputs(struct call *call, u64 first, u64 count)
 {
-	if (!call->inputs)
+	if (!call->input_size)
 		return 0;
 	return get_array(call->space->inputs, call->request.plan.inputs, first, count,
-			 call->inputs * sizeof(float));
+			 call->input_size);
 }
 
 static int put_rows(struct call *call, u64 first, u64 buffered, u64 count)
 {
-	return put_array(call->request.plan.rows, first, call->space->rows + buffered * call->width,
-			 count, call->width * sizeof(float));
+	return put_array(call->request.plan.rows, first,
+			 call->space->rows + buffered * call->row_size, count, call->row_size);
 }
 
 static struct hrpinn_job *job_for(struct call *call, u64 count)
@@ -80,17 +79,19 @@ static void take_piece(const struct call *call, struct hrpinn_job *job,
 		       const struct hrpinn_ioc_outcome *done)
 {
 	job->steps -= done->steps;
+	if (done->steps)
+		job->flags |= HRPINN_PLAN_CONTINUE;
 	if (done->rows)
 		job->flags &= ~HRPINN_PLAN_FIRST_ROW;
 	if (job->every) {
-		u32 room = HRPINN_BUFFER_ROWS / call->width;
+		u32 room = HRPINN_BUFFER_ROW_BYTES / call->row_size;
 
 		job->phase = done->steps % job->every;
 		if (job->steps / job->every >= room)
 			job->steps = room * job->every;
 	}
-	if (call->inputs) {
-		u32 room = HRPINN_BUFFER_INPUTS / call->inputs;
+	if (call->input_size) {
+		u32 room = call->space->input_bytes / call->input_size;
 
 		job->input_rows -= min(done->steps, job->input_rows - 1);
 		if (job->input_rows > room)
@@ -164,15 +165,16 @@ static int run_group(struct call *call, u64 first, u64 *count)
 /* How many whole trajectories the buffers hold; perhaps none. */
 static u64 group_size(const struct call *call)
 {
-	u64 inputs = call->request.plan.input_rows * call->inputs, rows = call->rows * call->width;
+	u64 inputs = call->request.plan.input_rows * call->input_size;
+	u64 rows = call->rows * call->row_size;
 	u64 size = HRPINN_BUFFER_OUTCOMES;
 
 	if (call->states)
 		size = min_t(u64, size, HRPINN_BUFFER_FINALS / call->states);
 	if (inputs)
-		size = min(size, HRPINN_BUFFER_INPUTS / inputs);
+		size = min_t(u64, size, call->space->input_bytes / inputs);
 	if (rows)
-		size = min(size, HRPINN_BUFFER_ROWS / rows);
+		size = min(size, HRPINN_BUFFER_ROW_BYTES / rows);
 	return size;
 }
 
@@ -281,8 +283,8 @@ static int carry_out(struct call *call, int (*run)(struct call *call),
 		return -EINVAL;
 	call->program = space->runner->program;
 	call->states = header->states;
-	call->inputs = header->inputs;
-	call->width = hrpinn_row_width(header);
+	call->input_size = header->inputs * hrpinn_number_size(plan->flags);
+	call->row_size = hrpinn_row_width(header) * hrpinn_number_size(plan->flags);
 	call->rows = hrpinn_plan_rows(plan->steps, plan->every, plan->flags);
 	if (!report_is_resumable(call))
 		return -EINVAL;

@@ -12,12 +12,15 @@
 struct hrpinn_model {
 	struct hrpinn_fpu_area saved;
 	struct hrpinn_runner *runner;
-	float row[HRPINN_MAX_ROW];
+	u64 row[];
 };
 
-/* @row and @stamps may be NULL. With @saved, the section is a nested one. */
-static __always_inline int step(struct hrpinn_runner *runner, double *state, const float *inputs,
-				float *row, u64 *stamps, struct hrpinn_fpu_area *saved)
+/*
+ * @row and @stamps may be NULL. With @saved, the section is a nested one. Here and below,
+ * @size is that of each input and output.
+ */
+static __always_inline int step(struct hrpinn_runner *runner, double *state, const void *inputs,
+				void *row, size_t size, u64 *stamps, struct hrpinn_fpu_area *saved)
 {
 	const struct hrpinn_program *program = runner->program;
 	struct hrpinn_section section;
@@ -27,7 +30,10 @@ static __always_inline int step(struct hrpinn_runner *runner, double *state, con
 		hrpinn_section_begin_nested(&section, saved, hrpinn_section_watched());
 	else
 		hrpinn_section_begin_brief(&section, stamps);
-	fault = hrpinn_machine_step(runner->machine, state, inputs, row);
+	if (size == sizeof(double))
+		fault = hrpinn_machine_step_double(runner->machine, state, inputs, row);
+	else
+		fault = hrpinn_machine_step(runner->machine, state, inputs, row);
 	if (saved)
 		hrpinn_section_end_nested(&section, saved, program, !fault);
 	else
@@ -98,7 +104,7 @@ err:
 }
 
 static __always_inline int get_request(struct hrpinn_ioc_step *request,
-				       const struct hrpinn_ioc_step __user *user)
+				       const struct hrpinn_ioc_step __user *user, size_t size)
 {
 	if (!IS_ALIGNED((unsigned long)user, sizeof(u64)))
 		return -EINVAL;
@@ -110,7 +116,7 @@ static __always_inline int get_request(struct hrpinn_ioc_step *request,
 	unsafe_get_user(request->stamps, &user->stamps, err);
 	user_read_access_end();
 	if (!IS_ALIGNED(request->state | request->stamps, sizeof(u64)) ||
-	    !IS_ALIGNED(request->inputs | request->outputs, sizeof(u32)))
+	    !IS_ALIGNED(request->inputs | request->outputs, size))
 		return -EINVAL;
 	return 0;
 
@@ -119,29 +125,40 @@ err:
 	return -EFAULT;
 }
 
-int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user)
+static __always_inline int ioctl_step(struct hrpinn_workspace *space,
+				      struct hrpinn_ioc_step __user *user, size_t size)
 {
 	const struct hrpinn_header *header = space->runner->program->header;
 	struct hrpinn_ioc_step request;
-	int ret = get_request(&request, user);
+	int ret = get_request(&request, user, size);
 
 	if (ret)
 		return ret;
 	if (!get_values(space->state, request.state, header->states, sizeof(u64)) ||
-	    !get_values(space->inputs, request.inputs, header->inputs, sizeof(u32)))
+	    !get_values(space->inputs, request.inputs, header->inputs, size))
 		return -EFAULT;
 
 	ret = step(space->runner, space->state, space->inputs, request.outputs ? space->rows : NULL,
-		   request.stamps ? space->stamps : NULL, NULL);
+		   size, request.stamps ? space->stamps : NULL, NULL);
 
 	if (request.stamps && !put_values(request.stamps, space->stamps, 2, sizeof(u64)))
 		return -EFAULT;
 	if (ret)
 		return ret;
-	if (request.outputs && !put_values(request.outputs, space->rows + header->states,
-					   header->outputs, sizeof(u32)))
+	if (request.outputs && !put_values(request.outputs, space->rows + header->states * size,
+					   header->outputs, size))
 		return -EFAULT;
 	return put_values(request.state, space->state, header->states, sizeof(u64)) ? 0 : -EFAULT;
+}
+
+int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user)
+{
+	return ioctl_step(space, user, sizeof(float));
+}
+
+int hrpinn_ioctl_step_double(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user)
+{
+	return ioctl_step(space, user, sizeof(double));
 }
 
 struct hrpinn_model *hrpinn_model_get(const char *name)
@@ -158,7 +175,7 @@ struct hrpinn_model *hrpinn_model_get(const char *name)
 	if (IS_ERR(runner))
 		return ERR_CAST(runner);
 
-	model = hrpinn_alloc(sizeof(*model));
+	model = hrpinn_alloc(struct_size(model, row, hrpinn_row_width(runner->program->header)));
 	if (IS_ERR(model))
 		hrpinn_runner_destroy(runner);
 	else
@@ -182,8 +199,8 @@ const struct hrpinn_header *hrpinn_model_header(const struct hrpinn_model *model
 }
 EXPORT_SYMBOL_GPL(hrpinn_model_header);
 
-int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *inputs,
-		      float *outputs)
+static __always_inline int model_step(struct hrpinn_model *model, double *state, const void *inputs,
+				      void *outputs, size_t size)
 {
 	const struct hrpinn_header *header = hrpinn_model_header(model);
 	bool nested = !in_task() || irqs_disabled() || !hrpinn_fpu_usable();
@@ -192,10 +209,49 @@ int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *in
 	if (nested && (in_nmi() || !hrpinn_fpu_can_nest()))
 		return -EPERM;
 
-	ret = step(model->runner, state, inputs, outputs ? model->row : NULL, NULL,
+	ret = step(model->runner, state, inputs, outputs ? model->row : NULL, size, NULL,
 		   nested ? &model->saved : NULL);
 	if (!ret && outputs)
-		memcpy(outputs, model->row + header->states, header->outputs * sizeof(*outputs));
+		memcpy(outputs, (void *)model->row + header->states * size, header->outputs * size);
 	return ret;
 }
+
+int hrpinn_model_step(struct hrpinn_model *model, double *state, const float *inputs,
+		      float *outputs)
+{
+	return model_step(model, state, inputs, outputs, sizeof(float));
+}
 EXPORT_SYMBOL_GPL(hrpinn_model_step);
+
+int hrpinn_model_step_double(struct hrpinn_model *model, double *state, const double *inputs,
+			     double *outputs)
+{
+	return model_step(model, state, inputs, outputs, sizeof(double));
+}
+EXPORT_SYMBOL_GPL(hrpinn_model_step_double);
+
+void hrpinn_model_reset(struct hrpinn_model *model, double *state)
+{
+	hrpinn_machine_reset(model->runner->machine);
+	if (state)
+		hrpinn_machine_start_state(model->runner->machine, state);
+}
+EXPORT_SYMBOL_GPL(hrpinn_model_reset);
+
+int hrpinn_model_set(struct hrpinn_model *model, const char *name, const double *value)
+{
+	const struct hrpinn_header *header = hrpinn_model_header(model);
+	struct hrpinn_setting setting = {};
+
+	while (setting.index < header->tunables &&
+	       strcmp(hrpinn_tunables(header)[setting.index].name, name))
+		setting.index++;
+	if (setting.index == header->tunables)
+		return -ENOENT;
+	memcpy(&setting.value, value, sizeof(setting.value));
+	if (!hrpinn_settings_check(header, &setting, 1))
+		return -EDOM;
+	hrpinn_machine_tune(model->runner->machine, &setting, 1);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(hrpinn_model_set);

@@ -5,8 +5,8 @@
 
 #include "pace.h"
 
-#define HRPINN_BUFFER_INPUTS 2048
-#define HRPINN_BUFFER_ROWS 8192
+#define HRPINN_BUFFER_INPUT_BYTES 8192 /* or two rows, if those are more */
+#define HRPINN_BUFFER_ROW_BYTES 32768 /* and a first row */
 #define HRPINN_BUFFER_FINALS 512
 #define HRPINN_BUFFER_OUTCOMES 96
 
@@ -18,18 +18,21 @@ struct hrpinn_workspace {
 	struct hrpinn_runner *runner;
 	u64 stamps[2];
 	double state[HRPINN_MAX_STATES];
-	float inputs[HRPINN_BUFFER_INPUTS];
-	float rows[HRPINN_BUFFER_ROWS + HRPINN_MAX_ROW]; /* and a first row */
+	void *inputs, *rows;
+	size_t input_bytes;
 	double finals[HRPINN_BUFFER_FINALS];
 	struct hrpinn_ioc_outcome outcomes[HRPINN_BUFFER_OUTCOMES];
 	struct hrpinn_pace pace;
 	struct hrpinn_job job;
+	u64 buffers[];
 };
 
-static_assert(HRPINN_BUFFER_INPUTS >= 2 * HRPINN_MAX_INPUTS);
-static_assert(HRPINN_BUFFER_ROWS >= HRPINN_MAX_ROW);
+static_assert(HRPINN_BUFFER_ROW_BYTES >= HRPINN_MAX_ROW * sizeof(double));
+static_assert(HRPINN_BUFFER_ROW_BYTES >= HRPINN_MAX_TUNABLES * sizeof(struct hrpinn_setting));
+static_assert(HRPINN_BUFFER_FINALS >= 2 * HRPINN_MAX_STATES);
 
 int hrpinn_ioctl_step(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user);
+int hrpinn_ioctl_step_double(struct hrpinn_workspace *space, struct hrpinn_ioc_step __user *user);
 int hrpinn_ioctl_rollout(struct hrpinn_workspace *space, struct hrpinn_ioc_rollout __user *user);
 int hrpinn_ioctl_batch(struct hrpinn_workspace *space, struct hrpinn_ioc_batch __user *user);
 

@@ -24,7 +24,7 @@
 /**
  * struct hrpinn_ioc_version - what the module speaks; this never changes
  * @abi: HRPINN_ABI_VERSION
- * @program: HRPINN_PROGRAM_VERSION
+ * @program: HRPINN_PROGRAM_VERSION; HRPINN_IOC_NEWEST gives the newest format instead
  */
 struct hrpinn_ioc_version {
 	__u32 abi;
@@ -96,9 +96,12 @@ struct hrpinn_ioc_read {
  * struct hrpinn_ioc_step - one step, in one section, under held inputs
  * @state: a double for each state; replaced if the step succeeds
  * @inputs: a float for each input
- * @outputs: receives a float for each output, for the new state; may be 0
+ * @outputs: receives a float for each output, for the new state or, under
+ *	HRPINN_PROGRAM_OUTPUTS_FIRST, for the old one; may be 0
  * @stamps: receives two __u64, the section's start and end in nanoseconds of
  *	CLOCK_MONOTONIC; may be 0, since the clock can cost more than the step
+ *
+ * With HRPINN_IOC_STEP_DOUBLE the inputs and outputs are doubles.
  */
 struct hrpinn_ioc_step {
 	__aligned_u64 state;
@@ -115,6 +118,10 @@ struct hrpinn_ioc_step {
 #define HRPINN_PLAN_COUNT_CYCLES (1 << 2)
 /* Mask interrupts during each section. Needs CAP_SYS_ADMIN. */
 #define HRPINN_PLAN_MASK_IRQS (1 << 3)
+/* The inputs and rows are doubles. */
+#define HRPINN_PLAN_DOUBLES (1 << 8)
+/* Go on from the descriptor's hidden values and delay lines. For a single trajectory. */
+#define HRPINN_PLAN_CONTINUE (1 << 9)
 
 /**
  * struct hrpinn_ioc_plan - a trajectory to compute
@@ -223,6 +230,30 @@ struct hrpinn_ioc_batch {
 	struct hrpinn_ioc_report report;
 };
 
+/**
+ * struct hrpinn_setting - a new value for a tunable parameter
+ * @index: its number among the program's tunables
+ * @padding: must be zero
+ * @value: the bits of a finite double within its bounds
+ */
+struct hrpinn_setting {
+	__u32 index;
+	__u32 padding;
+	__aligned_u64 value;
+};
+
+/**
+ * struct hrpinn_ioc_tune - set tunable parameters for this descriptor: all of them, or none
+ * @settings: an array of struct hrpinn_setting
+ * @count: its length, at most HRPINN_MAX_TUNABLES
+ * @padding: must be zero
+ */
+struct hrpinn_ioc_tune {
+	__aligned_u64 settings;
+	__u32 count;
+	__u32 padding;
+};
+
 /* Numbers 0x20 to 0x2f belong to the periodic loop. */
 #define HRPINN_IOC_MAGIC 0xbb
 
@@ -234,8 +265,13 @@ struct hrpinn_ioc_batch {
 #define HRPINN_IOC_INFO _IOR(HRPINN_IOC_MAGIC, 0x05, struct hrpinn_ioc_info)
 #define HRPINN_IOC_NEXT _IOWR(HRPINN_IOC_MAGIC, 0x06, struct hrpinn_ioc_info)
 #define HRPINN_IOC_READ _IOW(HRPINN_IOC_MAGIC, 0x07, struct hrpinn_ioc_read)
+#define HRPINN_IOC_NEWEST _IOR(HRPINN_IOC_MAGIC, 0x08, struct hrpinn_ioc_version)
 #define HRPINN_IOC_STEP _IOW(HRPINN_IOC_MAGIC, 0x10, struct hrpinn_ioc_step)
 #define HRPINN_IOC_ROLLOUT _IOWR(HRPINN_IOC_MAGIC, 0x11, struct hrpinn_ioc_rollout)
 #define HRPINN_IOC_BATCH _IOWR(HRPINN_IOC_MAGIC, 0x12, struct hrpinn_ioc_batch)
+#define HRPINN_IOC_STEP_DOUBLE _IOW(HRPINN_IOC_MAGIC, 0x13, struct hrpinn_ioc_step)
+#define HRPINN_IOC_TUNE _IOW(HRPINN_IOC_MAGIC, 0x14, struct hrpinn_ioc_tune)
+/* The next step is the first of a trajectory: see HRPINN_PLAN_CONTINUE. */
+#define HRPINN_IOC_RESET _IO(HRPINN_IOC_MAGIC, 0x15)
 
 #endif /* _UAPI_HRPINN_H */

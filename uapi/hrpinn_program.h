@@ -2,16 +2,27 @@
 /*
  * The program format: what the compiler emits and the kernel verifies and runs.
  *
- * An image is little-endian and holds, in this order: the header, one signal
- * for each state, input and output, the ops, and the data that ops refer to.
- * Offsets count bytes from the start of the image. Reals are IEEE 754; those
- * that code without a floating-point unit handles are declared as their bits.
+ * An image is little-endian and holds, in this order: the header; one signal for
+ * each state, input, output and tunable parameter; the ops; a double for each hidden
+ * value, tunable parameter and constant; and the data that ops refer to. Offsets
+ * count bytes from the start of the image. Reals are IEEE 754; those that code
+ * without a floating-point unit handles are declared as their bits.
  *
- * Ops work on one file of float registers, which starts with the states, the
- * inputs at the start of the step and the inputs at its end (only with
- * HRPINN_PROGRAM_INTERPOLATES). No op has those as its destination, and no other
- * register keeps its value from one entry to the next. The states are carried in
- * double precision; their registers hold the nearest floats.
+ * Ops work on two files of registers. Physics uses the doubles:
+ *
+ *	states, hidden values, inputs, inputs at the step's end, tunables, constants, scratch
+ *
+ * and networks use the floats, which start with the floats nearest to those doubles:
+ *
+ *	states, inputs, inputs at the step's end, scratch
+ *
+ * The inputs at the step's end exist only with HRPINN_PROGRAM_INTERPOLATES. Only scratch
+ * is an op's destination, and it keeps no value from one entry to the next, except under
+ * HRPINN_PROGRAM_OUTPUTS_FIRST. States, hidden values, inputs and outputs must be within
+ * the range of a float.
+ *
+ * Format 1 is the part of format 2 that names no double register. A bare network needs
+ * no more than that.
  */
 #ifndef _UAPI_HRPINN_PROGRAM_H
 #define _UAPI_HRPINN_PROGRAM_H
@@ -19,14 +30,18 @@
 #include <linux/types.h>
 
 #define HRPINN_PROGRAM_MAGIC 0x47505248 /* "HRPG" */
-#define HRPINN_PROGRAM_VERSION 1
+#define HRPINN_PROGRAM_VERSION 1 /* the format that every module runs */
+#define HRPINN_PROGRAM_VERSION_2 2
 
 #define HRPINN_MAX_STATES 32
-#define HRPINN_MAX_INPUTS 256 /* a bare network's; a plant has at most 16 */
-#define HRPINN_MAX_OUTPUTS 256
-#define HRPINN_MAX_WIDTH 256 /* inputs or outputs of one op */
-#define HRPINN_MAX_REGISTERS 4096
-#define HRPINN_MAX_OPS 16384
+#define HRPINN_MAX_INPUTS 1024
+#define HRPINN_MAX_OUTPUTS 2048
+#define HRPINN_MAX_TUNABLES 1024
+#define HRPINN_MAX_HIDDEN 8192
+#define HRPINN_MAX_HISTORY (1 << 19) /* doubles, of all delay lines together */
+#define HRPINN_MAX_WIDTH 1024 /* inputs or outputs of one op */
+#define HRPINN_MAX_REGISTERS 16384 /* of floats, of double constants, and of double scratch */
+#define HRPINN_MAX_OPS 65535
 #define HRPINN_MAX_PROGRAM_SIZE (64 << 20)
 #define HRPINN_MAX_COST 1500000 /* estimated U74 cycles for a step and its outputs */
 #define HRPINN_SIGNAL_NAME_SIZE 32
@@ -39,6 +54,11 @@
 #define HRPINN_PROGRAM_INTERPOLATES (1 << 0)
 /* Some output depends directly on an input. */
 #define HRPINN_PROGRAM_FEEDTHROUGH (1 << 1)
+/*
+ * A step follows the outputs for the same states and inputs, and may read what they left in
+ * scratch. A controller's commands can then go out before the model predicts. Format 2 only.
+ */
+#define HRPINN_PROGRAM_OUTPUTS_FIRST (1 << 2)
 
 /**
  * enum hrpinn_entry - the op lists of a program, in the order they are stored
@@ -58,20 +78,26 @@ enum hrpinn_entry {
 /**
  * struct hrpinn_header - the start of an image
  * @magic: HRPINN_PROGRAM_MAGIC
- * @version: HRPINN_PROGRAM_VERSION
+ * @version: HRPINN_PROGRAM_VERSION or HRPINN_PROGRAM_VERSION_2
  * @size: of the whole image
  * @flags: HRPINN_PROGRAM_*
- * @step: the time step in seconds, as the bits of a double; 0 without states
+ * @step: the time step in seconds, as the bits of a double; 0 for a bare network
  * @step_ns: the same, rounded to nanoseconds
  * @states: number of states; 0 for a bare network
  * @inputs: number of inputs
  * @outputs: number of outputs
- * @registers: size of the register file
- * @output_register: the first of @outputs consecutive result registers
- * @range_register: the result of HRPINN_ENTRY_RANGE
+ * @registers: size of the file of floats
+ * @output_register: format 1: the first of @outputs consecutive floats; format 2: 0
+ * @range_register: the result of HRPINN_ENTRY_RANGE: a float in format 1, a double in 2
  * @ops: number of ops in each entry
  * @parameters: of the model; only shown
  * @error: the compiler's measured error, as the bits of a float; only shown
+ * @tunables: number of parameters that can be set while it runs. In format 1, this and
+ *	the next four are 0.
+ * @hidden: number of values that are carried like states, but by the machine
+ * @constants: number of double registers that never change
+ * @scratch: number of double registers that ops write
+ * @history: doubles in all delay lines
  * @padding: must be zero
  * @summary: the network's shape in printable ASCII, NUL-padded; only shown
  */
@@ -91,7 +117,12 @@ struct hrpinn_header {
 	__u32 ops[HRPINN_ENTRIES];
 	__u32 parameters;
 	__u32 error;
-	__u32 padding[5];
+	__u16 tunables;
+	__u16 hidden;
+	__u16 constants;
+	__u16 scratch;
+	__u32 history;
+	__u32 padding[2];
 	char summary[HRPINN_SUMMARY_SIZE];
 };
 
@@ -99,25 +130,37 @@ struct hrpinn_header {
 #define HRPINN_SIGNAL_BOUNDED (1 << 0)
 /* The signal wraps around into [low, high), as an angle does. */
 #define HRPINN_SIGNAL_WRAPS (1 << 1)
+/* A state has a declared starting value. This and the next three need format 2. */
+#define HRPINN_SIGNAL_STARTS (1 << 2)
+/* An input may be NaN, for a sample that is missing. */
+#define HRPINN_SIGNAL_OPTIONAL (1 << 3)
+/* An output is positive while an alarm is up. */
+#define HRPINN_SIGNAL_ALARM (1 << 4)
+/* An output is an element of a Jacobian. */
+#define HRPINN_SIGNAL_JACOBIAN (1 << 5)
 
 /**
- * struct hrpinn_signal - a state, an input or an output
+ * struct hrpinn_signal - a state, an input, an output or a tunable parameter
  * @name: NUL-padded and NUL-terminated, without control characters
  * @low: lower limit, as the bits of a double; may be infinite if only bounded
  * @high: upper limit, likewise
- * @flags: at most one of HRPINN_SIGNAL_*
- * @padding: must be zero
+ * @flags: HRPINN_SIGNAL_*; never both bounded and wrapping
+ * @source: format 2: the double register of an output, or the tunable or constant that a
+ *	state with HRPINN_SIGNAL_STARTS starts from. Otherwise 0.
  */
 struct hrpinn_signal {
 	char name[HRPINN_SIGNAL_NAME_SIZE];
 	__aligned_u64 low;
 	__aligned_u64 high;
 	__u32 flags;
-	__u32 padding;
+	union {
+		__u32 source;
+		__u32 padding; /* its name in format 1 */
+	};
 };
 
 /*
- * Below, y[j] is register dst + j and x[i] is register src[0] + i. The operands
+ * Up to HRPINN_OP_LIMIT, y[j] is float dst + j and x[i] is float src[0] + i. The operands
  * of a scalar op are a = value[0] * register src[0] + value[1] and, if it has
  * two, b = value[2] * register src[1] + value[3]. Such an op has as many inputs
  * as operands, and one output.
@@ -157,12 +200,59 @@ enum hrpinn_opcode {
 	HRPINN_OP_PATCHES,
 	/*
 	 * states = c + states A + r B in double precision, where r lists registers; a fault
-	 * if a state would be no finite float. States below 2^-100 become 0. Steps only.
+	 * if a state would be no finite float. States below 2^-100 (format 1) or 2^-300
+	 * become 0. Steps only.
 	 * Data: double c[states], A[states][states], B[inputs][states]; __u16 r[inputs].
 	 */
 	HRPINN_OP_ADVANCE,
 	/* Clamps or wraps state src[0] as its signal says. Steps only. */
 	HRPINN_OP_LIMIT,
+
+	/* Format 2. Here y is double dst, and a, b and c are the doubles src[0..inputs). */
+
+	/* y = a + the sum of count terms; data: struct hrpinn_term[count] */
+	HRPINN_OP_TERMS,
+	HRPINN_OP_QUOTIENT, /* y = a / b */
+	HRPINN_OP_ROOT,
+	HRPINN_OP_MAGNITUDE,
+	HRPINN_OP_SIGNUM,
+	HRPINN_OP_FLOOR,
+	HRPINN_OP_MISSING, /* y = 1 if a is NaN, else 0 */
+	HRPINN_OP_SINCOS, /* y[0] = sin a, y[1] = cos a */
+	HRPINN_OP_HYPERBOLIC, /* y = tanh a */
+	HRPINN_OP_EXPONENTIAL,
+	HRPINN_OP_LOGARITHM,
+	HRPINN_OP_POWER, /* y = a^b */
+	HRPINN_OP_ATAN2,
+	HRPINN_OP_LESSER, /* these three give NaN if either operand is NaN */
+	HRPINN_OP_GREATER,
+	HRPINN_OP_LESS, /* y = a < b ? 1 : 0 */
+	HRPINN_OP_SELECT, /* y = a ? b : c, or NaN if a is */
+	HRPINN_OP_BOUND, /* y = a, held within [b, c] if it is finite */
+	HRPINN_OP_WRAP, /* y = a, wrapped into [b, c) if it is finite */
+	/* y = 1 / a if |a| > 2^-46 |b| and (a < 0) == (c < 0), or else NaN: a singular matrix */
+	HRPINN_OP_PIVOT,
+	/* y = the last i in [0, count - 2] with knot[i] <= a, or 0; data: double knot[count] */
+	HRPINN_OP_INTERVAL,
+	/* y = element[a], or the nearest that exists; data: double element[count] */
+	HRPINN_OP_ELEMENT,
+	/*
+	 * y = what a delay line was given a steps ago, or at the first step if that is later;
+	 * for the present step, b. The line is the count doubles of history from number
+	 * value[0] on. Its count is a power of two, and a is held below that.
+	 */
+	HRPINN_OP_PAST,
+	/* Gives a to such a line. Steps only. */
+	HRPINN_OP_PUSH,
+	/* float dst = a; a fault unless that is finite */
+	HRPINN_OP_NARROW,
+	/* y = float src[0] */
+	HRPINN_OP_WIDEN,
+	/*
+	 * The states and hidden values all become the scratch from src[0] on, or none does
+	 * and it is a fault, as for HRPINN_OP_ADVANCE. Only as the last op of a step.
+	 */
+	HRPINN_OP_COMMIT,
 	HRPINN_OPCODES
 };
 
@@ -191,7 +281,8 @@ enum hrpinn_opcode {
  *	number of an earlier op with the same data, code and shape
  * @data: offset of its data, a multiple of 16
  * @size: of its data
- * @count: pieces and map: buckets, a power of two; regions and patches: cells along each axis
+ * @count: pieces and map: buckets, a power of two; regions and patches: cells along each axis;
+ *	others: as their code says
  * @value: floats. Regions and patches: scale and offset for x[0], then for x[1].
  */
 struct hrpinn_op {
@@ -207,6 +298,24 @@ struct hrpinn_op {
 	__u32 size;
 	__u32 count;
 	__u32 value[4];
+};
+
+#define HRPINN_MAX_TERMS 4
+#define HRPINN_MAX_ELEMENTS 65536
+#define HRPINN_NO_FACTOR 0xffff
+
+/**
+ * struct hrpinn_term - adds to a sum, as sum = fma(weight * factor, x, sum)
+ * @weight: the bits of a finite double
+ * @factor: a double register, or HRPINN_NO_FACTOR for 1
+ * @x: a double register
+ * @padding: must be zero
+ */
+struct hrpinn_term {
+	__aligned_u64 weight;
+	__u16 factor;
+	__u16 x;
+	__u32 padding;
 };
 
 /*

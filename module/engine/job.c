@@ -4,7 +4,7 @@
 
 #define PLAN_FLAGS                                                                    \
 	(HRPINN_PLAN_FIRST_ROW | HRPINN_PLAN_CHECK_RANGE | HRPINN_PLAN_COUNT_CYCLES | \
-	 HRPINN_PLAN_MASK_IRQS)
+	 HRPINN_PLAN_MASK_IRQS | HRPINN_PLAN_DOUBLES | HRPINN_PLAN_CONTINUE)
 
 /* Estimated U74 cycles that the verifier's costs leave out. */
 #define LOOP_COST 16
@@ -18,6 +18,8 @@ const char *hrpinn_plan_check(const struct hrpinn_header *program,
 		return "unknown flags";
 	if (!count || count > HRPINN_MAX_TRAJECTORIES)
 		return "a batch holds from 1 to 2^24 trajectories";
+	if (count > 1 && plan->flags & HRPINN_PLAN_CONTINUE)
+		return "only a single trajectory can continue";
 	if (plan->steps > HRPINN_MAX_STEPS / count)
 		return "a call takes at most 2^48 steps";
 	if (plan->input_rows > HRPINN_MAX_STEPS / count + 1)
@@ -61,12 +63,19 @@ static __u32 step_cost(const struct hrpinn_job *job)
 
 static __u32 row_cost(const struct hrpinn_job *job)
 {
-	return job->cost[HRPINN_ENTRY_OUTPUT] + VALUE_COST * hrpinn_row_width(job->program);
+	return job->cost[HRPINN_ENTRY_OUTPUT] +
+	       VALUE_COST * (hrpinn_row_width(job->program) + job->program->outputs +
+			     job->program->hidden);
 }
 
 static __u32 first_row_cost(const struct hrpinn_job *job)
 {
 	return row_cost(job) + step_cost(job) - job->cost[HRPINN_ENTRY_STEP];
+}
+
+static __u32 trajectory_cost(const struct hrpinn_job *job)
+{
+	return TRAJECTORY_COST + VALUE_COST * (job->program->states + 2 * job->program->hidden);
 }
 
 __u32 hrpinn_job_stride(const struct hrpinn_job *job)
@@ -111,6 +120,7 @@ void hrpinn_job_prepare(const struct hrpinn_job *job, __u64 number, struct hrpin
 {
 	const struct hrpinn_header *program = job->program;
 	__u64 rows = hrpinn_plan_rows(job->steps, job->every, job->flags);
+	size_t size = hrpinn_number_size(job->flags);
 
 	copy_state(job, state, job->start);
 	*run = (struct hrpinn_run){
@@ -120,20 +130,26 @@ void hrpinn_job_prepare(const struct hrpinn_job *job, __u64 number, struct hrpin
 		.phase = job->phase,
 	};
 	if (program->inputs) {
-		run->inputs = job->inputs + number * job->input_rows * program->inputs;
+		run->inputs = (const float *)((const char *)job->inputs +
+					      number * job->input_rows * program->inputs * size);
 		run->input_rows = job->input_rows;
 	}
 	if (job->rows)
-		run->rows = job->rows + number * rows * hrpinn_row_width(program);
+		run->rows = (float *)((char *)job->rows +
+				      number * rows * hrpinn_row_width(program) * size);
 	if (job->flags & HRPINN_PLAN_FIRST_ROW)
 		run->flags |= HRPINN_RUN_FIRST_ROW;
 	if (job->flags & HRPINN_PLAN_CHECK_RANGE)
 		run->flags |= HRPINN_RUN_CHECK_RANGE;
+	if (job->flags & HRPINN_PLAN_DOUBLES)
+		run->flags |= HRPINN_RUN_DOUBLES;
 }
 
 static void begin_trajectory(struct hrpinn_job *job)
 {
 	job->taken = 0;
+	if (!(job->flags & HRPINN_PLAN_CONTINUE))
+		hrpinn_machine_reset(job->machine);
 	hrpinn_job_prepare(job, job->ended, &job->run, job->state);
 }
 
@@ -200,11 +216,11 @@ static __u64 advance_trajectory(struct hrpinn_job *job, __u64 budget, bool force
 	}
 	if (job->run.fault) {
 		hrpinn_job_cut(job);
-		return spent + hrpinn_job_stride(job) + TRAJECTORY_COST;
+		return spent + hrpinn_job_stride(job) + trajectory_cost(job);
 	}
 	if (job->taken == job->steps) {
 		hrpinn_job_cut(job);
-		return spent + TRAJECTORY_COST;
+		return spent + trajectory_cost(job);
 	}
 	return spent;
 }

@@ -21,7 +21,7 @@
  * @count: their number, at least 1
  * @steps: of each
  * @start: the starting state
- * @inputs: @input_rows rows for each
+ * @inputs: @input_rows rows for each, of floats or, under HRPINN_PLAN_DOUBLES, doubles
  * @input_rows: at least 1, if there are inputs
  * @rows: receives hrpinn_plan_rows() rows for each
  * @every: as in a plan
@@ -48,9 +48,9 @@ struct hrpinn_job {
 	__u64 count;
 	__u64 steps;
 	const double *start;
-	const float *inputs;
+	const void *inputs;
 	__u64 input_rows;
-	float *rows;
+	void *rows;
 	__u64 every;
 	__u64 phase;
 	__u32 flags;
@@ -79,11 +79,17 @@ static inline __u64 hrpinn_plan_rows(__u64 steps, __u64 every, __u32 flags)
 	return (every ? steps / every : 0) + !!(flags & HRPINN_PLAN_FIRST_ROW);
 }
 
-/* The floats in a row. */
+/* The numbers in a row. */
 #define HRPINN_MAX_ROW (HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS)
 static inline __u32 hrpinn_row_width(const struct hrpinn_header *program)
 {
 	return program->states + program->outputs;
+}
+
+/* The bytes of each of them, and of an input. */
+static inline size_t hrpinn_number_size(__u32 plan_flags)
+{
+	return plan_flags & HRPINN_PLAN_DOUBLES ? sizeof(double) : sizeof(float);
 }
 
 void hrpinn_job_start(struct hrpinn_job *job);

@@ -1,58 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Inside a machine. Binding turns each op into one or more instructions: a loop
- * that was compiled for that shape, and its operands as pointers. Binding is
- * integer code; the loops are in loops/ and alone use the floating-point unit.
+ * Inside a machine. Binding turns ops into instructions: a kernel that was compiled
+ * for their shape, and its operands as pointers. Binding is integer code; the kernels
+ * are in kernels/ and alone use the floating-point unit.
  */
 #ifndef HRPINN_ENGINE_MACHINE_H
 #define HRPINN_ENGINE_MACHINE_H
 
+#include "network_insn.h"
 #include "op.h"
 
-/* The floats in a vector, and the most vectors that a loop keeps in registers. */
-#if defined(__x86_64__)
-#define VECTOR_FLOATS 8
-#define DENSE_BLOCK 8
-#define PIECES_BLOCK 4
-#elif defined(__aarch64__)
-#define VECTOR_FLOATS 4
-#define DENSE_BLOCK 16
-#define PIECES_BLOCK 8
-#else
-#define VECTOR_FLOATS 1
-#define DENSE_BLOCK 16
-#define PIECES_BLOCK 8
-#endif
-
-#define CURVE_GROUP 8 /* inputs whose lookups overlap */
-#define NARROW_PIECES 3 /* up to this many outputs are summed group by group */
-#define SMALL_SQUARE 8 /* vectors */
-#define SHORT_DOT 16
-
-struct insn;
-
-/*
- * A loop ends by calling the next, which compiles to a jump. Nothing guarantees
- * that it does, so a chain returns after MAX_CHAIN calls. The result is where to
- * go on, or one of the two values below.
- */
-typedef const struct insn *loop_fn(const struct insn *insn);
-
-#define MAX_CHAIN 12
-#define ENTRY_DONE ((const struct insn *)0)
-#define ENTRY_FAULT ((const struct insn *)1)
-
-/* A float that integer code can copy. */
-union word {
-	__u32 bits;
-	float real;
-};
-
-/* What one instruction hands the next: a piece, and x - origin. */
-struct pick {
-	const float *row;
-	union word x;
-};
+#define GROUP 4 /* the most independent ops that share an instruction */
 
 struct insn {
 	loop_fn *run;
@@ -66,30 +24,10 @@ struct insn {
 			double *state[2];
 			const double *value; /* the signal's limits, or the op's weight */
 		} precise;
-		struct {
-			const float *x, *bias, *weight;
-			size_t stride; /* floats from one row of weights to the next */
-			__u32 inputs;
-		} dense;
-		struct {
-			const float *x, *carry; /* the sums of earlier groups */
-			const char *data;
-			const struct hrpinn_curve *curve;
-			const __u32 *index;
-			__u32 buckets, width;
-		} curves;
-		struct {
-			const struct pick *pick, *end;
-			size_t first, width; /* floats: before its first c[2], and on to c[3] */
-		} cubics;
-		struct {
-			const float *x;
-			const void *table;
-			const void *also; /* regions: the roots; patches: where a skip lands */
-			union word value[4];
-			__u32 cells;
-			__u16 splits, outputs;
-		} plane;
+		struct dense_operands dense;
+		struct curves_operands curves;
+		struct cubics_operands cubics;
+		struct plane_operands plane;
 		struct {
 			const float *x;
 			float *one_x, *one_y; /* in the registers of a single trajectory */
@@ -101,68 +39,107 @@ struct insn {
 			const double *weight;
 			const float *first; /* the first of the registers listed */
 			__u32 states, inputs;
+			__u32 tiny_exponent; /* biased; a state below it becomes 0 */
 		} advance;
+		struct {
+			const double *from;
+			double *to;
+			__u32 states, count;
+		} commit;
+		struct {
+			double *to;
+			const double *x[2];
+			double *array; /* or a delay line */
+			const __u64 *age;
+			size_t count;
+		} lookup;
 		__s64 *misses_left;
 	};
 };
 
 /*
+ * An instruction for a group of ops is its kernel and then a list of these, which may run on
+ * over the room of further instructions.
+ */
+union operand {
+	const double *x;
+	double *y;
+	const float *float_x;
+	float *float_y;
+	double weight;
+	__u64 bits;
+};
+
+#define OPERAND_SLOTS(operands)                                                               \
+	((sizeof(loop_fn *) + (operands) * sizeof(union operand) + sizeof(struct insn) - 1) / \
+	 sizeof(struct insn))
+
+static inline union operand *insn_operands(const struct insn *insn)
+{
+	return (union operand *)((const char *)insn + sizeof(insn->run));
+}
+
+/*
  * Takes @steps steps, each with a row unless @row is NULL, and gives how many are
  * left. It stops before one that has no patch, or a tiny or infinite result.
  */
-typedef size_t fused_fn(const struct hrpinn_machine *machine, float *row, size_t steps);
+typedef size_t fused_fn(const struct hrpinn_machine *machine, void *row, bool doubles,
+			size_t steps);
 
 /**
- * struct hrpinn_machine - followed in memory by its states, registers, picks and instructions
+ * struct hrpinn_machine - followed in memory by its registers, delay lines, picks and instructions
  * @program: the verified image
  * @entry: the first instruction of each
- * @reg: the register file
- * @state: as the steps carry it
+ * @reg: the file of floats
+ * @state: the file of doubles, which the states begin
+ * @input: the inputs in that file
  * @fused: for a step that is only a table over two states and their advance; else NULL
  * @fused_weight: the data of that advance
  * @misses_left: how often a step or its outputs may still find no patch. One time more
  *	makes it negative and is a fault, which the job that set it takes back.
  * @most_misses: of one step and its outputs
- * @atomic: a step changes the states in one op and has no outputs, so a fault needs no undoing
+ * @lanes: trajectories that it takes side by side
+ * @atomic: a step changes the states in one op, and there is nothing else to change and no
+ *	output, so a fault needs no undoing
  * @zeros: the carry of a first group
+ * @age: steps since the trajectory began; not kept if @atomic
+ * @history: the delay lines
+ * @undo: room for the hidden values, in case the outputs fault after a step
  */
 struct hrpinn_machine {
 	const struct hrpinn_header *program;
 	const struct insn *entry[HRPINN_ENTRIES];
 	float *reg;
-	double *state;
+	double *state, *input;
 	fused_fn *fused;
 	const double *fused_weight;
 	__s64 misses_left;
 	__u32 most_misses;
+	__u16 lanes;
 	bool atomic;
 	union word zeros[NARROW_PIECES];
+	__u64 age;
+	double *history, *undo;
 };
 
-/* Tables of loops are indexed by a count less one, unless they say otherwise. */
-extern loop_fn *const hrpinn_dot_loops[SHORT_DOT];
-extern loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK]; /* by ReLU */
-extern loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK]; /* for two inputs */
-extern loop_fn *const hrpinn_square_loops[SMALL_SQUARE];
-extern loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK];
-extern loop_fn *const hrpinn_narrow_loops[NARROW_PIECES][CURVE_GROUP];
-extern loop_fn *const hrpinn_map_loops[CURVE_GROUP];
-extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
-extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
-extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
-extern loop_fn *const hrpinn_patches_loops[2];
 extern fused_fn *const hrpinn_fused_kernels[2]; /* regions, or patches */
-loop_fn hrpinn_loop_long_dot, hrpinn_loop_miss;
 
+/* Tables of kernels are indexed by a count less one, unless they say otherwise. */
 struct scalar_loops {
 	loop_fn *by_code[HRPINN_OP_PHASE + 1]; /* from MUL on */
 	loop_fn *sum[OP_SUM_TERMS + 1]; /* by terms */
 	loop_fn *product; /* of two registers as they are */
 };
 
+struct double_kernels {
+	loop_fn *by_code[HRPINN_OPCODES][GROUP]; /* NULL for a group that is too large */
+	loop_fn *terms[2][HRPINN_MAX_TERMS][GROUP]; /* by whether some term has a factor */
+};
+
 struct state_loops {
 	loop_fn *few[2][FEW_STATES]; /* by whether the op lists one register */
 	loop_fn *many, *clamp, *wrap;
+	loop_fn *commit_few[FEW_STATES], *commit_many;
 };
 
 /*
@@ -174,6 +151,7 @@ struct machine_kind {
 	size_t lanes;
 	bool patchless;
 	const struct scalar_loops *scalar;
+	const struct double_kernels *doubles;
 	const struct state_loops *state;
 	loop_fn *each, *pause, *done, *fault;
 };

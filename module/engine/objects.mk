@@ -3,8 +3,10 @@
 # How the engine is built, for Kbuild and the Makefile alike. Only the kernels use the
 # floating-point unit.
 
-ENGINE_OBJECTS := cost.o job.o machine.o verify.o verify_data.o verify_header.o verify_op.o
-ENGINE_KERNELS := $(addprefix kernels/, advance.o fused.o dense.o pieces.o plane.o run.o scalar.o)
+ENGINE_OBJECTS := bind.o bind_double.o bind_network.o job.o machine.o network_ops.o op.o \
+	physics_ops.o verify.o verify_flow.o verify_header.o
+ENGINE_KERNELS := $(addprefix kernels/, advance.o dense.o double.o fused.o pieces.o plane.o run.o \
+	scalar.o)
 
 # A kernel is a leaf that ends in a jump: no frame, no canary and no call of the library.
 KERNEL_FLAGS := -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \

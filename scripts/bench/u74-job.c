@@ -2,8 +2,9 @@
 /*
  * Compiles a model and writes a rollout of it for scripts/u74-bench.
  *
- * usage: u74-job MODEL FILE layers|any model|network STEPS [STATE...]
- * With 0 STEPS, as many as u74-cycles replays in a few seconds.
+ * usage: u74-job MODEL FILE layers|any model|network STEPS STATE INPUTS
+ * With 0 STEPS, as many as u74-cycles replays in a few seconds. STATE and INPUTS are
+ * numbers with commas between them, or "-" for typical ones.
  */
 #include <err.h>
 #include <math.h>
@@ -57,6 +58,31 @@ static void fill(struct u74_job *job, const struct model *model, const struct hr
 								0.7 * cos(0.05 * row + 1.6 * i)));
 }
 
+/* Leaves @values as they are for "-". */
+static bool read_list(char *text, const char *what, double *values, __u32 count)
+{
+	__u32 found = 0;
+
+	if (!strcmp(text, "-"))
+		return false;
+	for (char *item; (item = strsep(&text, ",")); found++)
+		if (found < count && !parse_number(item, &values[found]))
+			errx(2, "the %s holds '%s'; expected a number", what, item);
+	if (found != count)
+		errx(2, "%u values for the %s; expected %u", found, what, count);
+	return true;
+}
+
+static void hold(struct u74_job *job, char *text, __u32 inputs)
+{
+	float *input = (float *)((char *)job + job->inputs);
+	double held[HRPINN_MAX_INPUTS];
+
+	if (read_list(text, "input", held, inputs))
+		for (size_t i = 0; i < (size_t)job->input_rows * inputs; i++)
+			input[i] = (float)held[i % inputs];
+}
+
 int main(int argc, char **argv)
 {
 	struct compile_options options = { 0 };
@@ -64,8 +90,8 @@ int main(int argc, char **argv)
 	struct program program;
 	struct model *model;
 
-	if (argc < 6)
-		errx(2, "too few arguments");
+	if (argc != 8)
+		errx(2, "expected 7 arguments");
 	options.layers_only = !strcmp(argv[3], "layers");
 	options.target = strcmp(argv[4], "network") ? COMPILE_MODEL : COMPILE_NETWORK;
 	model = model_read(argv[1]);
@@ -86,11 +112,8 @@ int main(int argc, char **argv)
 	memcpy(job + 1, program.image, program.image->size);
 	fill(job, model, program.image);
 
-	if (argc > 6 && argc - 6 != (int)program.image->states)
-		errx(2, "%d values for the state; expected %u", argc - 6, program.image->states);
-	for (int i = 6; i < argc; i++)
-		if (!parse_number(argv[i], &job->state[i - 6]))
-			errx(2, "the state holds '%s'; expected a number", argv[i]);
+	read_list(argv[6], "state", job->state, program.image->states);
+	hold(job, argv[7], program.image->inputs);
 	if (file_write(argv[2], job, head.size))
 		errx(1, "%s", hrpinn_error());
 	printf("steps=%u method=%s bytes=%u worst_cycles=%u first_op_cycles=%u\n", head.steps,

@@ -23,6 +23,19 @@ void *memset(void *to, int byte, size_t size)
 	return to;
 }
 
+#undef hrpinn_verify_pause
+
+void hrpinn_verify_pause(void)
+{
+}
+
+void *memcpy(void *to, const void *from, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		((volatile char *)to)[i] = ((const char *)from)[i];
+	return to;
+}
+
 void __stack_chk_fail(void)
 {
 	__builtin_trap();

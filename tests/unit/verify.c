@@ -50,7 +50,7 @@ TEST(samples_are_accepted_and_hold_every_op)
 		assert_true(hrpinn_verify(sample[which], sample[which]->size, &verdict));
 		assert_true(verdict.cost[HRPINN_ENTRY_STEP] > 0);
 	}
-	for (int code = 0; code < HRPINN_OPCODES; code++) {
+	for (int code = 0; code < HRPINN_OP_TERMS; code++) {
 		bool found = false;
 
 		for (int which = 0; which < SAMPLES_OF_PROGRAMS; which++)
@@ -71,16 +71,16 @@ TEST(headers_and_signals)
 	expect_cause(which, HRPINN_MAX_PROGRAM_SIZE + 1, "64 MiB", __LINE__);
 	REFUSED(which, header->size, header->size - 1, "longer");
 	REFUSED(which, header->magic, 0, "magic");
-	REFUSED(which, header->version, 2, "version");
-	REFUSED(which, header->flags, 4, "unknown flags");
-	REFUSED(which, header->padding[4], 1, "padding");
+	REFUSED(which, header->version, 3, "version");
+	REFUSED(which, header->flags, 8, "unknown flags");
+	REFUSED(which, header->padding[1], 1, "padding");
 	REFUSED(which, header->summary[0], '\033', "summary");
 	REFUSED(which, header->step, 0, "time step");
-	REFUSED(which, header->states, 33, "32 states");
-	REFUSED(which, header->inputs, 257, "256 inputs");
-	REFUSED(which, header->registers, 4097, "4096 registers");
+	REFUSED(which, header->states, HRPINN_MAX_STATES + 1, " states");
+	REFUSED(which, header->inputs, 1025, "1024 inputs");
+	REFUSED(which, header->registers, 16385, "16384 registers");
 	REFUSED(which, header->registers, 5, "cannot hold");
-	REFUSED(which, header->ops[1], 0xffffffff, "16384 ops");
+	REFUSED(which, header->ops[1], 0xffffffff, "65535 ops");
 	REFUSED(which, header->ops[2], 1000, "do not fit");
 	REFUSED(which, header->output_register, 0xffffffff, "output's register");
 	REFUSED(which, header->flags, HRPINN_PROGRAM_INTERPOLATES, "holds no value");
@@ -124,7 +124,7 @@ TEST(dense_layers)
 	while (!again->same)
 		again++;
 	assert_true(op[1].flags & HRPINN_OP_SPARSE);
-	REFUSED(which, op->outputs, 257, "number of inputs or outputs");
+	REFUSED(which, op->outputs, 1025, "number of inputs or outputs");
 	REFUSED(which, op->outputs, 12, "size");
 	REFUSED(which, op->flags, HRPINN_OP_SPARSE, "does not use");
 	REFUSED(which, op[1].dst, op[1].src[0], "registers that it reads");

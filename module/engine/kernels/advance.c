@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The ops that change the states. */
+#include "../values/real.h"
 #include "advance.h"
-#include "elementary.h"
 
 /* Makes a tiny state zero, and gives whether the state fits a float. */
-INLINE bool settle(double *next, float *reg)
+INLINE bool settle(const struct insn *insn, double *next, float *reg)
 {
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		if (!bits_fit_float(double_bits(next[lane])))
 			return false;
-		if (exponent_of(next[lane]) < TINY_EXPONENT) {
+		if (exponent_of(next[lane]) < insn->advance.tiny_exponent) {
 			next[lane] = 0;
 			reg[lane] = 0;
 		}
@@ -19,22 +18,25 @@ INLINE bool settle(double *next, float *reg)
 }
 
 /* After a fault only the doubles count, so the registers need not wait for the check. */
-INLINE const struct insn *commit(const struct insn *insn, size_t states, double *next)
+INLINE const struct insn *set_states(const struct insn *insn, size_t states, double *next)
 {
 	double *state = insn->advance.state;
 	float *reg = insn->y;
 
 	for_each_by(FEW_STATES, j, states)
-		for_each_lane(lane) reg[j * LANES + lane] = (float)next[j * LANES + lane];
+		for_each_lane(lane)
+			reg[j * LANES + lane] = (float)next[j * LANES + lane];
 	for_each_by(FEW_STATES, j, states) {
 		__u64 unusual = 0;
 
-		for_each_lane(lane) unusual |= is_unusual(next[j * LANES + lane]);
-		if (rarely(unusual) && !settle(next + j * LANES, reg + j * LANES))
+		for_each_lane(lane)
+			unusual |= is_unusual(next[j * LANES + lane]);
+		if (rarely(unusual) && !settle(insn, next + j * LANES, reg + j * LANES))
 			return ENTRY_FAULT;
 	}
 	for_each_by(FEW_STATES, j, states)
-		for_each_lane(lane) state[j * LANES + lane] = next[j * LANES + lane];
+		for_each_lane(lane)
+			state[j * LANES + lane] = next[j * LANES + lane];
 	return proceed(insn);
 }
 
@@ -43,7 +45,7 @@ INLINE const struct insn *advance_few(const struct insn *insn, size_t states, bo
 	double next[FEW_STATES * LANES];
 
 	combine(insn, states, one_input ? 1 : insn->advance.inputs, 0, states, next);
-	return commit(insn, states, next);
+	return set_states(insn, states, next);
 }
 
 VARIANTS(FEW_STATES, advance, advance_few, false)
@@ -62,26 +64,74 @@ static const struct insn *advance_many(const struct insn *insn)
 		for_each_by(FEW_STATES, k, (size_t)FEW_STATES * LANES)
 			next[first * LANES + k] = block[k];
 	}
-	return commit(insn, states, next);
+	return set_states(insn, states, next);
+}
+
+/* Whether @x is 0 or neither tiny nor a fault, so that a commit takes it as it is. */
+INLINE long is_ordinary(double x)
+{
+	return fits_float(x) & ((real_abs(x) >= TINY_STATE) | (x == 0));
+}
+
+/* Any commit, with every check made by itself. */
+COLD const struct insn *commit_unusual(const struct insn *insn)
+{
+	const double *from = insn->commit.from;
+	size_t count = (size_t)insn->commit.count * LANES;
+
+	for (size_t i = 0; i < count; i++)
+		if (!fits_float(from[i]))
+			return ENTRY_FAULT;
+	for (size_t i = 0; i < count; i++)
+		insn->commit.to[i] = value_commit(from[i], TINY_STATE);
+	for (size_t i = 0; i < (size_t)insn->commit.states * LANES; i++)
+		insn->y[i] = (float)insn->commit.to[i];
+	return proceed(insn);
+}
+
+INLINE const struct insn *commit(const struct insn *insn, size_t states, size_t count)
+{
+	const double *restrict from = insn->commit.from;
+	double *restrict to = insn->commit.to;
+	float *restrict reg = insn->y;
+	long ordinary = 1;
+
+	for_each_by(FEW_STATES, i, count)
+		for_each_lane(lane)
+			ordinary &= is_ordinary(from[i * LANES + lane]);
+	if (rarely(!ordinary))
+		return commit_unusual(insn);
+	for_each_by(FEW_STATES, i, count)
+		for_each_lane(lane)
+			to[i * LANES + lane] = from[i * LANES + lane];
+	for_each_by(FEW_STATES, i, states)
+		for_each_lane(lane)
+			reg[i * LANES + lane] = (float)from[i * LANES + lane];
+	return proceed(insn);
+}
+
+INLINE const struct insn *commit_few(const struct insn *insn, size_t states)
+{
+	return commit(insn, states, states);
+}
+
+VARIANTS(FEW_STATES, commit, commit_few)
+
+static const struct insn *commit_many(const struct insn *insn)
+{
+	return commit(insn, insn->commit.states, insn->commit.count);
 }
 
 INLINE const struct insn *limit(const struct insn *insn, bool wraps)
 {
 	double low = insn->precise.value[0], high = insn->precise.value[1];
 
-	for_each_lane(lane)
-	{
-		double x = insn->precise.state[0][lane], turns;
+	for_each_lane(lane) {
+		double x = insn->precise.state[0][lane];
 
-		if (x >= low && x < high)
+		if (is_within(x, low, high))
 			continue;
-		if (wraps) {
-			turns = (x - low) / (high - low) - 0.5 + DOUBLE_ROUNDER - DOUBLE_ROUNDER;
-			x = __builtin_fma(turns, low - high, x);
-			x = x >= low && x < high ? x : low;
-		} else {
-			x = x < low ? low : high;
-		}
+		x = wraps ? value_wrap(x, low, high) : value_bound(x, low, high);
 		insn->precise.state[0][lane] = x;
 		insn->y[lane] = (float)x;
 	}
@@ -103,4 +153,6 @@ const struct state_loops STATE_LOOPS = {
 	.many = advance_many,
 	.clamp = loop_clamp,
 	.wrap = loop_wrap,
+	.commit_few = LIST(FEW_STATES, commit),
+	.commit_many = commit_many,
 };

@@ -5,19 +5,21 @@
 
 #include "kernel.h"
 
-#define TINY_EXPONENT (1023 - 100)
+#define TINY_EXPONENT (1023 - 100) /* the greater of the two formats' */
 #define HUGE_EXPONENT (1023 + 127)
 
 INLINE void add_column(double *sum, size_t count, const double *weight, const double *x)
 {
 	for_each_unrolled(j, count)
-		for_each_lane(lane) sum[j * LANES + lane] =
-			__builtin_fma(weight[j], x[lane], sum[j * LANES + lane]);
+		for_each_lane(lane)
+			sum[j * LANES + lane] =
+				__builtin_fma(weight[j], x[lane], sum[j * LANES + lane]);
 }
 
 INLINE void widen(double *x, const float *reg)
 {
-	for_each_lane(lane) x[lane] = reg[lane];
+	for_each_lane(lane)
+		x[lane] = reg[lane];
 }
 
 /* Sets @next to the new values of @count states from @first on. */
@@ -29,7 +31,8 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 	double x[LANES];
 
 	for_each_unrolled(j, count)
-		for_each_lane(lane) next[j * LANES + lane] = weight[j];
+		for_each_lane(lane)
+			next[j * LANES + lane] = weight[j];
 	for_each_by(FEW_STATES, i, states)
 		add_column(next, count, weight += states, state + i * LANES);
 	if (!inputs)
@@ -37,7 +40,7 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 	/* Each turn fetches the next register, whose address and conversion take as long as a column. */
 	widen(x, insn->advance.first);
 	for (const __u16 *last = list + inputs - 1; list != last;) {
-		const float *reg = insn->y + (size_t)*++list * LANES;
+		const float *reg = insn->y + (size_t) * ++list * LANES;
 
 		add_column(next, count, weight += states, x);
 		widen(x, reg);

@@ -24,13 +24,15 @@ INLINE const struct hrpinn_plane *guess_leaf(const struct hrpinn_plane *last,
 	return found;
 }
 
-INLINE size_t fused(const struct hrpinn_machine *machine, float *row, size_t steps, bool patches,
-		    bool rows)
+/* @rows is the size of each number in a row, or 0 for no rows. */
+INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t steps, bool patches,
+		    size_t rows)
 {
 	const struct insn table = *machine->entry[HRPINN_ENTRY_STEP];
 	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES];
 	const struct hrpinn_plane *leaf = NULL;
-	float x[STATES], y, *end = rows ? row + steps * STATES : NULL;
+	char *end = rows ? row + steps * STATES * rows : NULL;
+	float x[STATES], y;
 	const struct insn advance = {
 		.advance = { .state = state, .weight = weight, .first = &y },
 	};
@@ -56,27 +58,39 @@ INLINE size_t fused(const struct hrpinn_machine *machine, float *row, size_t ste
 			break;
 		for (size_t i = 0; i < STATES; i++) {
 			state[i] = next[i];
-			if (rows)
-				*row++ = x[i];
+			if (rows == sizeof(double))
+				((double *)row)[i] = next[i];
+			else if (rows)
+				((float *)row)[i] = x[i];
 		}
+		row = rows ? row + STATES * rows : NULL;
 	}
 	for (size_t i = 0; i < STATES; i++) {
 		machine->state[i] = state[i];
 		machine->reg[i] = (float)state[i];
 	}
-	return rows ? (size_t)(end - row) / STATES : steps;
+	return rows ? (size_t)(end - row) / (STATES * rows) : steps;
 }
 
-static size_t fused_regions(const struct hrpinn_machine *machine, float *row, size_t steps)
+INLINE size_t fused_with_rows(const struct hrpinn_machine *machine, void *row, bool doubles,
+			      size_t steps, bool patches)
 {
-	return row ? fused(machine, row, steps, false, true) :
-		     fused(machine, row, steps, false, false);
+	if (!row)
+		return fused(machine, row, steps, patches, 0);
+	return doubles ? fused(machine, row, steps, patches, sizeof(double)) :
+			 fused(machine, row, steps, patches, sizeof(float));
 }
 
-static size_t fused_patches(const struct hrpinn_machine *machine, float *row, size_t steps)
+static size_t fused_regions(const struct hrpinn_machine *machine, void *row, bool doubles,
+			    size_t steps)
 {
-	return row ? fused(machine, row, steps, true, true) :
-		     fused(machine, row, steps, true, false);
+	return fused_with_rows(machine, row, doubles, steps, false);
+}
+
+static size_t fused_patches(const struct hrpinn_machine *machine, void *row, bool doubles,
+			    size_t steps)
+{
+	return fused_with_rows(machine, row, doubles, steps, true);
 }
 
 fused_fn *const hrpinn_fused_kernels[2] = { fused_regions, fused_patches };

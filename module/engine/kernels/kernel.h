@@ -8,8 +8,8 @@
 #define HRPINN_ENGINE_LOOP_H
 
 #include "../machine.h"
+#include "../values/bits.h"
 
-#define INLINE static inline __attribute__((__always_inline__))
 #define COLD static __attribute__((__noinline__))
 #define PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)
@@ -19,9 +19,8 @@
 #endif
 #define for_each_by(turns, k, count) UNROLL_BY(turns) for (size_t k = 0; k < (count); k++)
 #define for_each_unrolled(k, count) for_each_by(16, k, count)
-#define rarely(condition) __builtin_expect(!!(condition), 0)
 
-/* The library compiles scalar.c, advance.c and run.c a second time, with more lanes than one. */
+/* The library compiles the kernels of the physics a second time, with more lanes than one. */
 #ifndef LANES
 #define LANES 1
 #define OF_KIND(name) name
@@ -29,13 +28,16 @@
 #define for_each_lane(lane) for (size_t lane = 0; lane < LANES; lane++)
 
 #define SCALAR_LOOPS OF_KIND(hrpinn_scalar_loops)
+#define DOUBLE_KERNELS OF_KIND(hrpinn_double_kernels)
 #define STATE_LOOPS OF_KIND(hrpinn_state_loops)
 
 extern const struct scalar_loops SCALAR_LOOPS;
+extern const struct double_kernels DOUBLE_KERNELS;
 extern const struct state_loops STATE_LOOPS;
 
-#define TO_4(each, ...) \
-	each(1, __VA_ARGS__) each(2, __VA_ARGS__) each(3, __VA_ARGS__) each(4, __VA_ARGS__)
+#define TO_1(each, ...) each(1, __VA_ARGS__)
+#define TO_2(each, ...) TO_1(each, __VA_ARGS__) each(2, __VA_ARGS__)
+#define TO_4(each, ...) TO_2(each, __VA_ARGS__) each(3, __VA_ARGS__) each(4, __VA_ARGS__)
 #define TO_8(each, ...)         \
 	TO_4(each, __VA_ARGS__) \
 	each(5, __VA_ARGS__) each(6, __VA_ARGS__) each(7, __VA_ARGS__) each(8, __VA_ARGS__)
@@ -55,39 +57,14 @@ extern const struct state_loops STATE_LOOPS;
 
 /* Defines name_1() to name_@last() as body(insn, n, ...), and lists them. */
 #define VARIANTS(last, ...) UP_TO(last, VARIANT, __VA_ARGS__)
-#define LIST(last, name) { UP_TO(last, VARIANT_NAME, name) }
+#define LIST(last, name)                        \
+	{                                       \
+		UP_TO(last, VARIANT_NAME, name) \
+	}
 
 INLINE const struct insn *proceed(const struct insn *insn)
 {
 	return insn[1].run(insn + 1);
-}
-
-INLINE __u32 float_bits(float real)
-{
-	return (union word){ .real = real }.bits;
-}
-
-INLINE float bits_float(__u32 bits)
-{
-	return (union word){ .bits = bits }.real;
-}
-
-INLINE __u64 double_bits(double real)
-{
-	__u64 bits;
-
-#if defined(__riscv)
-	/* Or GCC keeps @real in an integer register all through the loop that sums it. */
-	__asm__("fmv.x.d %0, %1" : "=r"(bits) : "f"(real));
-#else
-	__builtin_memcpy(&bits, &real, sizeof(bits));
-#endif
-	return bits;
-}
-
-INLINE float madd(float a, float b, float c)
-{
-	return __builtin_fmaf(a, b, c);
 }
 
 /* Anything but a bucket's number, NaN included, gives at least 2^22. */

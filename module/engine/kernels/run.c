@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The step loop: feeds a machine its inputs, runs its entries and writes the rows.
- * There is one run for each lane. They stay in step, and the first speaks for all.
+ * There is one run for each lane. They stay in step, so the first one holds the
+ * counts, the flags and any fault for all of them.
  */
+#include "../values/real.h"
 #include "kernel.h"
 
 #define DETOUR 4 /* steps that are too few to enter the fused path for */
@@ -27,8 +29,7 @@ INLINE void copy_words(float *to, size_t to_stride, const float *from, size_t fr
 
 static const struct insn *loop_each(const struct insn *insn)
 {
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		copy_words(insn->each.one_x, 1, insn->each.x + lane, LANES, insn->each.inputs);
 		if (!execute(insn + 1))
 			return ENTRY_FAULT;
@@ -57,6 +58,7 @@ static const struct insn *loop_fault(const struct insn *insn)
 const struct machine_kind OF_KIND(hrpinn_kind) = {
 	.lanes = LANES,
 	.scalar = &SCALAR_LOOPS,
+	.doubles = &DOUBLE_KERNELS,
 	.state = &STATE_LOOPS,
 	.each = loop_each,
 	.pause = loop_pause,
@@ -64,35 +66,83 @@ const struct machine_kind OF_KIND(hrpinn_kind) = {
 	.fault = loop_fault,
 };
 
-INLINE bool all_finite(const float *values, size_t count)
+INLINE bool has_doubles(const struct hrpinn_run *run)
 {
-	for (size_t i = 0; i < count; i++)
-		if (rarely(!bits_are_finite(((const union word *)values)[i].bits)))
+	return run->flags & HRPINN_RUN_DOUBLES;
+}
+
+/* @row, moved on by @count numbers of the run's precision. */
+INLINE void *past_numbers(const struct hrpinn_run *run, const void *row, size_t count)
+{
+	return (char *)row + count * (has_doubles(run) ? sizeof(double) : sizeof(float));
+}
+
+/* Whether every input that is no finite float is a missing sample that the program allows. */
+COLD bool are_optional(const struct hrpinn_header *program, const double *input)
+{
+	const struct hrpinn_signal *signal = hrpinn_signals(program) + program->states;
+
+	for (size_t i = 0; i < (size_t)program->inputs * LANES; i++)
+		if (!fits_float(input[i]) && !(__builtin_isnan(input[i]) &&
+					       signal[i / LANES].flags & HRPINN_SIGNAL_OPTIONAL))
 			return false;
 	return true;
 }
 
-/* Sets the inputs' registers for the start (0) or @end (1) of a step, from @ahead floats on. */
-INLINE bool feed(const struct hrpinn_machine *machine, const struct hrpinn_run *run, size_t ahead,
-		 size_t end)
+/*
+ * A machine as the step loop sees it. Where the caller can give constants, the compiler leaves out
+ * what they rule out, and the rest stays in registers.
+ */
+struct view {
+	struct hrpinn_machine *machine;
+	size_t states, inputs;
+	__u32 flags; /* the program's */
+	bool atomic;
+	bool fed; /* the registers of the inputs hold the present row */
+	bool has_outputs; /* the outputs' entry has run for the present states and inputs */
+};
+
+INLINE struct view view_of(struct hrpinn_machine *machine)
 {
-	size_t inputs = machine->program->inputs;
-	float *reg = machine->reg + (machine->program->states + end * inputs) * LANES;
+	const struct hrpinn_header *program = machine->program;
 
-	for (size_t i = 0; i < inputs; i++, reg += LANES) {
-		__u32 faults = 0;
+	return (struct view){ machine,	      program->states, program->inputs,
+			      program->flags, machine->atomic, .fed = true };
+}
 
-		for_each_lane(lane)
-		{
-			union word input = ((const union word *)run[lane].inputs)[ahead + i];
+/* Sets the inputs' registers for the start (0) or @end (1) of a step, from @ahead numbers on. */
+INLINE bool feed(const struct view *view, const struct hrpinn_run *run, size_t ahead, size_t end)
+{
+	size_t inputs = view->inputs;
+	double *input = view->machine->input + end * inputs * LANES;
+	float *reg = view->machine->reg + (view->states + end * inputs) * LANES;
+	long fit = 1;
 
-			faults |= !bits_are_finite(input.bits);
-			((union word *)reg)[lane] = input;
+	for (size_t i = 0; has_doubles(run) && i < inputs; i++) {
+		for_each_lane(lane) {
+			double u = run[lane].double_inputs[ahead + i];
+
+			fit &= fits_float(u);
+			input[i * LANES + lane] = u;
+			reg[i * LANES + lane] = (float)u;
 		}
-		if (rarely(faults))
-			return false;
 	}
-	return true;
+	for (size_t i = 0; !has_doubles(run) && i < inputs; i++) {
+		for_each_lane(lane) {
+			float u = run[lane].inputs[ahead + i];
+
+			fit &= __builtin_fabsf(u) < __builtin_inff();
+			input[i * LANES + lane] = u;
+			reg[i * LANES + lane] = u;
+		}
+	}
+	return !rarely(!fit) || are_optional(view->machine->program, input);
+}
+
+/* Output or range result @number, which format 1 leaves in a float. */
+INLINE double result(const struct hrpinn_machine *machine, bool floats, size_t number, size_t lane)
+{
+	return floats ? machine->reg[number * LANES + lane] : machine->state[number * LANES + lane];
 }
 
 /* A feature that is not finite is out of range. With several lanes, it is not known whose it is. */
@@ -106,73 +156,169 @@ INLINE bool check_range(const struct hrpinn_machine *machine, struct hrpinn_run 
 	computed = execute(machine->entry[HRPINN_ENTRY_RANGE]);
 	if (!computed && LANES > 1)
 		return false;
-	for_each_lane(lane) if (!computed ||
-				!(machine->reg[(size_t)program->range_register * LANES + lane] <=
-				  0)) run[lane]
-		.out_of_range = true;
+	for_each_lane(lane) {
+		if (!computed || !(result(machine, program->version == HRPINN_PROGRAM_VERSION,
+					  program->range_register, lane) <= 0))
+			run[lane].out_of_range = true;
+	}
 	return true;
+}
+
+INLINE double output(const struct hrpinn_machine *machine, const struct hrpinn_signal *signal,
+		     bool floats, size_t j, size_t lane)
+{
+	return result(machine, floats,
+		      floats ? machine->program->output_register + j : signal[j].source, lane);
 }
 
 /* Adding zero leaves one zero of the two, whose sign could tell architectures apart. */
-INLINE bool write_rows(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+INLINE bool put_outputs_from(const struct hrpinn_machine *machine, bool floats,
+			     struct hrpinn_run *run, size_t first)
 {
-	size_t states = machine->program->states, outputs = machine->program->outputs;
-	const float *result = machine->reg + (size_t)machine->program->output_register * LANES;
+	const struct hrpinn_signal *signal = hrpinn_outputs(machine->program);
+	size_t outputs = machine->program->outputs;
+	long fit = 1;
 
-	if (outputs &&
-	    !(execute(machine->entry[HRPINN_ENTRY_OUTPUT]) && all_finite(result, outputs * LANES)))
+	for (size_t j = 0; j < outputs; j++)
+		for_each_lane(lane)
+			fit &= fits_float(output(machine, signal, floats, j, lane));
+	if (rarely(!fit))
 		return false;
-	for_each_lane(lane)
-	{
-		float *row = run[lane].rows;
+	for_each_lane(lane) {
+		double *double_row = run[lane].double_rows + first;
+		float *row = run[lane].rows + first;
 
-		copy_words(row, 1, machine->reg + lane, LANES, states);
-		for (size_t j = 0; j < outputs; j++)
-			row[states + j] = result[j * LANES + lane] + 0.0f;
-		run[lane].rows = row + states + outputs;
+		for (size_t j = 0; has_doubles(run) && j < outputs; j++)
+			double_row[j] = output(machine, signal, floats, j, lane) + 0.0;
+		for (size_t j = 0; !has_doubles(run) && j < outputs; j++)
+			row[j] = (float)output(machine, signal, floats, j, lane) + 0.0f;
 	}
 	return true;
 }
 
-INLINE void hand_back_states(const struct hrpinn_machine *machine, struct hrpinn_run *run)
+/* Computes the outputs and, if all are sound, writes them from number @first of the row on. */
+INLINE bool put_outputs(struct view *view, struct hrpinn_run *run, size_t first)
 {
-	const double *state = machine->state;
+	const struct hrpinn_machine *machine = view->machine;
 
-	for (size_t i = 0, states = machine->program->states; i < states; i++)
-		for_each_lane(lane) run[lane].state[i] = state[i * LANES + lane];
+	if (!execute(machine->entry[HRPINN_ENTRY_OUTPUT]))
+		return false;
+	view->has_outputs = true;
+	if (machine->program->version == HRPINN_PROGRAM_VERSION)
+		return put_outputs_from(machine, true, run, first);
+	return put_outputs_from(machine, false, run, first);
 }
 
-/* Any step. @fed tells whether the registers of the inputs hold the present row. */
-INLINE enum hrpinn_fault step(const struct hrpinn_machine *machine, struct hrpinn_run *run,
-			      bool *fed)
+INLINE void put_states(const struct view *view, struct hrpinn_run *run)
 {
-	const struct hrpinn_header *program = machine->program;
-	size_t ahead = run->input_rows > 1 ? program->inputs : 0;
-	__u64 phase = run->every ? run->phase + 1 : 0;
+	const double *state = view->machine->state;
 
-	if (!*fed && !feed(machine, run, 0, 0))
-		return HRPINN_FAULT_INPUT;
-	*fed = !ahead;
-	if (program->flags & HRPINN_PROGRAM_INTERPOLATES && !feed(machine, run, ahead, 1))
-		return HRPINN_FAULT_INPUT;
-	if (!check_range(machine, run) || !execute(machine->entry[HRPINN_ENTRY_STEP]))
-		return HRPINN_FAULT_STATE;
+	for_each_lane(lane) {
+		double *double_row = run[lane].double_rows;
 
-	if (phase && phase == run->every) {
-		if (ahead && program->flags & HRPINN_PROGRAM_FEEDTHROUGH) {
-			if (!feed(machine, run, ahead, 0))
-				return HRPINN_FAULT_INPUT;
-			*fed = true;
-		}
-		if (!write_rows(machine, run))
-			return HRPINN_FAULT_OUTPUT;
-		phase = 0;
+		if (!has_doubles(run))
+			copy_words(run[lane].rows, 1, view->machine->reg + lane, LANES,
+				   view->states);
+		for (size_t i = 0; has_doubles(run) && i < view->states; i++)
+			double_row[i] = state[i * LANES + lane];
 	}
+}
+
+INLINE bool write_rows(struct view *view, struct hrpinn_run *run)
+{
+	size_t outputs = view->atomic ? 0 : view->machine->program->outputs;
+
+	if (outputs && !put_outputs(view, run, view->states))
+		return false;
+	put_states(view, run);
 	for_each_lane(lane)
-	{
-		run[lane].phase = phase;
+		run[lane].rows = past_numbers(run, run[lane].rows, view->states + outputs);
+	return true;
+}
+
+INLINE void hand_back_states(const struct view *view, struct hrpinn_run *run)
+{
+	const double *state = view->machine->state;
+
+	for (size_t i = 0; i < view->states; i++)
+		for_each_lane(lane)
+			run[lane].state[i] = state[i * LANES + lane];
+}
+
+/* Runs the step's entry, after that of the outputs if it needs theirs. */
+INLINE enum hrpinn_fault advance(struct view *view)
+{
+	const struct insn *const *entry = view->machine->entry;
+
+	if (view->flags & HRPINN_PROGRAM_OUTPUTS_FIRST && !view->has_outputs &&
+	    !execute(entry[HRPINN_ENTRY_OUTPUT]))
+		return HRPINN_FAULT_OUTPUT;
+	view->has_outputs = false;
+	if (!execute(entry[HRPINN_ENTRY_STEP]))
+		return HRPINN_FAULT_STATE;
+	if (!view->atomic)
+		view->machine->age++;
+	return HRPINN_FAULT_NONE;
+}
+
+/* Saves the hidden values, or puts them @back and so takes back a step. */
+INLINE void undo_hidden(const struct view *view, bool back)
+{
+	struct hrpinn_machine *machine = view->machine;
+	double *hidden = machine->state + view->states;
+
+	if (view->atomic || LANES > 1)
+		return;
+	for (size_t i = 0, count = machine->program->hidden; i < count; i++) {
+		if (back)
+			hidden[i] = machine->undo[i];
+		else
+			machine->undo[i] = hidden[i];
+	}
+	machine->age -= back;
+}
+
+/* The row after a step. Its outputs read the inputs from @ahead numbers on. */
+INLINE enum hrpinn_fault end_with_row(struct view *view, struct hrpinn_run *run, size_t ahead)
+{
+	if (ahead && view->flags & HRPINN_PROGRAM_FEEDTHROUGH) {
+		if (!feed(view, run, ahead, 0))
+			return HRPINN_FAULT_INPUT;
+		view->fed = true;
+	}
+	return write_rows(view, run) ? HRPINN_FAULT_NONE : HRPINN_FAULT_OUTPUT;
+}
+
+/* Any step. */
+INLINE enum hrpinn_fault step(struct view *view, struct hrpinn_run *run)
+{
+	size_t ahead = run->input_rows > 1 ? view->inputs : 0;
+	__u64 phase = run->every ? run->phase + 1 : 0;
+	bool with_row = phase && phase == run->every;
+	enum hrpinn_fault fault;
+
+	if (!view->fed && !feed(view, run, 0, 0))
+		return HRPINN_FAULT_INPUT;
+	view->fed = !ahead;
+	if (view->flags & HRPINN_PROGRAM_INTERPOLATES && !feed(view, run, ahead, 1))
+		return HRPINN_FAULT_INPUT;
+	if (!check_range(view->machine, run))
+		return HRPINN_FAULT_STATE;
+	if (with_row)
+		undo_hidden(view, false);
+	fault = advance(view);
+	if (fault)
+		return fault;
+
+	fault = with_row ? end_with_row(view, run, ahead) : HRPINN_FAULT_NONE;
+	if (fault) {
+		undo_hidden(view, true);
+		return fault;
+	}
+	for_each_lane(lane) {
+		run[lane].phase = with_row ? 0 : phase;
 		if (ahead) {
-			run[lane].inputs += ahead;
+			run[lane].inputs = past_numbers(run, run[lane].inputs, ahead);
 			run[lane].input_rows--;
 		}
 	}
@@ -180,69 +326,70 @@ INLINE enum hrpinn_fault step(const struct hrpinn_machine *machine, struct hrpin
 }
 
 /* Unless steps are atomic, the caller's state follows each, so that a fault leaves it whole. */
-INLINE __u32 take_steps(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+INLINE __u32 take_steps(struct view *view, struct hrpinn_run *run, __u32 steps)
 {
-	bool fed = true;
 	__u32 taken;
 
 	for (taken = 0; taken < steps; taken++) {
-		run->fault = step(machine, run, &fed);
+		run->fault = step(view, run);
 		if (run->fault)
 			break;
-		if (!machine->atomic)
-			hand_back_states(machine, run);
+		if (!view->atomic)
+			hand_back_states(view, run);
 	}
-	if (machine->atomic)
-		hand_back_states(machine, run);
+	if (view->atomic)
+		hand_back_states(view, run);
 	return taken;
 }
 
-COLD __u32 run_any(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+COLD __u32 run_any(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps,
+		   bool has_outputs)
 {
-	return take_steps(machine, run, steps);
+	struct view view = view_of(machine);
+
+	view.has_outputs = has_outputs;
+	return take_steps(&view, run, steps);
 }
 
 /*
  * The same for atomic steps without interpolation or a check of the range. It works on
  * copies, which stay in registers and tell the compiler what it can leave out.
  */
-COLD __u32 run_lean(const struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+COLD __u32 run_lean(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
-	const struct hrpinn_header program = {
-		.states = machine->program->states,
-		.inputs = machine->program->inputs,
-	};
-	const struct hrpinn_machine lean = {
-		.program = &program,
-		.entry = { machine->entry[HRPINN_ENTRY_STEP] },
-		.reg = machine->reg,
-		.state = machine->state,
-		.atomic = true,
-	};
+	struct view view = view_of(machine);
 	struct hrpinn_run copy[LANES];
 
-	for_each_lane(lane) copy[lane] = run[lane];
-	copy->flags = 0;
-	steps = take_steps(&lean, copy, steps);
+	view.flags = 0;
+	view.atomic = true;
+	for_each_lane(lane)
+		copy[lane] = run[lane];
+	copy->flags &= HRPINN_RUN_DOUBLES;
+	steps = take_steps(&view, copy, steps);
 	copy->flags = run->flags;
-	for_each_lane(lane) run[lane] = copy[lane];
+	for_each_lane(lane)
+		run[lane] = copy[lane];
 	return steps;
 }
 
-/* Atomic steps under held inputs, with a row of @width states after each or, for 0, no row. */
+/*
+ * Atomic steps under held inputs. After each comes a row of the states, which is @words
+ * floats' worth of memory; for 0, no row.
+ */
 INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps,
-		       size_t width, fused_fn *fused)
+		       size_t words, fused_fn *fused)
 {
 	const struct insn *entry = machine->entry[HRPINN_ENTRY_STEP];
-	const float *reg = machine->reg;
-	float *row = width ? run->rows : NULL;
+	const float *from = has_doubles(run) ? (const float *)machine->state : machine->reg;
+	const struct view view = view_of(machine);
+	float *row = words ? run->rows : NULL;
 	size_t left = steps;
 
 	while (left) {
 		if (fused) {
-			size_t taken = left - fused(machine, row, left);
+			size_t taken = left - fused(machine, row, has_doubles(run), left);
 
-			row = width ? row + taken * width : NULL;
+			row = words ? row + taken * words : NULL;
 			left -= taken;
 			if (!left)
 				break;
@@ -254,47 +401,49 @@ INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, _
 				run->fault = HRPINN_FAULT_STATE;
 				goto out;
 			}
-			copy_words(row, 1, reg, 1, width);
-			row = width ? row + width : NULL;
+			copy_words(row, 1, from, 1, words);
+			row = words ? row + words : NULL;
 		}
 	}
 out:
-	if (width)
+	if (words)
 		run->rows = row;
-	hand_back_states(machine, run);
+	hand_back_states(&view, run);
 	return steps - left;
 }
 
-COLD __u32 run_cruising(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+COLD __u32 run_fused(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
-	return run_plain(machine, run, steps, run->every ? 2 : 0, machine->fused);
+	return run_plain(machine, run, steps, run->every ? 2 << has_doubles(run) : 0,
+			 machine->fused);
 }
 
-INLINE __u32 run_steps(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+INLINE __u32 run_steps(const struct view *view, struct hrpinn_run *run, __u32 steps)
 {
-	const struct hrpinn_header *program = machine->program;
+	struct hrpinn_machine *machine = view->machine;
 
-	if (!machine->atomic || program->flags || run->flags & HRPINN_RUN_CHECK_RANGE)
-		return run_any(machine, run, steps);
-	if (LANES > 1 || run->every > 1 || (run->input_rows > 1 && program->inputs))
+	if (!view->atomic || view->flags || run->flags & HRPINN_RUN_CHECK_RANGE)
+		return run_any(machine, run, steps, view->has_outputs);
+	if (LANES > 1 || run->every > 1 || (run->input_rows > 1 && view->inputs))
 		return run_lean(machine, run, steps);
 	if (machine->fused && steps > DETOUR)
-		return run_cruising(machine, run, steps);
+		return run_fused(machine, run, steps);
 	if (!run->every)
 		return run_plain(machine, run, steps, 0, NULL);
-	if (program->states == 2)
+	if (has_doubles(run))
+		return run_lean(machine, run, steps);
+	if (view->states == 2)
 		return run_plain(machine, run, steps, 2, NULL);
-	return run_plain(machine, run, steps, program->states, NULL);
+	return run_plain(machine, run, steps, view->states, NULL);
 }
 
-INLINE enum hrpinn_fault begin(struct hrpinn_machine *machine, struct hrpinn_run *run)
+INLINE enum hrpinn_fault begin(const struct view *view, struct hrpinn_run *run)
 {
-	double *carried = machine->state;
-	float *reg = machine->reg;
+	double *carried = view->machine->state;
+	float *reg = view->machine->reg;
 
-	for (size_t i = 0, states = machine->program->states; i < states; i++) {
-		for_each_lane(lane)
-		{
+	for (size_t i = 0; i < view->states; i++) {
+		for_each_lane(lane) {
 			double state = run[lane].state[i];
 
 			if (rarely(!bits_fit_float(double_bits(state))))
@@ -303,43 +452,104 @@ INLINE enum hrpinn_fault begin(struct hrpinn_machine *machine, struct hrpinn_run
 			reg[i * LANES + lane] = (float)state;
 		}
 	}
-	if (!feed(machine, run, 0, 0))
-		return HRPINN_FAULT_INPUT;
-	if (run->flags & HRPINN_RUN_FIRST_ROW) {
-		if (!check_range(machine, run) || !write_rows(machine, run))
-			return HRPINN_FAULT_OUTPUT;
-		for_each_lane(lane) run[lane].flags &= ~HRPINN_RUN_FIRST_ROW;
-	}
-	return HRPINN_FAULT_NONE;
+	return feed(view, run, 0, 0) ? HRPINN_FAULT_NONE : HRPINN_FAULT_INPUT;
 }
 
 __u32 OF_KIND(hrpinn_machine_run)(struct hrpinn_machine *machine, struct hrpinn_run *run,
 				  __u32 steps)
 {
+	struct view view = view_of(machine);
+
 	if (!steps && !(run->flags & HRPINN_RUN_FIRST_ROW))
 		return 0;
-	run->fault = begin(machine, run);
-	return run->fault ? 0 : run_steps(machine, run, steps);
+	run->fault = begin(&view, run);
+	if (!run->fault && run->flags & HRPINN_RUN_FIRST_ROW) {
+		if (!check_range(machine, run) || !write_rows(&view, run)) {
+			run->fault = HRPINN_FAULT_OUTPUT;
+			return 0;
+		}
+		for_each_lane(lane)
+			run[lane].flags &= ~HRPINN_RUN_FIRST_ROW;
+	}
+	return run->fault ? 0 : run_steps(&view, run, steps);
 }
 
 #if LANES == 1
+INLINE enum hrpinn_fault single_step(struct hrpinn_machine *machine, double *state,
+				     const void *inputs, void *row, __u32 flags)
+{
+	struct hrpinn_run run = { .state = state,
+				  .inputs = inputs,
+				  .input_rows = 1,
+				  .rows = row,
+				  .every = !!row,
+				  .flags = flags };
+	struct view view = view_of(machine);
+	enum hrpinn_fault fault = begin(&view, &run);
+
+	if (fault)
+		return fault;
+	if (view.flags & HRPINN_PROGRAM_OUTPUTS_FIRST && row) {
+		if (!put_outputs(&view, &run, view.states))
+			return HRPINN_FAULT_OUTPUT;
+		run.every = 0;
+	}
+	fault = step(&view, &run);
+	if (fault)
+		return fault;
+	if (row && !run.every)
+		put_states(&view, &run);
+	hand_back_states(&view, &run);
+	return HRPINN_FAULT_NONE;
+}
+
 enum hrpinn_fault hrpinn_machine_step(struct hrpinn_machine *machine, double *state,
 				      const float *inputs, float *row)
 {
-	struct hrpinn_run run = {
-		.state = state,
-		.inputs = inputs,
-		.input_rows = 1,
-		.rows = row,
-		.every = !!row,
-	};
-	enum hrpinn_fault fault = begin(machine, &run);
-	bool fed = true;
+	return single_step(machine, state, inputs, row, 0);
+}
 
+enum hrpinn_fault hrpinn_machine_step_double(struct hrpinn_machine *machine, double *state,
+					     const double *inputs, double *row)
+{
+	return single_step(machine, state, inputs, row, HRPINN_RUN_DOUBLES);
+}
+
+enum hrpinn_fault hrpinn_machine_outputs(struct hrpinn_machine *machine, const double *state,
+					 const double *inputs, double *outputs)
+{
+	struct hrpinn_run run = { .state = (double *)state,
+				  .double_inputs = inputs,
+				  .double_rows = outputs,
+				  .flags = HRPINN_RUN_DOUBLES };
+	struct view view = view_of(machine);
+	enum hrpinn_fault fault = begin(&view, &run);
+
+	if (fault)
+		return fault;
+	if (view.flags & HRPINN_PROGRAM_INTERPOLATES)
+		feed(&view, &run, 0, 1);
+	return put_outputs(&view, &run, 0) ? HRPINN_FAULT_NONE : HRPINN_FAULT_OUTPUT;
+}
+
+bool hrpinn_machine_out_of_range(struct hrpinn_machine *machine)
+{
+	struct hrpinn_run run = { .flags = HRPINN_RUN_CHECK_RANGE };
+
+	check_range(machine, &run);
+	return run.out_of_range;
+}
+
+enum hrpinn_fault hrpinn_machine_advance(struct hrpinn_machine *machine, double *state)
+{
+	struct hrpinn_run run = { .state = state };
+	struct view view = view_of(machine);
+	enum hrpinn_fault fault;
+
+	view.has_outputs = true;
+	fault = advance(&view);
 	if (!fault)
-		fault = step(machine, &run, &fed);
-	if (!fault)
-		hand_back_states(machine, &run);
+		hand_back_states(&view, &run);
 	return fault;
 }
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The ops that give one number from a few. */
-#include "elementary.h"
+/* The ops that give one float from a few. */
+#include "../values/float.h"
+#include "kernel.h"
 
 /* Defines the loop @name, whose result for each @lane is @formula. */
 #define LOOP(name, formula)                                            \
@@ -8,7 +9,8 @@
 	{                                                              \
 		float y[LANES];                                        \
                                                                        \
-		for_each_lane(lane) y[lane] = formula;                 \
+		for_each_lane(lane)                                    \
+			y[lane] = formula;                             \
 		return give(insn, y);                                  \
 	}
 
@@ -19,7 +21,8 @@ INLINE const struct insn *give(const struct insn *insn, const float *y)
 {
 	float *to = insn->y;
 
-	for_each_lane(lane) to[lane] = y[lane];
+	for_each_lane(lane)
+		to[lane] = y[lane];
 	return proceed(insn);
 }
 
@@ -39,55 +42,32 @@ INLINE float operand(const struct insn *insn, size_t k, size_t lane)
 	return madd(value[0].real, insn->scalar.x[k][lane], value[1].real);
 }
 
-INLINE float lesser(float a, float b)
-{
-	return a < b || __builtin_isnan(a) ? a : b;
-}
-
-INLINE float greater(float a, float b)
-{
-	return a > b || __builtin_isnan(a) ? a : b;
-}
-
-INLINE float sign(float a)
-{
-	return __builtin_fabsf(a) > 0 ? __builtin_copysignf(1, a) : a;
-}
-
-INLINE float phase(double angle)
-{
-	double turns = __builtin_fma(angle, 0.5 / PI, DOUBLE_ROUNDER) - DOUBLE_ROUNDER;
-
-	return less_half_turns(angle, turns + turns);
-}
-
 LOOP(sum_0, sum(insn, 0, lane))
 LOOP(sum_1, sum(insn, 1, lane))
 LOOP(sum_2, sum(insn, 2, lane))
 LOOP(sum_3, sum(insn, 3, lane))
 LOOP(product, insn->scalar.x[0][lane] * insn->scalar.x[1][lane])
-LOOP(mul, (A) * (B))
-LOOP(div, A / B)
-LOOP(min, lesser(A, B))
-LOOP(max, greater(A, B))
-LOOP(sqrt, __builtin_sqrtf(A))
-LOOP(abs, __builtin_fabsf(A))
-LOOP(sign, sign(A))
-LOOP(sin, sine(A, 0))
-LOOP(cos, sine(A, 0.5))
-LOOP(tanh, hyperbolic_tangent(A))
-LOOP(exp, exponential(A))
-LOOP(log, logarithm(A))
-LOOP(difference, (float)(insn->precise.state[0][lane] - insn->precise.state[1][lane]))
-LOOP(phase, phase(insn->precise.value[0] * insn->precise.state[0][lane]))
+LOOP(mul, value_mul(A, B))
+LOOP(div, value_div(A, B))
+LOOP(min, value_min(A, B))
+LOOP(max, value_max(A, B))
+LOOP(sqrt, value_sqrt(A))
+LOOP(abs, value_abs(A))
+LOOP(sign, value_sign(A))
+LOOP(sin, value_sin(A))
+LOOP(cos, value_cos(A))
+LOOP(tanh, value_tanh(A))
+LOOP(exp, value_exp(A))
+LOOP(log, value_log(A))
+LOOP(difference, value_difference(insn->precise.state[0][lane], insn->precise.state[1][lane]))
+LOOP(phase, value_phase(insn->precise.value[0], insn->precise.state[0][lane]))
 
 static const struct insn *loop_check(const struct insn *insn)
 {
 	__u32 faults = 0;
 	float y[LANES];
 
-	for_each_lane(lane)
-	{
+	for_each_lane(lane) {
 		y[lane] = A;
 		faults |= !bits_are_finite(float_bits(y[lane]));
 	}
@@ -115,3 +95,6 @@ const struct scalar_loops SCALAR_LOOPS = {
 	.sum = { loop_sum_0, loop_sum_1, loop_sum_2, loop_sum_3 },
 	.product = loop_product,
 };
+
+#undef A
+#undef B

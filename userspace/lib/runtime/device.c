@@ -31,14 +31,15 @@ int hrpinn_device_open(void)
 
 	if (fd < 0)
 		return open_fail();
-	if (!ioctl(fd, HRPINN_IOC_VERSION, &version) && version.abi == HRPINN_ABI_VERSION &&
-	    version.program == HRPINN_PROGRAM_VERSION)
+	if (ioctl(fd, HRPINN_IOC_NEWEST, &version))
+		ioctl(fd, HRPINN_IOC_VERSION, &version);
+	if (version.abi == HRPINN_ABI_VERSION && version.program >= HRPINN_PROGRAM_VERSION_2)
 		return fd;
 
 	close(fd);
 	return fail(EPROTO, "%s: found ABI %u and program format %u, expected %u and %u; %s",
 		    HRPINN_DEVICE, version.abi, version.program, HRPINN_ABI_VERSION,
-		    HRPINN_PROGRAM_VERSION, "install the module and the tools from one release");
+		    HRPINN_PROGRAM_VERSION_2, "install the module and the tools from one release");
 }
 
 int hrpinn_device_fail(const char *action)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "module/engine/verify.h"
 #include "runtime/simd.h"
 #include "runtime/error.h"
 #include "runtime/handle.h"
@@ -26,10 +27,14 @@ void hrpinn_describe(struct hrpinn_info *info, const struct hrpinn_ioc_info *fro
 		.parameters = header->parameters,
 		.size = header->size,
 		/* A bare network does its work in the outputs. */
-		.cost = from->cost[header->states ? HRPINN_ENTRY_STEP : HRPINN_ENTRY_OUTPUT],
+		.cost = from->cost[header->step ? HRPINN_ENTRY_STEP : HRPINN_ENTRY_OUTPUT],
 		.interpolates = header->flags & HRPINN_PROGRAM_INTERPOLATES,
 		.feedthrough = header->flags & HRPINN_PROGRAM_FEEDTHROUGH,
 		.error = error,
+		.tunables = header->tunables,
+		.hidden = header->hidden,
+		.history = header->history,
+		.outputs_first = header->flags & HRPINN_PROGRAM_OUTPUTS_FIRST,
 	};
 	for (int entry = 0; entry < HRPINN_ENTRIES; entry++)
 		info->ops += header->ops[entry];
@@ -44,7 +49,7 @@ static void adopt(struct hrpinn *program, const struct hrpinn_ioc_info *info)
 	hrpinn_describe(&program->info, info);
 }
 
-static void *allocate(size_t size)
+void *hrpinn_allocate(size_t size)
 {
 	void *memory;
 	int error = posix_memalign(&memory, HRPINN_PROGRAM_ALIGN, size ? size : 1);
@@ -60,6 +65,13 @@ static int refuse(int error, const char *cause, int op)
 	if (op < 0)
 		return fail(error, "program refused: %s", cause);
 	return fail(error, "program refused: op %d: %s", op, cause);
+}
+
+int hrpinn_check_image(const void *image, size_t size, struct hrpinn_verdict *verdict)
+{
+	if (hrpinn_verify(image, size, verdict))
+		return 0;
+	return refuse(verdict->too_large ? E2BIG : ENOEXEC, verdict->cause, verdict->op);
 }
 
 static int check_size(size_t size)
@@ -87,7 +99,7 @@ static int bind_machines(struct hrpinn *program)
 	size_t size = hrpinn_machine_size(header);
 	size_t more = hrpinn_simd_pays(header) ? hrpinn_bind_size(header, &hrpinn_kind_simd) : 0;
 
-	program->memory = allocate(size + more);
+	program->memory = hrpinn_allocate(size + more);
 	if (!program->memory)
 		return -ENOMEM;
 	program->machine = hrpinn_machine_init(program->memory, header);
@@ -104,11 +116,10 @@ static int start_engine(struct hrpinn *program, size_t size)
 	struct hrpinn_verdict verdict;
 	int ret = check_cpu();
 
-	if (ret)
-		return ret;
-	if (!hrpinn_verify(program->header, size, &verdict))
-		return refuse(verdict.too_large ? E2BIG : ENOEXEC, verdict.cause, verdict.op);
-	ret = bind_machines(program);
+	if (!ret)
+		ret = hrpinn_check_image(program->header, size, &verdict);
+	if (!ret)
+		ret = bind_machines(program);
 	if (ret)
 		return ret;
 
@@ -118,7 +129,7 @@ static int start_engine(struct hrpinn *program, size_t size)
 	return 0;
 }
 
-/* Fetches the bound program's description, and its signals or its @whole image. */
+/* Fetches the bound program's description, and its image up to the data or @whole. */
 static int read_back(struct hrpinn *program, bool whole)
 {
 	const struct hrpinn_header *header;
@@ -130,10 +141,8 @@ static int read_back(struct hrpinn *program, bool whole)
 	adopt(program, &info);
 
 	header = &info.header;
-	read.size = header->states + header->inputs + header->outputs;
-	read.size = whole ? header->size :
-			    sizeof(*header) + read.size * sizeof(struct hrpinn_signal);
-	program->header = allocate(read.size);
+	read.size = whole ? header->size : hrpinn_ops_end(header);
+	program->header = hrpinn_allocate(read.size);
 	if (!program->header)
 		return -ENOMEM;
 	read.image = (uintptr_t)program->header;
@@ -158,7 +167,7 @@ static int load_in_kernel(struct hrpinn *program, const void *image, size_t size
 
 static int load_in_process(struct hrpinn *program, const void *image, size_t size)
 {
-	program->header = allocate(size);
+	program->header = hrpinn_allocate(size);
 	if (!program->header)
 		return -ENOMEM;
 	if (size)
@@ -193,14 +202,32 @@ static struct hrpinn *handle_create(enum hrpinn_backend backend)
 				 (int)backend);
 		return NULL;
 	}
-	program = allocate(sizeof(*program));
+	program = hrpinn_allocate(sizeof(*program));
 	if (program)
 		*program = (struct hrpinn){ .fd = -1 };
 	return program;
 }
 
+static int make_room(struct hrpinn *program)
+{
+	const struct hrpinn_header *header = program->header;
+	size_t width = hrpinn_row_width(header), tunables = header->tunables;
+
+	program->row = hrpinn_allocate((width + tunables) * sizeof(double) +
+				       tunables * sizeof(*program->settings));
+	if (!program->row)
+		return -ENOMEM;
+	program->tunables = program->row + width;
+	program->settings = (struct hrpinn_setting *)(program->tunables + tunables);
+	memcpy(program->tunables, hrpinn_values(header) + header->hidden,
+	       tunables * sizeof(double));
+	return 0;
+}
+
 static struct hrpinn *handle_finish(struct hrpinn *program, int ret)
 {
+	if (!ret)
+		ret = make_room(program);
 	if (!ret)
 		return program;
 	hrpinn_close(program);
@@ -239,7 +266,7 @@ static struct hrpinn *open_stream(FILE *stream, enum hrpinn_backend backend)
 		hrpinn_error_set(EINVAL, "not a regular file");
 		return NULL;
 	}
-	image = check_size(status.st_size) ? NULL : allocate(status.st_size);
+	image = check_size(status.st_size) ? NULL : hrpinn_allocate(status.st_size);
 	if (!image)
 		return NULL;
 	size = fread(image, 1, status.st_size, stream);
@@ -274,6 +301,7 @@ void hrpinn_close(struct hrpinn *program)
 		return;
 	if (program->fd >= 0)
 		close(program->fd);
+	free(program->row);
 	free(program->memory);
 	free(program->header);
 	free(program);
@@ -282,15 +310,4 @@ void hrpinn_close(struct hrpinn *program)
 const struct hrpinn_info *hrpinn_info(const struct hrpinn *program)
 {
 	return &program->info;
-}
-
-const char *hrpinn_signal_name(const struct hrpinn *program, unsigned int signal)
-{
-	const struct hrpinn_info *info = &program->info;
-	unsigned int count = info->states + info->inputs + info->outputs;
-
-	if (signal < count)
-		return hrpinn_signals(program->header)[signal].name;
-	hrpinn_error_set(EINVAL, "found signal %u, expected one below %u", signal, count);
-	return NULL;
 }

@@ -10,10 +10,13 @@
 /**
  * struct hrpinn - a handle
  * @fd: the descriptor that is bound to the program; -1 in-process
- * @header: the whole image in-process; otherwise only its header and signals
+ * @header: the whole image in-process; otherwise only what comes before its ops' data
  * @machine: runs the image in-process; otherwise NULL
  * @simd: runs its batches in-process, if that pays; otherwise NULL
  * @memory: where both live
+ * @row: room for a single step's row, in-process
+ * @tunables: the present values
+ * @settings: room to set each of them once
  * @cost: the verifier's estimate for each entry
  * @info: what hrpinn_info() gives
  */
@@ -22,6 +25,8 @@ struct hrpinn {
 	struct hrpinn_header *header;
 	struct hrpinn_machine *machine, *simd;
 	void *memory;
+	double *row, *tunables;
+	struct hrpinn_setting *settings;
 	uint32_t cost[HRPINN_ENTRIES];
 	struct hrpinn_info info;
 };
@@ -34,6 +39,18 @@ int hrpinn_device_fail(const char *action);
 
 /* Fills @info from what the kernel, or the verifier, says of a program. */
 void hrpinn_describe(struct hrpinn_info *info, const struct hrpinn_ioc_info *from);
+
+/*
+ * Sets @settings to @count names and values, if @header allows them all. No name may come twice,
+ * so @settings never needs more room than the program has tunables.
+ */
+int hrpinn_settings_resolve(const struct hrpinn_header *header, const char *const *names,
+			    const double *values, size_t count, struct hrpinn_setting *settings);
+
+/* Memory that is aligned for an image or a machine, to free(); or NULL and a message. */
+void *hrpinn_allocate(size_t size);
+/* Verifies an aligned image, and explains a refusal. */
+int hrpinn_check_image(const void *image, size_t size, struct hrpinn_verdict *verdict);
 
 /* Applies an ioctl that takes a struct hrpinn_ioc_name, and explains its failure. */
 int hrpinn_name_ioctl(int fd, unsigned long command, const char *name, uint32_t flags);

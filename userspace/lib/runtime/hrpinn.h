@@ -5,6 +5,9 @@
  * Functions that return int give 0 or a negative errno; those that return a
  * pointer give NULL and set errno. hrpinn_error() then names the cause. A handle
  * serves one thread at a time.
+ *
+ * The caller keeps the states. The handle keeps the tunable parameters, and what else a program
+ * carries from step to step: delay lines, and hidden values such as a filter's covariance.
  */
 #ifndef HRPINN_H
 #define HRPINN_H
@@ -55,11 +58,47 @@ struct hrpinn_info {
 	bool feedthrough; /* an output depends directly on an input */
 	double step; /* seconds */
 	double error; /* the worst that the compiler measured */
+	uint32_t tunables; /* parameters that hrpinn_set() takes */
+	uint32_t hidden; /* values that the handle carries from step to step */
+	uint32_t history; /* room in its delay lines, in samples */
+	bool outputs_first; /* a single step gives the outputs from before it */
 };
 
-/* The results belong to the handle. Signals count states, then inputs, then outputs. */
+/* The results belong to the handle. Signals count states, inputs, outputs, then tunables. */
 const struct hrpinn_info *hrpinn_info(const struct hrpinn *program);
 const char *hrpinn_signal_name(const struct hrpinn *program, unsigned int signal);
+
+#define HRPINN_IS_BOUNDED (1 << 0) /* it stays within [low, high] */
+#define HRPINN_IS_WRAPPED (1 << 1) /* it wraps around into [low, high) */
+#define HRPINN_IS_STARTED (1 << 2) /* a state has a declared starting value */
+#define HRPINN_IS_OPTIONAL (1 << 3) /* an input may be NaN, for a missing sample */
+#define HRPINN_IS_ALARM (1 << 4) /* an output is positive while an alarm is up */
+#define HRPINN_IS_JACOBIAN (1 << 5) /* an output is an element of a Jacobian */
+
+struct hrpinn_signal_info {
+	const char *name; /* belongs to the handle */
+	double low, high; /* infinite if there is no limit */
+	double value; /* a state's starting value or a tunable's present one; otherwise 0 */
+	uint32_t flags; /* HRPINN_IS_* */
+};
+
+int hrpinn_signal_info(const struct hrpinn *program, unsigned int signal,
+		       struct hrpinn_signal_info *info);
+/* Sets @state to the declared starting values, and to 0 where there is none. */
+void hrpinn_start_state(const struct hrpinn *program, double *state);
+
+/*
+ * Sets @count tunable parameters for this handle's later calls: all of them, or none. Fails with
+ * -ENOENT for an unknown name, and with -EDOM for a value outside its bounds.
+ */
+int hrpinn_set(struct hrpinn *program, const char *const *names, const double *values,
+	       size_t count);
+
+/* Makes the next step the first of a trajectory, with empty delay lines and fresh hidden values. */
+int hrpinn_reset(struct hrpinn *program);
+
+/* Verifies an image and lists its signals and ops. The caller frees the text with free(). */
+char *hrpinn_dump(const void *image, size_t size);
 
 /* Lists the kept programs. The caller frees *@infos with free(). */
 int hrpinn_list(struct hrpinn_info **infos, size_t *count);
@@ -72,6 +111,8 @@ int hrpinn_list(struct hrpinn_info **infos, size_t *count);
 #define HRPINN_COUNT_CYCLES (1 << 2)
 /* Mask interrupts during each section. Needs privilege. */
 #define HRPINN_MASK_IRQS (1 << 3)
+/* A rollout goes on from the handle's last step or rollout. Without this it resets first. */
+#define HRPINN_CONTINUE (1 << 9)
 
 /* What a call did. It is filled in on failure too. */
 struct hrpinn_result {
@@ -112,7 +153,10 @@ struct hrpinn_rollout {
 int hrpinn_rollout(struct hrpinn *program, const struct hrpinn_rollout *rollout,
 		   struct hrpinn_result *result);
 
-/* One step under held @inputs. @outputs, for the new state, may be NULL. */
+/*
+ * One step under held @inputs, which goes on from the handle's last. @outputs may be NULL. They are
+ * for the new state or, if the program's outputs come first, for the old one.
+ */
 int hrpinn_step(struct hrpinn *program, double *state, const float *inputs, float *outputs);
 
 /* How one trajectory of a batch ended. */
@@ -143,6 +187,37 @@ struct hrpinn_batch {
  */
 int hrpinn_batch(struct hrpinn *program, const struct hrpinn_batch *batch,
 		 struct hrpinn_result *result);
+
+/* The same calls with inputs, outputs and rows in double precision. */
+struct hrpinn_rollout_double {
+	double *state;
+	uint64_t steps;
+	const double *inputs;
+	uint64_t input_rows;
+	double *rows;
+	uint64_t every;
+	uint32_t flags;
+};
+
+struct hrpinn_batch_double {
+	const double *state;
+	uint64_t count;
+	uint64_t steps;
+	const double *inputs;
+	uint64_t input_rows;
+	double *rows;
+	uint64_t every;
+	double *finals;
+	struct hrpinn_outcome *outcomes;
+	uint32_t flags;
+};
+
+int hrpinn_step_double(struct hrpinn *program, double *state, const double *inputs,
+		       double *outputs);
+int hrpinn_rollout_double(struct hrpinn *program, const struct hrpinn_rollout_double *rollout,
+			  struct hrpinn_result *result);
+int hrpinn_batch_double(struct hrpinn *program, const struct hrpinn_batch_double *batch,
+			struct hrpinn_result *result);
 
 #ifdef __cplusplus
 }

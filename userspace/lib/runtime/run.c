@@ -22,20 +22,39 @@ _Static_assert(sizeof(struct hrpinn_outcome) == sizeof(struct hrpinn_ioc_outcome
 #define SAME_FLAG(flag) (HRPINN_##flag == HRPINN_PLAN_##flag)
 
 _Static_assert(SAME_FLAG(FIRST_ROW) && SAME_FLAG(CHECK_RANGE) && SAME_FLAG(COUNT_CYCLES) &&
-		       SAME_FLAG(MASK_IRQS),
+		       SAME_FLAG(MASK_IRQS) && SAME_FLAG(CONTINUE),
 	       "flags are passed through as they are");
 
-/* A rollout and a batch name these fields alike. */
-#define PLAN_OF(request)                                \
-	((struct hrpinn_ioc_plan){                      \
-		.state = (uintptr_t)(request)->state,   \
-		.steps = (request)->steps,              \
-		.inputs = (uintptr_t)(request)->inputs, \
-		.input_rows = (request)->input_rows,    \
-		.rows = (uintptr_t)(request)->rows,     \
-		.every = (request)->every,              \
-		.flags = (request)->flags,              \
+/* Rollouts and batches of both precisions name these fields alike. */
+#define PLAN_OF(request, precision)                               \
+	((struct hrpinn_ioc_plan){                                \
+		.state = (uintptr_t)(request)->state,             \
+		.steps = (request)->steps,                        \
+		.inputs = (uintptr_t)(request)->inputs,           \
+		.input_rows = (request)->input_rows,              \
+		.rows = (uintptr_t)(request)->rows,               \
+		.every = (request)->every,                        \
+		.flags = plan_flags((request)->flags, precision), \
 	})
+
+#define BATCH_OF(batch, precision)                        \
+	((struct hrpinn_ioc_batch){                       \
+		.plan = PLAN_OF(batch, precision),        \
+		.count = (batch)->count,                  \
+		.finals = (uintptr_t)(batch)->finals,     \
+		.outcomes = (uintptr_t)(batch)->outcomes, \
+	})
+
+/* Only the call says how large its numbers are. From a caller, that flag is an unknown one. */
+static uint32_t plan_flags(uint32_t flags, uint32_t precision)
+{
+	return flags & HRPINN_PLAN_DOUBLES ? UINT32_MAX : flags | precision;
+}
+
+static void *pointer(uint64_t address)
+{
+	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
 
 static uint64_t now_ns(void)
 {
@@ -46,26 +65,27 @@ static uint64_t now_ns(void)
 }
 
 /* Reading the clock can cost more than a short rollout, so it is done only if @timed. */
-static void run_in_process(struct hrpinn *program, const struct hrpinn_batch *batch, bool timed,
+static void run_in_process(struct hrpinn *program, const struct hrpinn_ioc_batch *batch, bool timed,
 			   struct hrpinn_ioc_report *report)
 {
-	struct hrpinn_job job = {
-		.machine = program->machine,
-		.program = program->header,
-		.cost = program->cost,
-		.count = batch->count,
-		.steps = batch->steps,
-		.start = batch->state,
-		.inputs = batch->inputs,
-		.input_rows = batch->input_rows,
-		.rows = batch->rows,
-		.every = batch->every,
-		.flags = batch->flags,
-		.finals = batch->finals,
-		.outcomes = (struct hrpinn_ioc_outcome *)batch->outcomes,
-	};
+	struct hrpinn_job job;
 	unsigned long saved = hrpinn_fpenv_enter();
 
+	/* An initialiser would also clear the room for every state, at the cost of a few steps. */
+	job.machine = program->machine;
+	job.program = program->header;
+	job.cost = program->cost;
+	job.count = batch->count;
+	job.steps = batch->plan.steps;
+	job.start = pointer(batch->plan.state);
+	job.inputs = pointer(batch->plan.inputs);
+	job.input_rows = batch->plan.input_rows;
+	job.rows = pointer(batch->plan.rows);
+	job.every = batch->plan.every;
+	job.phase = 0;
+	job.flags = batch->plan.flags;
+	job.finals = pointer(batch->finals);
+	job.outcomes = pointer(batch->outcomes);
 	hrpinn_job_start(&job);
 	report->start_ns = timed ? now_ns() : 0;
 	hrpinn_simd_finish(program->simd, &job);
@@ -124,7 +144,8 @@ static int domain_fail(const struct hrpinn *program, const double *state, uint64
 			return fail(EDOM, "state %s: found %g, expected a finite float",
 				    hrpinn_signal_name(program, i), state[i]);
 	}
-	return fail(EDOM, "an input of step %" PRIu64 " is not finite", steps + 1);
+	return fail(EDOM, "an input of step %" PRIu64 " is not finite, or is beyond 3.4e38",
+		    steps + 1);
 }
 
 /* Explains the positive errno @error of a call that completed @steps. */
@@ -145,102 +166,130 @@ static int run_fail(const struct hrpinn *program, int error, const double *state
 	}
 }
 
-static int rollout_in_process(struct hrpinn *program, const struct hrpinn_rollout *rollout,
-			      bool timed, struct hrpinn_ioc_report *report)
+static int rollout_in_process(struct hrpinn *program, struct hrpinn_ioc_rollout *request,
+			      bool timed)
 {
-	struct hrpinn_outcome outcome = {};
-	struct hrpinn_batch batch = {
-		.state = rollout->state,
+	struct hrpinn_ioc_outcome outcome = {};
+	const struct hrpinn_ioc_batch batch = {
+		.plan = request->plan,
 		.count = 1,
-		.steps = rollout->steps,
-		.inputs = rollout->inputs,
-		.input_rows = rollout->input_rows,
-		.rows = rollout->rows,
-		.every = rollout->every,
-		.finals = rollout->state,
-		.outcomes = &outcome,
-		.flags = rollout->flags,
+		.finals = request->plan.state,
+		.outcomes = (uintptr_t)&outcome,
 	};
 
-	run_in_process(program, &batch, timed, report);
+	run_in_process(program, &batch, timed, &request->report);
 	return (int)outcome.error;
+}
+
+static int run_rollout(struct hrpinn *program, struct hrpinn_ioc_plan plan,
+		       struct hrpinn_result *result)
+{
+	struct hrpinn_ioc_rollout request = { .plan = plan };
+	int error, ret = check_plan(program, &plan, 1, result);
+
+	if (ret)
+		return ret;
+	if (program->fd < 0)
+		error = rollout_in_process(program, &request, result);
+	else
+		error = ioctl(program->fd, HRPINN_IOC_ROLLOUT, &request) ? errno : 0;
+
+	fill_result(result, &request.report, plan.flags);
+	return error ? run_fail(program, error, pointer(plan.state), request.report.steps) : 0;
 }
 
 int hrpinn_rollout(struct hrpinn *program, const struct hrpinn_rollout *rollout,
 		   struct hrpinn_result *result)
 {
-	struct hrpinn_ioc_rollout request = { .plan = PLAN_OF(rollout) };
-	int error, ret = check_plan(program, &request.plan, 1, result);
+	return run_rollout(program, PLAN_OF(rollout, 0), result);
+}
+
+int hrpinn_rollout_double(struct hrpinn *program, const struct hrpinn_rollout_double *rollout,
+			  struct hrpinn_result *result)
+{
+	return run_rollout(program, PLAN_OF(rollout, HRPINN_PLAN_DOUBLES), result);
+}
+
+static int run_batch(struct hrpinn *program, struct hrpinn_ioc_batch request,
+		     struct hrpinn_result *result)
+{
+	int error, ret = check_plan(program, &request.plan, request.count, result);
 
 	if (ret)
 		return ret;
-	if (program->fd < 0)
-		error = rollout_in_process(program, rollout, result, &request.report);
-	else
-		error = ioctl(program->fd, HRPINN_IOC_ROLLOUT, &request) ? errno : 0;
+	if (program->fd < 0) {
+		run_in_process(program, &request, result, &request.report);
+		error = request.report.faults && !request.outcomes ? ERANGE : 0;
+	} else {
+		error = ioctl(program->fd, HRPINN_IOC_BATCH, &request) ? errno : 0;
+	}
 
-	fill_result(result, &request.report, rollout->flags);
-	return error ? run_fail(program, error, rollout->state, request.report.steps) : 0;
+	fill_result(result, &request.report, request.plan.flags);
+	if (error == ERANGE)
+		return fail(error, "%llu of %llu trajectories met a number that is not finite",
+			    request.report.faults, request.count);
+	return error ? run_fail(program, error, pointer(request.plan.state), request.report.steps) :
+		       0;
 }
 
 int hrpinn_batch(struct hrpinn *program, const struct hrpinn_batch *batch,
 		 struct hrpinn_result *result)
 {
-	struct hrpinn_ioc_batch request = {
-		.plan = PLAN_OF(batch),
-		.count = batch->count,
-		.finals = (uintptr_t)batch->finals,
-		.outcomes = (uintptr_t)batch->outcomes,
-	};
-	int error, ret = check_plan(program, &request.plan, batch->count, result);
-
-	if (ret)
-		return ret;
-	if (program->fd < 0) {
-		run_in_process(program, batch, result, &request.report);
-		error = request.report.faults && !batch->outcomes ? ERANGE : 0;
-	} else {
-		error = ioctl(program->fd, HRPINN_IOC_BATCH, &request) ? errno : 0;
-	}
-
-	fill_result(result, &request.report, batch->flags);
-	if (error == ERANGE)
-		return fail(error, "%llu of %llu trajectories met a number that is not finite",
-			    request.report.faults, request.count);
-	return error ? run_fail(program, error, batch->state, request.report.steps) : 0;
+	return run_batch(program, BATCH_OF(batch, 0), result);
 }
 
-static int step_in_process(struct hrpinn *program, double *state, const float *inputs,
-			   float *outputs)
+int hrpinn_batch_double(struct hrpinn *program, const struct hrpinn_batch_double *batch,
+			struct hrpinn_result *result)
+{
+	return run_batch(program, BATCH_OF(batch, HRPINN_PLAN_DOUBLES), result);
+}
+
+/* @size is that of each input and output. */
+static inline int step_in_process(struct hrpinn *program, double *state, const void *inputs,
+				  void *outputs, size_t size)
 {
 	const struct hrpinn_header *header = program->header;
-	float row[HRPINN_MAX_ROW];
+	void *row = outputs ? program->row : NULL;
 	unsigned long saved = hrpinn_fpenv_enter();
-	uint32_t fault = hrpinn_machine_step(program->machine, state, inputs, outputs ? row : NULL);
+	uint32_t fault = size == sizeof(double) ?
+				 hrpinn_machine_step_double(program->machine, state, inputs, row) :
+				 hrpinn_machine_step(program->machine, state, inputs, row);
 
 	hrpinn_fpenv_leave(saved);
 	if (fault)
 		return (int)hrpinn_fault_error(header, fault, state);
 	if (outputs)
-		memcpy(outputs, row + header->states, header->outputs * sizeof(*outputs));
+		memcpy(outputs, (char *)row + header->states * size, header->outputs * size);
 	return 0;
 }
 
-int hrpinn_step(struct hrpinn *program, double *state, const float *inputs, float *outputs)
+static inline int run_step(struct hrpinn *program, double *state, const void *inputs, void *outputs,
+			   size_t size)
 {
 	struct hrpinn_ioc_step step = {
 		.state = (uintptr_t)state,
 		.inputs = (uintptr_t)inputs,
 		.outputs = (uintptr_t)outputs,
 	};
+	unsigned long command = size == sizeof(double) ? HRPINN_IOC_STEP_DOUBLE : HRPINN_IOC_STEP;
 	int error;
 
 	if ((program->info.states && !state) || (program->info.inputs && !inputs))
 		return fail(EINVAL, "the program needs %u states and %u inputs, but was given NULL",
 			    program->info.states, program->info.inputs);
 	if (program->fd < 0)
-		error = step_in_process(program, state, inputs, outputs);
+		error = step_in_process(program, state, inputs, outputs, size);
 	else
-		error = ioctl(program->fd, HRPINN_IOC_STEP, &step) ? errno : 0;
+		error = ioctl(program->fd, command, &step) ? errno : 0;
 	return error ? run_fail(program, error, state, 0) : 0;
+}
+
+int hrpinn_step(struct hrpinn *program, double *state, const float *inputs, float *outputs)
+{
+	return run_step(program, state, inputs, outputs, sizeof(float));
+}
+
+int hrpinn_step_double(struct hrpinn *program, double *state, const double *inputs, double *outputs)
+{
+	return run_step(program, state, inputs, outputs, sizeof(double));
 }

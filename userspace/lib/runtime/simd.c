@@ -17,7 +17,7 @@ bool hrpinn_simd_pays(const struct hrpinn_header *program)
 
 	for (__u32 k = 0; k < program->ops[HRPINN_ENTRY_STEP]; k += 1 + op[k].skip)
 		gain += op_is_vector(&op[k]) ? -(op[k].inputs + op[k].outputs) : COPIES_PER_OP;
-	return VECTOR_FLOATS > 1 && gain > 0;
+	return VECTOR_FLOATS > 1 && gain > 0 && !program->hidden && !program->history;
 }
 
 struct group {

@@ -7,6 +7,7 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "module/engine/kernels/advance.c"
+#include "module/engine/kernels/double.c"
 #include "module/engine/kernels/run.c"
 #include "module/engine/kernels/scalar.c"
 /* NOLINTEND(bugprone-suspicious-include) */

@@ -155,7 +155,7 @@ int compile(const struct model *model, const struct compile_options *options,
 	program->method = network.method;
 	program->error = network.accuracy.error;
 	ret = build(plant, model->net ? &network : NULL, &header, signals, program);
-	code_release(&network.code);
+	network_release(&network);
 	return ret;
 }
 

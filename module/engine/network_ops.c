@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Checks what an op's data holds. Its counts are within their limits, so no size overflows. */
-#include "op.h"
+/*
+ * The checks and costs of the ops that only networks use. An op's counts are within their
+ * limits, so no size overflows.
+ */
+#include "verify.h"
 
+#define SEARCH_STEP_COST 18
 #define SPARE (HRPINN_LANES * sizeof(__u32))
-
-static const char wrong_size[] = "the size of an op's data does not suit its shape";
-static const char not_finite[] = "a weight is not finite";
-
-/* For loops over tables, at their @turn. */
-static void pause_at_times(__u64 turn)
-{
-	if (turn % 1024 == 1023)
-		hrpinn_verify_pause();
-}
 
 static bool all_finite(const __u32 *bits, __u64 count)
 {
@@ -38,6 +32,8 @@ static const char *check_curves(const struct hrpinn_op *op, const struct hrpinn_
 	__u64 at = op_curves(op) * (sizeof(*curve) + op->count * sizeof(*index));
 	const char *data = (const char *)curve;
 
+	if (op->count & (op->count - 1))
+		return "an op's number of buckets is no power of two";
 	if (at + SPARE > op->size)
 		return wrong_size;
 	for (__u32 i = 0; i < op_curves(op); i++, curve++, index += op->count) {
@@ -122,36 +118,80 @@ static const char *check_patches(const struct hrpinn_op *op, const struct hrpinn
 	return NULL;
 }
 
-static const char *check_advance(const struct hrpinn_op *op, const __u64 *weight, __u32 states)
+const char *hrpinn_check_dot(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
-	__u32 weights = advance_weights(states, op->inputs);
-
-	if (op->size != weights * sizeof(*weight) + op->inputs * sizeof(__u16))
-		return wrong_size;
-	for (__u32 i = 0; i < weights; i++)
-		if (!bits_fit_float(weight[i]))
-			return not_finite;
-	return NULL;
+	return check_floats(op, op_data(program, op), op->inputs * sizeof(__u32));
 }
 
-const char *hrpinn_op_check_data(const struct hrpinn_header *program, const struct hrpinn_op *op)
+__u32 hrpinn_cost_dot(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
-	const void *data = op_data(program, op);
+	(void)program;
+	return 90 + 3 * op->inputs;
+}
 
-	switch (op->code) {
-	case HRPINN_OP_DOT:
-		return check_floats(op, data, op->inputs * sizeof(__u32));
-	case HRPINN_OP_DENSE:
-		return check_floats(op, data,
-				    (1 + op->inputs) * sizeof(__u32) * op->outputs + SPARE);
-	case HRPINN_OP_PIECES:
-	case HRPINN_OP_MAP:
-		return check_curves(op, data);
-	case HRPINN_OP_REGIONS:
-		return check_regions(op, data);
-	case HRPINN_OP_PATCHES:
-		return check_patches(op, data);
-	default:
-		return check_advance(op, data, program->states);
+const char *hrpinn_check_dense(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	if (op->flags && op->flags != HRPINN_OP_RELU &&
+	    op->flags != (HRPINN_OP_RELU | HRPINN_OP_SPARSE))
+		return unused_field;
+	return check_floats(op, op_data(program, op),
+			    (1 + op->inputs) * sizeof(__u32) * op->outputs + SPARE);
+}
+
+__u32 hrpinn_cost_dense(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	(void)program;
+	return 20 + 6 * op->inputs + (op->outputs + 15) / 16 * (30 + 10 * op->inputs) +
+	       op->outputs * (3 + op->inputs);
+}
+
+const char *hrpinn_check_pieces(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	return check_curves(op, op_data(program, op));
+}
+
+__u32 hrpinn_cost_pieces(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	const struct hrpinn_curve *curve = op_data(program, op);
+	__u32 cost = 40 + 3 * op->outputs;
+
+	for (__u32 i = 0; i < op->inputs; i++) {
+		cost += 110 + 6 * op_curve_width(op);
+		for (__u32 left = curve[i % op_curves(op)].pieces; left > 1; left -= left / 2)
+			cost += SEARCH_STEP_COST;
 	}
+	return cost;
+}
+
+const char *hrpinn_check_map(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	return op->inputs == op->outputs ? hrpinn_check_pieces(program, op) : wrong_width;
+}
+
+__u32 hrpinn_cost_map(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	return hrpinn_cost_pieces(program, op);
+}
+
+const char *hrpinn_check_regions(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	return check_regions(op, op_data(program, op));
+}
+
+__u32 hrpinn_cost_regions(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	const struct hrpinn_regions *regions = op_data(program, op);
+
+	return 70 + 20 * regions->levels + 18 * op->outputs;
+}
+
+const char *hrpinn_check_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	return check_patches(op, op_data(program, op));
+}
+
+__u32 hrpinn_cost_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	(void)program;
+	return 40 + 45 * op->outputs;
 }

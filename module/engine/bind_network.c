@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Chooses kernels for the ops of networks. */
+#include "bind.h"
+
+#define SPARSE_WIDTH (VECTOR_FLOATS > 1 ? 4 : 12) /* from which skipping zeros pays */
+
+/* The next of the fewest, nearly equal parts of at most @most that make up @left. */
+static __u32 share(__u32 left, __u32 most)
+{
+	__u32 parts = (left + most - 1) / most;
+
+	return (left + parts - 1) / parts;
+}
+
+static __u32 vectors(__u32 floats)
+{
+	return (floats + VECTOR_FLOATS - 1) / VECTOR_FLOATS;
+}
+
+static struct insn *emit_dense(struct binder *binder, const struct hrpinn_op *op, loop_fn *run,
+			       __u32 first)
+{
+	struct insn *insn = emit(binder, run, single(binder, op->dst + first));
+
+	insn->dense.x = single(binder, op->src[0]);
+	insn->dense.bias = (const float *)op_data(binder->program, op) + first;
+	insn->dense.weight = insn->dense.bias + op->outputs;
+	insn->dense.inputs = op->inputs;
+	insn->dense.stride = op->outputs;
+	return insn;
+}
+
+static void bind_dot(struct binder *binder, const struct hrpinn_op *op)
+{
+	loop_fn *run = op->inputs > SHORT_DOT ? hrpinn_loop_long_dot :
+						hrpinn_dot_loops[op->inputs - 1];
+	struct insn *insn = emit_dense(binder, op, run, 0);
+
+	insn->dense.bias = (const float *)op->value;
+	insn->dense.weight = op_data(binder->program, op);
+}
+
+static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
+{
+	bool relu = op->flags & HRPINN_OP_RELU;
+	loop_fn *const *loops = hrpinn_dense_loops[relu];
+	__u32 count;
+
+	if (op->flags & HRPINN_OP_SPARSE && op->inputs >= SPARSE_WIDTH &&
+	    op->outputs >= SPARSE_WIDTH) {
+		loops = hrpinn_sparse_loops;
+	} else if (relu && op->inputs == op->outputs && op->inputs % VECTOR_FLOATS == 0 &&
+		   op->inputs <= SMALL_SQUARE * VECTOR_FLOATS) {
+		loops = hrpinn_square_loops;
+	} else if (op->inputs == 2) {
+		loops = hrpinn_dense_pair_loops[relu];
+	}
+	for (__u32 first = 0; first < op->outputs; first += count * VECTOR_FLOATS) {
+		count = share(vectors(op->outputs - first), DENSE_BLOCK);
+		emit_dense(binder, op, loops[count - 1], first);
+	}
+}
+
+static struct insn *emit_group(struct binder *binder, const struct hrpinn_op *op, loop_fn *run,
+			       __u32 first)
+{
+	const struct hrpinn_curve *curve = op_data(binder->program, op);
+	__u32 own = op->code == HRPINN_OP_MAP ? 0 : first;
+	struct insn *insn = emit(binder, run, single(binder, op->dst + first - own));
+
+	insn->curves.x = single(binder, op->src[0] + first);
+	insn->curves.carry = insn->y;
+	if (!first && binder->machine)
+		insn->curves.carry = (const float *)binder->machine->zeros;
+	insn->curves.data = (const char *)curve;
+	insn->curves.curve = curve + own;
+	insn->curves.index = (const __u32 *)(curve + op_curves(op)) + (size_t)own * op->count;
+	insn->curves.buckets = op->count;
+	insn->curves.width = op_curve_width(op);
+	return insn;
+}
+
+static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
+{
+	bool wide = op_curve_width(op) > NARROW_PIECES;
+	loop_fn *const *loops = hrpinn_map_loops;
+	struct insn *insn;
+	__u32 count;
+
+	if (op->code == HRPINN_OP_PIECES)
+		loops = wide ? hrpinn_locate_loops : hrpinn_narrow_loops[op->outputs - 1];
+	for (__u32 first = 0; first < op->inputs; first += count) {
+		count = share(op->inputs - first, CURVE_GROUP);
+		insn = emit_group(binder, op, loops[count - 1], first);
+		if (wide)
+			insn->y = (float *)picks(binder, first, count);
+	}
+	for (__u32 first = 0; wide && first < op->outputs; first += count * VECTOR_FLOATS) {
+		count = share(vectors(op->outputs - first), PIECES_BLOCK);
+		insn = emit(binder, hrpinn_cubic_loops[op->inputs == 2][count - 1],
+			    single(binder, op->dst + first));
+		insn->cubics.pick = picks(binder, 0, 0);
+		insn->cubics.end = picks(binder, op->inputs, 0);
+		insn->cubics.first = 1 + 2 * op->outputs + first;
+		insn->cubics.width = op->outputs;
+	}
+}
+
+static struct insn *bind_plane(struct binder *binder, const struct hrpinn_op *op)
+{
+	const struct hrpinn_regions *regions = op_data(binder->program, op);
+	bool patches = op->code == HRPINN_OP_PATCHES;
+	loop_fn *const *loops = patches ? hrpinn_patches_loops : hrpinn_regions_loops;
+	struct insn *insn = emit(binder, loops[op->outputs > 1], single(binder, op->dst));
+
+	insn->plane.x = single(binder, op->src[0]);
+	insn->plane.table = regions;
+	for (int k = 0; k < 4; k++)
+		insn->plane.value[k].bits = op->value[k];
+	insn->plane.cells = patches && binder->kind->patchless ? 0 : op->count;
+	insn->plane.outputs = op->outputs;
+	if (!patches) {
+		insn->plane.table = regions + 1;
+		insn->plane.also = (const struct hrpinn_plane *)(regions + 1) + regions->planes;
+		insn->plane.splits = regions->level_start[regions->levels];
+	}
+	return insn;
+}
+
+struct insn *hrpinn_bind_skipping(struct binder *binder, const struct hrpinn_op *op)
+{
+	return bind_plane(binder, op);
+}
+
+void hrpinn_bind_vector(struct binder *binder, const struct hrpinn_op *op)
+{
+	if (op->code == HRPINN_OP_DOT)
+		bind_dot(binder, op);
+	else if (op->code == HRPINN_OP_DENSE)
+		bind_dense(binder, op);
+	else if (op->code == HRPINN_OP_REGIONS)
+		bind_plane(binder, op);
+	else
+		bind_curves(binder, op);
+}
+
+void hrpinn_choose_fused(struct hrpinn_machine *machine)
+{
+	const struct hrpinn_header *program = machine->program;
+	const struct hrpinn_op *table = hrpinn_ops(program), *advance;
+	__u32 ops = program->ops[HRPINN_ENTRY_STEP];
+	const double *weight;
+
+	if (program->states != 2 || !ops || ops != 2U + table->skip)
+		return;
+	advance = table + ops - 1;
+	if ((table->code != HRPINN_OP_REGIONS && table->code != HRPINN_OP_PATCHES) ||
+	    table->src[0] || table->outputs != 1 || advance->code != HRPINN_OP_ADVANCE ||
+	    advance->inputs != 1)
+		return;
+	weight = op_data(program, advance);
+	if (*(const __u16 *)(weight + advance_weights(2, 1)) != table->dst)
+		return;
+	machine->fused = hrpinn_fused_kernels[table->code == HRPINN_OP_PATCHES];
+	machine->fused_weight = weight;
+}
