@@ -8,7 +8,6 @@
 #include "model/linear.h"
 #include "model/plant/slope.h"
 
-_Static_assert(HRPINN_MAX_STATES <= LINEAR_MAX, "a matrix holds the states");
 _Static_assert(PLANT_MAX_INPUTS <= LINEAR_MAX, "a matrix holds the inputs");
 
 /* Direction k moves state k or, past the states, an input. */

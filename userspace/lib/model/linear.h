@@ -5,7 +5,7 @@
 
 #include "model/model.h"
 
-#define LINEAR_MAX 32
+#define LINEAR_MAX 64
 
 /* Entries beyond @rows and @columns are zero. */
 struct matrix {
