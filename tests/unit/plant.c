@@ -73,8 +73,8 @@ TEST(mistakes_are_placed_and_named)
 	static const char *const cases[][2] = {
 		{ HEAD "speed' = -sped",
 		  "p:3:11: unknown name 'sped'; the nearest declared before it is 'speed'" },
-		{ HEAD "speed' = tan(speed)",
-		  "p:3:10: unknown function 'tan'; the nearest is 'tanh'" },
+		{ HEAD "speed' = tanhh(speed)",
+		  "p:3:10: unknown function 'tanhh'; the nearest is 'tanh'" },
 		{ HEAD "Speed' = 1", "p:3:1: 'Speed' is no state; the nearest is 'speed'" },
 		{ HEAD "paramter k = 1", "found 'paramter'; the nearest is 'parameter'" },
 		{ "step 1\nstate x, v\nx' = v", "p:2:10: state 'v' has no equation" },
@@ -137,12 +137,12 @@ TEST(each_limit_is_reached_and_not_passed)
 		int most;
 		const char *tail, *message;
 	} cases[] = {
-		{ "step 1\n", "state x%d\nx%d' = 1\n", 32, "", "at most 32 states" },
-		{ HEAD, "input u%d\n", 16, "speed' = 1", "at most 16 inputs" },
+		{ "step 1\n", "state x%d\nx%d' = 1\n", PLANT_MAX_STATES, "", " states" },
+		{ HEAD, "input u%d\n", 32, "speed' = 1", "at most 32 inputs" },
 		{ HEAD, "output y%d = %d\n", 32, "speed' = 1", "at most 32 outputs" },
-		{ HEAD, "parameter k%d = %d\n", 256, "speed' = 1", "at most 256 parameters" },
+		{ HEAD, "parameter k%d = %d\n", 1024, "speed' = 1", "at most 1024 parameters" },
 		{ HEAD "speed' = ", "-", 63, "speed", "nest at most 64 deep" },
-		{ HEAD "speed' = speed", "+speed", 4093, "", "more than 4096 terms" },
+		{ HEAD "speed' = speed", "+speed", 32765, "", "more than 32768 terms" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -1,20 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
 #include "model/reference.h"
+#include "model/sensitivity.h"
 
 struct reference {
-	const struct model *model;
-	double *value; /* of each node */
-	double *tape;
+	struct evaluator *evaluator;
+	struct evaluation evaluation;
+	double *memory, *own_memory; /* of the delay lines */
+	double *taken; /* what they take in */
 	void (*network)(void *context, const double *x, double *y);
 	void *context;
-	double scratch[PLANT_SCRATCH_VECTORS * HRPINN_MAX_STATES];
 };
 
-static void own_network(void *context, const double *x, double *y)
+static void replaced_network(void *context, int call, const double *feature, double *residual,
+			     double *jacobian)
 {
 	const struct reference *reference = context;
 
-	model_network(reference->model, x, y, reference->tape);
+	(void)call;
+	(void)jacobian;
+	reference->network(reference->context, feature, residual);
 }
 
 void reference_replace_network(struct reference *reference,
@@ -23,17 +29,26 @@ void reference_replace_network(struct reference *reference,
 {
 	reference->network = network;
 	reference->context = context;
+	reference->evaluation.network = replaced_network;
+	reference->evaluation.context = reference;
+}
+
+void reference_use_memory(struct reference *reference, double *memory)
+{
+	reference->memory = memory;
+	reference->evaluation.memory = memory;
 }
 
 struct reference *reference_create(const struct model *model)
 {
 	struct reference *reference = NEW(struct reference, 1);
 
-	reference->model = model;
-	reference->value = NEW(double, model->plant->nodes);
-	if (model->net)
-		reference->tape = NEW(double, net_tape_size(model->net));
-	reference_replace_network(reference, own_network, reference);
+	reference->evaluator = evaluator_create(model, 0);
+	evaluation_init(&reference->evaluation, reference->evaluator,
+			NEW(double, reference->evaluator->space));
+	reference->own_memory = NEW(double, model->plant->memory);
+	reference->taken = NEW(double, model->plant->lines);
+	reference_use_memory(reference, reference->own_memory);
 	return reference;
 }
 
@@ -41,71 +56,50 @@ void reference_free(struct reference *reference)
 {
 	if (!reference)
 		return;
-	free(reference->value);
-	free(reference->tape);
+	evaluator_free(reference->evaluator);
+	free(reference->evaluation.space);
+	free(reference->own_memory);
+	free(reference->taken);
 	free(reference);
 }
 
-static void gather(const struct reference *reference, const struct plant_signal *signal, int count,
-		   double *result)
+void reference_reset(struct reference *reference)
 {
-	for (int i = 0; i < count; i++)
-		result[i] = reference->value[signal[i].node];
+	if (reference->evaluator->model->plant->lines)
+		reference->memory[0] = 0;
 }
 
 void reference_features(struct reference *reference, const double *state, const double *input,
 			double *feature)
 {
-	const struct plant *plant = reference->model->plant;
-
-	plant_evaluate(plant, state, input, 0, plant->first_residual, reference->value);
-	gather(reference, plant->feature, plant->features, feature);
-}
-
-static void evaluate(struct reference *reference, const double *state, const double *input)
-{
-	double feature[PLANT_MAX_FEATURES], residual[PLANT_MAX_RESIDUALS];
-	const struct model *model = reference->model;
-	const struct plant *plant = model->plant;
-
-	reference_features(reference, state, input, feature);
-	if (model->net) {
-		reference->network(reference->context, feature, residual);
-		for (int i = 0; i < plant->residuals; i++)
-			reference->value[plant->residual[i].node] = residual[i];
-	}
-	plant_evaluate(plant, state, input, plant->first_residual, plant->nodes, reference->value);
+	evaluate(&reference->evaluation, EVALUATE_FEATURES, state, input, NULL, feature, NULL);
 }
 
 void reference_derivative(struct reference *reference, const double *state, const double *input,
 			  double *derivative)
 {
-	const struct plant *plant = reference->model->plant;
-
-	evaluate(reference, state, input);
-	gather(reference, plant->state, plant->states, derivative);
+	evaluate(&reference->evaluation, EVALUATE_RATES, state, input, NULL, derivative, NULL);
 }
 
 void reference_output(struct reference *reference, const double *state, const double *input,
 		      double *output)
 {
-	const struct plant *plant = reference->model->plant;
-
-	if (!plant->outputs)
-		return;
-	evaluate(reference, state, input);
-	gather(reference, plant->output, plant->outputs, output);
-}
-
-static void derivative_of(void *context, const double *state, const double *input, double *rate)
-{
-	reference_derivative(context, state, input, rate);
+	evaluate(&reference->evaluation, EVALUATE_OUTPUTS, state, input, NULL, output, NULL);
 }
 
 void reference_step(struct reference *reference, double *state, const double *input,
 		    const double *next_input)
 {
-	const struct plant_system system = { derivative_of, reference, 1, reference->scratch };
+	const struct plant *plant = reference->evaluator->model->plant;
+	size_t steps = plant->lines ? (size_t)reference->memory[0] : 0;
 
-	plant_integrate(reference->model->plant, &system, state, input, next_input);
+	if (plant->lines)
+		evaluate(&reference->evaluation, EVALUATE_LINES, state, input, NULL,
+			 reference->taken, NULL);
+	evaluate(&reference->evaluation, EVALUATE_STEP, state, input, next_input, state, NULL);
+	for (int i = 0; i < plant->lines; i++)
+		reference->memory[plant->line[i].ring + steps % plant->line[i].depth] =
+			reference->taken[i];
+	if (plant->lines)
+		reference->memory[0]++;
 }

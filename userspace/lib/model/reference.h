@@ -5,11 +5,17 @@
 
 #include "model/model.h"
 
-/* One thread's scratch space. It reads the model's present weights and parameters. */
+/* An evaluator for one thread, with delay lines. It reads the present weights and parameters. */
 struct reference;
 
 struct reference *reference_create(const struct model *model);
 void reference_free(struct reference *reference);
+
+/* Empties the delay lines, which reference_step() fills, for a new run. */
+void reference_reset(struct reference *reference);
+
+/* From now on the delay lines are in @memory, of plant->memory doubles. */
+void reference_use_memory(struct reference *reference, double *memory);
 
 /* From now on @network gives the residuals for the features, in physical units. */
 void reference_replace_network(struct reference *reference,

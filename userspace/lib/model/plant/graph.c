@@ -1,176 +1,162 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A plant's equations as a graph: their values, and what depends on what. */
-#include <math.h>
+/* A graph's storage: its nodes, the hash table that makes equal ones one, and its arrays. */
+#include <string.h>
 
-#include "model/plant/parser.h"
+#include "support/base.h"
+#include "model/plant/operator.h"
 
-double expr_apply(enum expr_kind kind, double a, double b)
+#define FIRST_BUCKETS 256
+#define EMPTY (-1)
+
+double expr_apply3(enum expr_kind kind, double a, double b, double c)
 {
 	switch (kind) {
-	case EXPR_NEG:
-		return -a;
-	case EXPR_SQRT:
-		return sqrt(a);
-	case EXPR_ABS:
-		return fabs(a);
-	case EXPR_SIGN:
-		return a == 0 || isnan(a) ? a : copysign(1, a);
-	case EXPR_SIN:
-		return sin(a);
-	case EXPR_COS:
-		return cos(a);
-	case EXPR_TANH:
-		return tanh(a);
-	case EXPR_EXP:
-		return exp(a);
-	case EXPR_LOG:
-		return log(a);
-	case EXPR_ADD:
-		return a + b;
-	case EXPR_SUB:
-		return a - b;
-	case EXPR_MUL:
-		return a * b;
-	case EXPR_DIV:
-		return a / b;
-	case EXPR_POW:
-		/* Squares and cubes are most powers, and pow() would be half of a trainer's time. */
-		return b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b);
-	case EXPR_MIN:
-		return a < b || isnan(a) ? a : b;
-	case EXPR_MAX:
-		return a > b || isnan(a) ? a : b;
+#define X(name, formula) \
+	case name:       \
+		return formula;
+		FOR_EACH_OPERATOR(X)
+#undef X
 	default:
 		return NAN;
 	}
 }
 
-void plant_evaluate(const struct plant *plant, const double *state, const double *input, int first,
-		    int end, double *value)
+double expr_apply(enum expr_kind kind, double a, double b)
 {
-	for (int i = first; i < end; i++) {
-		const struct expr *node = &plant->node[i];
+	return expr_apply3(kind, a, b, 0);
+}
 
-		if (node->kind >= EXPR_NEG)
-			value[i] = expr_apply(node->kind, value[node->a], value[node->b]);
-		else if (node->kind == EXPR_CONSTANT)
-			value[i] = node->value;
-		else if (node->kind == EXPR_STATE)
-			value[i] = state[node->a];
-		else if (node->kind == EXPR_INPUT)
-			value[i] = input[node->a];
-		else if (node->kind == EXPR_PARAMETER)
-			value[i] = plant->parameter[node->a].value;
+static uint64_t bits_of(double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+static bool equal(const struct expr *x, const struct expr *y)
+{
+	return x->kind == y->kind && x->a == y->a && x->b == y->b && x->c == y->c &&
+	       x->index == y->index && bits_of(x->value) == bits_of(y->value);
+}
+
+/* The bucket that holds @node, or the empty one where it belongs. */
+static int *find_bucket(const struct graph *graph, const struct expr *node)
+{
+	const uint64_t word[] = { bits_of(node->value), (uint64_t)node->a << 32 | node->kind,
+				  (uint64_t)node->b << 32 | (uint32_t)(node->c + node->index) };
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(word); i++) {
+		hash = (hash ^ word[i]) * 0x9e3779b97f4a7c15;
+		hash ^= hash >> 32;
+	}
+	for (;; hash++) {
+		int *bucket = &graph->bucket[hash & (graph->buckets - 1)];
+
+		if (*bucket == EMPTY || equal(&graph->node[*bucket], node))
+			return bucket;
 	}
 }
 
-static void mark_signals(const struct plant_signal *signal, int count, bool *used)
+/* There is room for a node for every second bucket. */
+static void resize(struct graph *graph, size_t buckets)
 {
-	for (int i = 0; i < count; i++)
-		used[signal[i].node] = true;
+	graph->buckets = buckets;
+	graph->node = xreallocarray(graph->node, buckets / 2, sizeof(*graph->node));
+	graph->bucket = xreallocarray(graph->bucket, buckets, sizeof(*graph->bucket));
+	memset(graph->bucket, EMPTY, buckets * sizeof(*graph->bucket));
+	for (int i = 0; i < graph->nodes; i++)
+		*find_bucket(graph, &graph->node[i]) = i;
 }
 
-static void move_signals(struct plant_signal *signal, int count, const int *place)
+void graph_init(struct graph *graph)
 {
-	for (int i = 0; i < count; i++)
-		signal[i].node = place[signal[i].node];
+	*graph = (struct graph){ .limit = GRAPH_MAX_NODES };
+	resize(graph, FIRST_BUCKETS);
+	graph_constant(graph, 0);
+	graph_constant(graph, 1);
 }
 
-/* Removes the nodes that nothing needs. A residual among them is left with node -1. */
-void plant_prune(struct plant *plant)
+void graph_release(struct graph *graph)
 {
-	bool *used __autofree = NEW(bool, plant->nodes);
-	int *place __autofree = NEW(int, plant->nodes);
-	int kept = 0;
+	for (int i = 0; i < graph->arrays; i++)
+		free(graph->array[i].value);
+	free(graph->array);
+	free(graph->node);
+	free(graph->bucket);
+	*graph = (struct graph){};
+}
 
-	mark_signals(plant->state, plant->states, used);
-	mark_signals(plant->output, plant->outputs, used);
-	mark_signals(plant->feature, plant->features, used);
-	for (int i = plant->nodes - 1; i >= 0; i--) {
-		if (used[i] && plant->node[i].kind >= EXPR_NEG)
-			used[plant->node[i].a] = true;
-		if (used[i] && plant->node[i].kind >= EXPR_ADD)
-			used[plant->node[i].b] = true;
+int graph_intern(struct graph *graph, struct expr node)
+{
+	int *bucket;
+
+	if (graph->full)
+		return GRAPH_ZERO;
+	if ((size_t)graph->nodes == graph->buckets / 2)
+		resize(graph, 2 * graph->buckets);
+	bucket = find_bucket(graph, &node);
+	if (*bucket != EMPTY)
+		return *bucket;
+	if (graph->nodes >= graph->limit) {
+		graph->full = true;
+		return GRAPH_ZERO;
 	}
-	for (int i = 0; i < plant->nodes; i++) {
-		struct expr node = plant->node[i];
+	graph->node[graph->nodes] = node;
+	*bucket = graph->nodes++;
+	return *bucket;
+}
 
-		place[i] = used[i] ? kept : -1;
-		if (!used[i])
-			continue;
-		if (node.kind >= EXPR_NEG)
-			node.a = place[node.a];
-		if (node.kind >= EXPR_ADD)
-			node.b = place[node.b];
-		plant->node[kept++] = node;
+int graph_constant(struct graph *graph, double value)
+{
+	/* The sum turns -0 into 0. */
+	return graph_intern(graph, (struct expr){ .kind = EXPR_CONSTANT, .value = value + 0.0 });
+}
+
+int graph_array(struct graph *graph, const double *value, int count, int parameter)
+{
+	size_t size = count * sizeof(*value);
+
+	for (int i = 0; i < graph->arrays; i++) {
+		const struct graph_array *old = &graph->array[i];
+
+		if (old->count == count && old->parameter == parameter &&
+		    !memcmp(old->value, value, size))
+			return i;
 	}
-	plant->nodes = kept;
-	move_signals(plant->state, plant->states, place);
-	move_signals(plant->output, plant->outputs, place);
-	move_signals(plant->feature, plant->features, place);
-	move_signals(plant->residual, plant->residuals, place);
-	plant->first_residual = plant->residuals ? plant->residual[0].node : kept;
+	*APPEND(graph->array, graph->arrays) =
+		(struct graph_array){ count, xmemdup(value, size), parameter };
+	return graph->arrays - 1;
 }
 
-void plant_drop_residual(struct plant *plant)
+int graph_call(struct graph *graph, int net, const int *argument, int count)
 {
-	if (!plant->residuals)
-		return;
-	for (int i = 0; i < plant->residuals; i++)
-		plant->node[plant->residual[i].node] = (struct expr){ .kind = EXPR_CONSTANT };
-	plant->residuals = 0;
-	plant->features = 0;
-	plant->untrained = true;
-	plant_prune(plant);
+	int list = GRAPH_ZERO;
+
+	for (int k = 0; k < count; k++)
+		list = graph_intern(graph, (struct expr){ .kind = EXPR_LIST,
+							  .a = list,
+							  .b = argument[k],
+							  .index = k });
+	return graph_intern(graph, (struct expr){ .kind = EXPR_CALL, .a = list, .index = net });
 }
 
-/* For each node, a bit for each state that it depends on. The caller frees it. */
-static uint32_t *state_dependencies(const struct plant *plant)
+int expr_arguments(const struct expr *node, int call, int *argument)
 {
-	uint32_t *needs = NEW(uint32_t, plant->nodes);
+	const struct expr *last = &node[node[call].a];
 
-	for (int i = 0; i < plant->nodes; i++) {
-		const struct expr *node = &plant->node[i];
-
-		if (node->kind == EXPR_STATE)
-			needs[i] = 1U << node->a;
-		if (node->kind == EXPR_RESIDUAL)
-			for (int k = 0; k < plant->features; k++)
-				needs[i] |= needs[plant->feature[k].node];
-		if (node->kind >= EXPR_NEG)
-			needs[i] = needs[node->a];
-		if (node->kind >= EXPR_ADD)
-			needs[i] |= needs[node->b];
-	}
-	return needs;
+	if (last->kind != EXPR_LIST)
+		return 0;
+	for (const struct expr *list = last; argument && list->kind == EXPR_LIST;
+	     list = &node[list->a])
+		argument[list->index] = list->b;
+	return last->index + 1;
 }
 
-/*
- * A position's derivative depends on velocities only. In x' = p / m, p' = -k x either
- * state could be it: those of the plain form x' = v choose first, then the order declared.
- */
-void plant_find_positions(struct plant *plant)
+void expr_mark_operands(const struct expr *node, int nodes, bool *used)
 {
-	uint32_t *needs __autofree = state_dependencies(plant);
-	uint32_t positions = 0, velocities = 0;
-
-	for (int plain = 1; plain >= 0; plain--) {
-		for (int i = 0; i < plant->states; i++) {
-			struct plant_signal *state = &plant->state[i];
-			uint32_t self = 1U << i, sources = needs[state->node];
-
-			if (plain && plant->node[state->node].kind != EXPR_STATE)
-				continue;
-			if (!sources || (sources & (positions | self)) || (velocities & self))
-				continue;
-			state->position = true;
-			positions |= self;
-			velocities |= sources;
-		}
-	}
-}
-
-bool plant_is_position(const struct plant *plant, int state)
-{
-	return plant->state[state].position;
+	for (int i = nodes - 1; i >= 0; i--)
+		for (int k = 0; used[i] && k < expr_operands(node[i].kind); k++)
+			used[node[i].operand[k]] = true;
 }

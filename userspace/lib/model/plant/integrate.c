@@ -4,7 +4,9 @@
 
 #include "model/plant/plant.h"
 
-const char *const integrator_names[] = { "rk4", "heun", "euler", "semi-implicit", NULL };
+const char *const integrator_names[] = {
+	"rk4", "heun", "euler", "semi-implicit", "implicit", NULL
+};
 const char *const input_mode_names[] = { "held", "interpolated", NULL };
 
 const struct tableau *integrator_tableau(enum integrator integrator)
@@ -14,6 +16,7 @@ const struct tableau *integrator_tableau(enum integrator integrator)
 		[INTEGRATOR_HEUN] = { 2, { 0, 1 }, { 0.5, 0.5 } },
 		[INTEGRATOR_EULER] = { 1, { 0 }, { 1 } },
 		[INTEGRATOR_SEMI_IMPLICIT] = { 1, { 0 }, { 1 } },
+		[INTEGRATOR_IMPLICIT] = { 1, { 0 }, { 1 } },
 	};
 
 	return &tableaus[integrator];

@@ -4,153 +4,10 @@
 #include <string.h>
 
 #include "model/plant/parser.h"
+#include "model/plant/step.h"
+#include "model/plant/structure.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_EQUATION (-1)
-
-static bool is_keyword(const char *name);
-
-/* Takes a name that is about to be declared. */
-static struct token parse_new_name(struct parser *parser)
-{
-	struct token name = parser->token;
-
-	parser_expect(parser, TOKEN_NAME, "a name");
-	if (is_keyword(name.name) || parser_is_builtin(name.name))
-		parser_fail(parser, name.start, "'%s' belongs to the language; choose another name",
-			    name.name);
-	return name;
-}
-
-static void declare(struct parser *parser, const struct token *name, int node)
-{
-	const struct symbol *old = parser_find(parser, name->name);
-
-	if (old)
-		parser_fail(parser, name->start, "'%s' is already declared, on line %d%s",
-			    name->name, parser_line(parser, old->token.start),
-			    parser->plant->node[old->node].kind == EXPR_STATE ?
-				    "; a state's equation is written NAME' = ..." :
-				    "");
-	else if (parser->symbols == PLANT_MAX_NAMES)
-		parser_fail(parser, name->start, "a plant has at most %d names", PLANT_MAX_NAMES);
-	else
-		*APPEND(parser->symbol, parser->symbols) = (struct symbol){ *name, node };
-}
-
-static int declare_leaf(struct parser *parser, const struct token *name, enum expr_kind kind,
-			int index)
-{
-	int node = parser_node(parser, (struct expr){ .kind = kind, .a = index });
-
-	declare(parser, name, node);
-	return node;
-}
-
-static void check_count(struct parser *parser, const struct token *last, int count, int limit,
-			const char *what)
-{
-	if (count > limit)
-		parser_fail(parser, last->start, "a plant has at most %d %s", limit, what);
-}
-
-static struct plant_signal signal_of(const struct token *name, int node)
-{
-	struct plant_signal signal = { .node = node, .low = -INFINITY, .high = INFINITY };
-
-	memcpy(signal.name, name->name, sizeof(signal.name));
-	return signal;
-}
-
-/* States, inputs and outputs head the columns of tables, beside time. */
-static struct token parse_column_name(struct parser *parser)
-{
-	struct token name = parse_new_name(parser);
-
-	if (!strcmp(name.name, "t"))
-		parser_fail(parser, name.start, "'t' is the time column; choose another name");
-	return name;
-}
-
-static double parse_bound(struct parser *parser)
-{
-	struct parser ahead = *parser;
-	bool negative = parser_accept(&ahead, '-');
-
-	if (!parser_accept_word(&ahead, "inf"))
-		return parse_constant(parser);
-	*parser = ahead;
-	return negative ? -INFINITY : INFINITY;
-}
-
-static void parse_limits(struct parser *parser, struct plant_signal *state)
-{
-	const char *bracket = parser->token.start;
-
-	parser_expect(parser, '[', "limits such as [0, 10]");
-	state->low = parse_bound(parser);
-	parser_expect(parser, ',', "',' and an upper limit");
-	state->high = parse_bound(parser);
-	parser_close(parser, bracket);
-	if (state->low >= state->high)
-		parser_fail(parser, bracket, "the lower limit, %g, must be below the upper, %g",
-			    state->low, state->high);
-	if (state->limit == LIMIT_WRAP && !isfinite(state->high - state->low))
-		parser_fail(parser, bracket, "a state wraps between finite limits");
-}
-
-static void parse_state(struct parser *parser)
-{
-	struct token name = parse_column_name(parser);
-	struct plant_signal state = signal_of(&name, NO_EQUATION);
-	struct plant *plant = parser->plant;
-
-	declare_leaf(parser, &name, EXPR_STATE, plant->states);
-	if (parser_accept_word(parser, "in")) {
-		state.limit = LIMIT_BOUNDS;
-		parse_limits(parser, &state);
-	} else if (parser_accept_word(parser, "wraps")) {
-		state.limit = LIMIT_WRAP;
-		state.low = -M_PI;
-		state.high = M_PI;
-		if (parser->token.kind == '[')
-			parse_limits(parser, &state);
-	} else if (parser->token.kind == TOKEN_NAME) {
-		parser_expected(parser, "',', 'in' or 'wraps'");
-	}
-	*APPEND(plant->state, plant->states) = state;
-	check_count(parser, &name, plant->states, HRPINN_MAX_STATES, "states");
-}
-
-static void parse_input(struct parser *parser)
-{
-	struct token name = parse_column_name(parser);
-	struct plant *plant = parser->plant;
-
-	declare_leaf(parser, &name, EXPR_INPUT, plant->inputs);
-	*APPEND(plant->input, plant->inputs) = signal_of(&name, 0);
-	check_count(parser, &name, plant->inputs, PLANT_MAX_INPUTS, "inputs");
-}
-
-static int parse_definition(struct parser *parser, const struct token *name)
-{
-	int node;
-
-	parser_expect(parser, '=', "'=' and an expression");
-	node = parse_expression(parser);
-	declare(parser, name, node);
-	return node;
-}
-
-static void parse_output(struct parser *parser)
-{
-	struct token name = parse_column_name(parser);
-	int node = parse_definition(parser, &name);
-	struct plant *plant = parser->plant;
-
-	*APPEND(plant->output, plant->outputs) = signal_of(&name, node);
-	check_count(parser, &name, plant->outputs, PLANT_MAX_OUTPUTS, "outputs");
-}
 
 /* From @start to the last token taken. */
 static struct plant_span span_from(const struct parser *parser, const char *start, double value)
@@ -158,72 +15,6 @@ static struct plant_span span_from(const struct parser *parser, const char *star
 	const char *text = parser->plant->text;
 
 	return (struct plant_span){ start - text, parser->consumed - text, value };
-}
-
-static void parse_parameter(struct parser *parser)
-{
-	struct token name = parse_new_name(parser);
-	struct plant *plant = parser->plant;
-	struct plant_parameter parameter;
-	const char *start;
-
-	memcpy(parameter.name, name.name, sizeof(parameter.name));
-	parser_expect(parser, '=', "'=' and a value");
-	start = parser->token.start;
-	parameter.value = parse_constant(parser);
-	parameter.written = span_from(parser, start, parameter.value);
-	parameter.trainable = parser_accept_word(parser, "trainable");
-	if (parser->token.kind == TOKEN_NAME)
-		parser_expected(parser, "',', 'trainable' or the end of the line");
-	declare_leaf(parser, &name, EXPR_PARAMETER, plant->parameters);
-	*APPEND(plant->parameter, plant->parameters) = parameter;
-	check_count(parser, &name, plant->parameters, PLANT_MAX_PARAMETERS, "parameters");
-}
-
-/* A feature is named by its text where that is short enough, and otherwise by its place. */
-static void parse_feature(struct parser *parser)
-{
-	struct plant *plant = parser->plant;
-	struct token name = { .start = parser->token.start };
-	int node = parse_expression(parser);
-	size_t length = parser->consumed - name.start;
-
-	if (length < sizeof(name.name) && length <= strcspn(name.start, "\t\n\v\f\r"))
-		memcpy(name.name, name.start, length);
-	else
-		snprintf(name.name, sizeof(name.name), "feature%d", plant->features + 1);
-	*APPEND(plant->feature, plant->features) = signal_of(&name, node);
-	check_count(parser, &name, plant->features, PLANT_MAX_FEATURES, "network inputs");
-}
-
-static void parse_residual(struct parser *parser)
-{
-	struct token name[PLANT_MAX_RESIDUALS + 1];
-	struct plant *plant = parser->plant;
-	const char *bracket;
-	int count = 0;
-
-	if (plant->residuals)
-		parser_fail(parser, parser->token.start,
-			    "a plant has one network; write residual a, b = network(...)");
-	do {
-		name[count++] = parse_new_name(parser);
-		check_count(parser, &name[count - 1], count, PLANT_MAX_RESIDUALS, "residuals");
-	} while (parser_accept(parser, ','));
-	if (!parser_accept(parser, '=') || !parser_accept_word(parser, "network"))
-		parser_expected(parser, "'= network(...)'");
-	bracket = parser->token.start;
-	parser_expect(parser, '(', "'(' and what the network sees");
-	do {
-		parse_feature(parser);
-	} while (parser_accept(parser, ','));
-	parser_close(parser, bracket);
-
-	for (int i = 0; i < count; i++) {
-		int node = declare_leaf(parser, &name[i], EXPR_RESIDUAL, i);
-
-		*APPEND(plant->residual, plant->residuals) = signal_of(&name[i], node);
-	}
 }
 
 static void parse_version(struct parser *parser)
@@ -286,7 +77,8 @@ static int parse_choice(struct parser *parser, const char *const *names, const c
 
 static double parse_integrator(struct parser *parser)
 {
-	return parse_choice(parser, integrator_names, "rk4, heun, euler or semi-implicit");
+	return parse_choice(parser, integrator_names,
+			    "rk4, heun, euler or semi-implicit, or implicit for a stiff plant");
 }
 
 static double parse_input_mode(struct parser *parser)
@@ -295,11 +87,72 @@ static double parse_input_mode(struct parser *parser)
 			    "held or interpolated ('input' declares an input)");
 }
 
+static void refuse_state(struct parser *parser, const struct token *name)
+{
+	const char **names __autofree = NEW(const char *, parser->symbols);
+	int count = 0;
+
+	for (int i = 0; i < parser->symbols; i++)
+		if (parser->symbol[i].first_state >= 0)
+			names[count++] = parser->symbol[i].token.name;
+	if (count)
+		parser_fail(parser, name->start, "'%s' is no state; the nearest is '%s'",
+			    name->name, nearest_name(name->name, names, count));
+	else
+		parser_fail(parser, name->start, "'%s' is no state; write 'state %s' above",
+			    name->name, name->name);
+}
+
+/* What follows the @name of a state: its derivative, or its next value if it is @discrete. */
+static void parse_equation(struct parser *parser, const struct token *name, bool discrete)
+{
+	const struct symbol *symbol = parser_find(parser, name->name);
+	struct plant_signal *state;
+	struct value part, value;
+	const char *place;
+
+	if (!symbol || symbol->first_state < 0) {
+		refuse_state(parser, name);
+		return;
+	}
+	part = parse_indices(parser, symbol->value);
+	if (!discrete)
+		parser_expect(parser, '\'', "a ' after the state");
+	if (!discrete && parser->token.kind == '\'')
+		parser_fail(
+			parser, name->start,
+			"equations are of first order; make the rate of '%s' a state of its own",
+			name->name);
+	if (parser->error)
+		return;
+	state = &parser->plant->state[symbol->first_state + part.first - symbol->value.first];
+	for (int i = 0; i < value_size(part); i++)
+		if (state[i].node != NO_EQUATION)
+			parser_fail(parser, name->start, "'%s' already has an equation",
+				    state[i].name);
+	parser_expect(parser, '=', "'=' and an expression");
+	place = parser->token.start;
+	value = value_fit(parser, place, parse_expression(parser), part,
+			  part.rank == RANK_NUMBER ? state->name : name->name);
+	for (int i = 0; i < value_size(value); i++) {
+		state[i].node = value_at(parser, value, i);
+		state[i].discrete = discrete;
+	}
+}
+
+static void parse_next(struct parser *parser)
+{
+	const struct token name = parse_new_name(parser);
+
+	parse_equation(parser, &name, true);
+}
+
 /* The settings come first, in the order of their enum. Declarations take lists. */
 static const struct statement {
 	const char *keyword;
 	double (*setting)(struct parser *parser);
 	void (*declaration)(struct parser *parser);
+	bool unreserved; /* a keyword only where a name follows it */
 } statements[] = {
 	[SETTING_STEP] = { "step", .setting = parse_step },
 	[SETTING_INTEGRATOR] = { "integrator", .setting = parse_integrator },
@@ -311,6 +164,9 @@ static const struct statement {
 	{ "output", .declaration = parse_output },
 	{ "parameter", .declaration = parse_parameter },
 	{ "residual", .declaration = parse_residual },
+	{ "next", .declaration = parse_next, .unreserved = true },
+	{ "table", .declaration = parse_table, .unreserved = true },
+	{ "function", .declaration = parse_function, .unreserved = true },
 };
 
 const char *plant_setting_name(enum plant_setting setting)
@@ -326,9 +182,11 @@ static const struct statement *find_statement(const char *keyword)
 	return NULL;
 }
 
-static bool is_keyword(const char *name)
+bool parser_is_keyword(const char *name)
 {
-	return find_statement(name);
+	const struct statement *statement = find_statement(name);
+
+	return statement && !statement->unreserved;
 }
 
 static void parse_setting(struct parser *parser, const struct token *keyword,
@@ -348,31 +206,15 @@ static void parse_setting(struct parser *parser, const struct token *keyword,
 	*written = span_from(parser, start, value);
 }
 
-static void parse_derivative(struct parser *parser, const struct token *name)
+/* Whether a ' comes after any indices. */
+static bool derivative_follows(const struct parser *parser)
 {
-	const char *names[HRPINN_MAX_STATES];
-	struct plant *plant = parser->plant;
-	int i;
+	struct parser ahead = *parser;
 
-	for (i = 0; i < plant->states && strcmp(plant->state[i].name, name->name) != 0; i++)
-		names[i] = plant->state[i].name;
-	if (!plant->states) {
-		parser_fail(parser, name->start, "'%s' is no state; write 'state %s' above",
-			    name->name, name->name);
-	} else if (i == plant->states) {
-		parser_fail(parser, name->start, "'%s' is no state; the nearest is '%s'",
-			    name->name, nearest_name(name->name, names, plant->states));
-	} else if (parser->token.kind == '\'') {
-		parser_fail(
-			parser, name->start,
-			"equations are of first order; make the rate of '%s' a state of its own",
-			name->name);
-	} else if (plant->state[i].node != NO_EQUATION) {
-		parser_fail(parser, name->start, "'%s' already has an equation", name->name);
-	} else {
-		parser_expect(parser, '=', "'=' and an expression");
-		plant->state[i].node = parse_expression(parser);
-	}
+	while (ahead.token.kind != TOKEN_END &&
+	       (ahead.token.brackets > 0 || ahead.token.kind == ']'))
+		parser_advance(&ahead);
+	return ahead.token.kind == '\'';
 }
 
 static void refuse_statement(struct parser *parser, const struct token *word)
@@ -394,7 +236,8 @@ static void parse_statement(struct parser *parser)
 
 	if (word.kind != TOKEN_NAME) {
 		parser_expected(parser, "a statement");
-	} else if (statement) {
+	} else if (statement &&
+		   (!statement->unreserved || parser_peek(parser).kind == TOKEN_NAME)) {
 		parser_advance(parser);
 		if (statement->setting)
 			parse_setting(parser, &word, statement);
@@ -404,9 +247,9 @@ static void parse_statement(struct parser *parser)
 			} while (parser_accept(parser, ','));
 	} else {
 		parse_new_name(parser);
-		if (parser_accept(parser, '\''))
-			parse_derivative(parser, &word);
-		else if (parser->token.kind == '=')
+		if (derivative_follows(parser))
+			parse_equation(parser, &word, false);
+		else if (parser->token.kind == '=' || parser->token.kind == '[')
 			parse_definition(parser, &word);
 		else
 			refuse_statement(parser, &word);
@@ -419,49 +262,171 @@ static void parse_statement(struct parser *parser)
 		parser_expect(parser, TOKEN_NEWLINE, "an operator or the end of the line");
 }
 
-static const char *declaration_of(const struct parser *parser, const struct plant_signal *signal)
+/* Where the leaf of @kind and @index is declared. */
+static const char *declaration_of(const struct parser *parser, enum expr_kind kind, int index)
 {
-	return parser_find(parser, signal->name)->token.start;
+	for (int s = 0; s < parser->symbols; s++) {
+		const struct symbol *symbol = &parser->symbol[s];
+
+		for (int i = 0; i < value_size(symbol->value); i++) {
+			const struct expr *node =
+				&parser->graph.node[value_at(parser, symbol->value, i)];
+
+			if (node->kind == kind && node->a == index)
+				return symbol->token.start;
+		}
+	}
+	return NULL;
 }
 
 static void check_complete(struct parser *parser)
 {
 	const struct plant *plant = parser->plant;
 
-	if (!plant->states)
+	if (!plant->states && !plant->outputs)
 		parser_fail(parser, NULL, "found no state; declare them as in 'state x, v'");
-	for (const struct plant_signal *s = plant->state; s && s < plant->state + plant->states;
-	     s++)
-		if (s->node == NO_EQUATION)
-			parser_fail(parser, declaration_of(parser, s),
-				    "state '%s' has no equation; expected a line %s' = ...",
-				    s->name, s->name);
+	for (int i = 0; i < plant->states && !parser->error; i++) {
+		const char *place;
+
+		if (plant->state[i].node != NO_EQUATION)
+			continue;
+		place = declaration_of(parser, EXPR_STATE, i);
+		parser_fail(parser, place,
+			    "state '%s' has no equation; expected a line %.*s' = ...",
+			    plant->state[i].name, (int)strcspn(place, "[,=# \t\r\n"), place);
+	}
 	if (!plant->written[SETTING_STEP].end)
 		parser_fail(parser, NULL,
 			    "found no time step; expected a line such as 'step 1 ms'");
+	value_checked(parser, NULL, (struct value){});
+}
+
+static void check_delays(struct parser *parser)
+{
+	struct plant draft = *parser->plant;
+	const char *place = NULL;
+	double least, most;
+	int node;
+
+	draft.node = parser->graph.node;
+	draft.nodes = parser->graph.nodes;
+	node = plant_find_lines(&draft, &least, &most);
+	free(draft.line);
+	if (node < 0)
+		return;
+	for (int i = parser->delays - 1; i >= 0; i--)
+		if (parser->delay[i].node == node)
+			place = parser->delay[i].place;
+	if (least == most || (isfinite(least) && isfinite(most)))
+		parser_fail(parser, place,
+			    "this delay can be %g s, expected 0 to %d steps, which is %g s",
+			    least < 0 ? least : most, PLANT_MAX_DELAY,
+			    PLANT_MAX_DELAY * draft.step);
+	else
+		parser_fail(
+			parser, place,
+			"a delay that can change needs finite bounds, as in 'parameter L = 8 in [0, 30] trainable' or clamp(L, 0, 30)");
+}
+
+static void check_residuals(struct parser *parser)
+{
+	const struct plant *plant = parser->plant;
+	bool *used __autofree = NEW(bool, parser->graph.nodes);
+
+	for (int i = 0; i < plant->states; i++)
+		used[plant->state[i].node] = true;
+	for (int i = 0; i < plant->outputs; i++)
+		used[plant->output[i].node] = true;
+	for (int i = 0; i < plant->features; i++)
+		used[plant->feature[i].node] = true;
+	expr_mark_operands(parser->graph.node, parser->graph.nodes, used);
+	for (int i = 0; i < plant->residuals && !parser->error; i++)
+		if (!used[plant->residual[i].node])
+			parser_fail(parser, declaration_of(parser, EXPR_RESIDUAL, i),
+				    "residual '%s' enters no equation or output",
+				    plant->residual[i].name);
+}
+
+/* The size of an implicit step depends on how its matrix fills in, so that one is written out. */
+static bool step_fits(const struct plant *plant)
+{
+	int *node __autofree = NEW(int, plant->parameters + plant->states);
+	struct graph graph;
+	bool fits;
+
+	if (plant->integrator != INTEGRATOR_IMPLICIT)
+		return plant->nodes * plant->substeps *
+			       integrator_tableau(plant->integrator)->stages <=
+		       PLANT_MAX_STEP_NODES;
+	graph_init(&graph);
+	graph.limit = PLANT_MAX_STEP_NODES;
+	for (int i = 0; i < plant->parameters; i++)
+		node[i] = graph_leaf(&graph, EXPR_PARAMETER, i);
+	plant_emit_step(&(struct plant_binding){ &graph, plant, .parameter = node },
+			node + plant->parameters);
+	fits = !graph.full;
+	graph_release(&graph);
+	return fits;
+}
+
+static void check_start(struct parser *parser, const char *const *place)
+{
+	const struct plant *plant = parser->plant;
+	double start[PLANT_MAX_STATES];
+
+	plant_start(plant, start);
+	for (int i = 0; i < plant->states; i++)
+		if (!isfinite(start[i]))
+			parser_fail(parser, place[i], "the starting value of '%s' is not finite",
+				    plant->state[i].name);
 }
 
 static void finish(struct parser *parser)
 {
 	struct plant *plant = parser->plant;
+	const char *place[PLANT_MAX_STATES] = {};
 
 	plant->step = plant->written[SETTING_STEP].value;
 	plant->integrator = (int)plant->written[SETTING_INTEGRATOR].value;
 	plant->substeps = (int)plant->written[SETTING_SUBSTEPS].value;
 	plant->interpolate = plant->written[SETTING_INPUTS].value != 0;
-	plant_prune(plant);
-	for (int i = 0; i < plant->residuals; i++)
-		if (plant->residual[i].node < 0)
-			parser_fail(parser, declaration_of(parser, &plant->residual[i]),
-				    "residual '%s' enters no equation or output",
-				    plant->residual[i].name);
-	if (!parser->error)
-		plant_find_positions(plant);
+	check_delays(parser);
+	check_residuals(parser);
+	if (parser->error)
+		return;
+	for (int s = 0; s < parser->symbols; s++)
+		for (int i = 0;
+		     parser->symbol[s].first_state >= 0 && i < value_size(parser->symbol[s].value);
+		     i++)
+			place[parser->symbol[s].first_state + i] = parser->symbol[s].token.start;
+	plant_take_graph(plant, &parser->graph);
+	plant_find_positions(plant);
+	plant_find_smooth_pivots(plant);
+	check_start(parser, place);
+	if (!step_fits(plant))
+		parser_fail(
+			parser,
+			plant->text + (plant->written[SETTING_SUBSTEPS].start ?:
+					       plant->written[SETTING_INTEGRATOR].start),
+			"with every stage and substep written out, a step has more than %d terms",
+			PLANT_MAX_STEP_NODES);
 }
 
-struct plant *plant_parse(const char *text, const char *origin)
+static void parser_release(struct parser *parser)
 {
-	struct parser parser = { .origin = origin };
+	for (int i = 0; i < parser->symbols; i++) {
+		free(parser->symbol[i].function);
+		free(parser->symbol[i].lookup);
+	}
+	free(parser->symbol);
+	free(parser->pool);
+	free(parser->delay);
+	graph_release(&parser->graph);
+}
+
+static struct plant *parse(const char *text, const char *origin, bool reads_files)
+{
+	struct parser parser = { .origin = origin, .reads_files = reads_files };
 	struct plant *plant;
 
 	if (strnlen(text, PLANT_MAX_SIZE + 1) > PLANT_MAX_SIZE) {
@@ -476,7 +441,9 @@ struct plant *plant_parse(const char *text, const char *origin)
 	plant->written[SETTING_SUBSTEPS].value = 1;
 	parser.plant = plant;
 	parser.token = (struct token){ .kind = TOKEN_NEWLINE, .end = plant->text };
-	parser_node(&parser, (struct expr){ .kind = EXPR_CONSTANT });
+	graph_init(&parser.graph);
+	parser.graph.limit = PLANT_MAX_NODES;
+	value_of_node(&parser, GRAPH_ZERO); /* what an unknown value points at */
 
 	parser_advance(&parser);
 	while (parser.token.kind != TOKEN_END)
@@ -485,10 +452,20 @@ struct plant *plant_parse(const char *text, const char *origin)
 		check_complete(&parser);
 	if (!parser.error)
 		finish(&parser);
-	free(parser.symbol);
+	parser_release(&parser);
 	if (!parser.error)
 		return plant;
 	plant_free(plant);
 	errno = -parser.error;
 	return NULL;
+}
+
+struct plant *plant_parse(const char *text, const char *origin)
+{
+	return parse(text, origin, false);
+}
+
+struct plant *plant_parse_file(const char *text, const char *origin)
+{
+	return parse(text, origin, true);
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Reading, copying and writing back a plant. */
-#include <ctype.h>
-#include <float.h>
+/* Reading and copying a plant, and setting its parameters. */
+#include <math.h>
 #include <string.h>
 
 #include "model/plant/parser.h"
+#include "model/plant/structure.h"
 
 struct plant *plant_read(const char *path)
 {
@@ -20,7 +20,7 @@ struct plant *plant_read(const char *path)
 			path);
 		return NULL;
 	}
-	return plant_parse(text, path);
+	return plant_parse_file(text, path);
 }
 
 #define COPY(array, count) ((count) ? xmemdup(array, (count) * sizeof(*(array))) : NULL)
@@ -36,7 +36,18 @@ struct plant *plant_copy(const struct plant *plant)
 	copy->residual = COPY(plant->residual, plant->residuals);
 	copy->parameter = COPY(plant->parameter, plant->parameters);
 	copy->node = COPY(plant->node, plant->nodes);
-	copy->text = xstrdup(plant->text);
+	copy->network = COPY(plant->network, plant->networks);
+	copy->line = COPY(plant->line, plant->lines);
+	copy->array = COPY(plant->array, plant->arrays);
+	for (int i = 0; i < plant->arrays; i++)
+		copy->array[i].value = COPY(plant->array[i].value, plant->array[i].count);
+	copy->source = COPY(plant->source, plant->sources);
+	for (int i = 0; i < plant->sources; i++)
+		copy->source[i].pattern = xstrdup(plant->source[i].pattern);
+	copy->file = COPY(plant->file, plant->files);
+	for (int i = 0; i < plant->files; i++)
+		copy->file[i] = xstrdup(plant->file[i]);
+	copy->text = plant->text ? xstrdup(plant->text) : NULL;
 	return copy;
 }
 
@@ -51,81 +62,59 @@ void plant_free(struct plant *plant)
 	free(plant->residual);
 	free(plant->parameter);
 	free(plant->node);
+	free(plant->network);
+	free(plant->line);
+	for (int i = 0; i < plant->arrays; i++)
+		free(plant->array[i].value);
+	free(plant->array);
+	for (int i = 0; i < plant->sources; i++)
+		free(plant->source[i].pattern);
+	free(plant->source);
+	for (int i = 0; i < plant->files; i++)
+		free(plant->file[i]);
+	free(plant->file);
 	free(plant->text);
 	free(plant);
 }
 
-/* A value that is no longer as written. */
-struct edit {
-	struct plant_span span;
-	const char *keyword; /* starts a new line if the span is empty */
-	char text[NUMBER_TEXT_SIZE];
-};
-
-static void spell_exactly(char *text, double value)
+int plant_find_parameter(const struct plant *plant, const char *name)
 {
-	int digits = DBL_DIG;
+	const char **names __autofree = NEW(const char *, plant->parameters);
+	char *flat __autofree = xstrdup(name), *end = flat;
 
-	do {
-		snprintf(text, NUMBER_TEXT_SIZE, "%.*g", digits++, value);
-	} while (digits <= DBL_DECIMAL_DIG && strtod(text, NULL) != value);
-}
-
-static int list_edits(const struct plant *plant, struct edit *edit)
-{
-	const double value[SETTINGS] = { plant->step, plant->integrator, plant->substeps,
-					 plant->interpolate };
-	const char *const *const names[SETTINGS] = {
-		[SETTING_INTEGRATOR] = integrator_names, [SETTING_INPUTS] = input_mode_names
-	};
-	int count = 0;
-
-	for (int i = 0; i < SETTINGS; i++) {
-		if (value[i] == plant->written[i].value)
-			continue;
-		edit[count].span = plant->written[i];
-		edit[count].keyword = plant_setting_name(i);
-		if (names[i])
-			snprintf(edit[count++].text, NUMBER_TEXT_SIZE, "%s",
-				 names[i][(int)value[i]]);
-		else
-			spell_exactly(edit[count++].text, value[i]);
-	}
+	for (const char *at = name; *at; at++)
+		if (*at != ']' && *at != ' ')
+			*end++ = (char)(*at == '[' || *at == ',' ? '_' : *at);
+	*end = '\0';
 	for (int i = 0; i < plant->parameters; i++) {
-		const struct plant_parameter *parameter = &plant->parameter[i];
-
-		if (parameter->value == parameter->written.value)
-			continue;
-		edit[count].span = parameter->written;
-		spell_exactly(edit[count++].text, parameter->value);
+		names[i] = plant->parameter[i].name;
+		if (!strcmp(names[i], flat))
+			return i;
 	}
-	return count;
+	if (!plant->parameters)
+		return fail(ENOENT, "'%s' is no parameter; the plant has none", name);
+	return fail(ENOENT, "'%s' is no parameter; the nearest is '%s'", name,
+		    nearest_name(flat, names, plant->parameters));
 }
 
-static int last_first(const void *a, const void *b)
+int plant_set_parameter(struct plant *plant, int index, double value)
 {
-	const struct edit *x = a, *y = b;
+	struct plant_parameter *parameter = &plant->parameter[index];
+	double old = parameter->value, least, most;
 
-	return (int)y->span.start - (int)x->span.start;
-}
-
-char *plant_text(const struct plant *plant)
-{
-	struct edit *edit __autofree = NEW(struct edit, SETTINGS + plant->parameters);
-	int count = list_edits(plant, edit);
-	char *text = xstrdup(plant->text);
-
-	qsort(edit, count, sizeof(*edit), last_first);
-	for (const struct edit *e = edit; e < edit + count; e++) {
-		char *old = text;
-
-		if (e->span.end)
-			text = xasprintf("%.*s%s%s%s", (int)e->span.start, old,
-					 isalpha((unsigned char)old[e->span.start - 1]) ? " " : "",
-					 e->text, old + e->span.end);
-		else
-			text = xasprintf("%s\n%s %s\n", old, e->keyword, e->text);
-		free(old);
-	}
-	return text;
+	if (!isfinite(value))
+		return fail(EDOM, "found %g for %s, expected a finite number", value,
+			    parameter->name);
+	if (value < parameter->low || value > parameter->high)
+		return fail(ERANGE, "%s = %g is outside its bounds, [%g, %g]", parameter->name,
+			    value, parameter->low, parameter->high);
+	parameter->value = value;
+	/* The delay lines allow for any value of the others. */
+	if (!plant->lines || parameter->trainable || parameter->tunable ||
+	    plant_find_lines(plant, &least, &most) < 0)
+		return 0;
+	parameter->value = old;
+	plant_find_lines(plant, &least, &most);
+	return fail(ERANGE, "%s = %g makes a delay negative, or longer than %d steps",
+		    parameter->name, value, PLANT_MAX_DELAY);
 }

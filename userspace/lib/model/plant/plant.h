@@ -5,59 +5,28 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/param.h>
 
+#include "model/plant/graph.h"
 #include "uapi/hrpinn_program.h"
 
 #define PLANT_VERSION 1
-#define PLANT_MAX_SIZE (64 << 10) /* bytes of text */
-#define PLANT_MAX_INPUTS 16
+#define PLANT_MAX_SIZE (1 << 20) /* bytes of text, tables included */
+#define PLANT_MAX_STATES MIN(64, HRPINN_MAX_STATES)
+#define PLANT_MAX_INPUTS 32
 #define PLANT_MAX_OUTPUTS 32
-#define PLANT_MAX_PARAMETERS 256
+#define PLANT_MAX_PARAMETERS 1024 /* the values of trainable tables included */
 #define PLANT_MAX_FEATURES 64
 #define PLANT_MAX_RESIDUALS 32
-#define PLANT_MAX_NAMES 1024
-#define PLANT_MAX_NODES 4096
+#define PLANT_MAX_NAMES 2048
+#define PLANT_MAX_NODES 32768
+#define PLANT_MAX_STEP_NODES (1 << 21) /* of a whole step */
+#define PLANT_MAX_TABLE_VALUES 16384 /* of all tables together */
+#define PLANT_MAX_DELAY 4096 /* steps */
 #define PLANT_MAX_NESTING 64
 #define PLANT_MAX_SUBSTEPS 64
 #define PLANT_MIN_STEP 1e-9
 #define PLANT_MAX_STEP 1e6
-
-enum expr_kind {
-	EXPR_CONSTANT, /* value */
-	EXPR_STATE, /* these four: a is the index */
-	EXPR_INPUT,
-	EXPR_PARAMETER,
-	EXPR_RESIDUAL,
-	EXPR_NEG, /* from here on: a is a node */
-	EXPR_SQRT,
-	EXPR_ABS,
-	EXPR_SIGN,
-	EXPR_SIN,
-	EXPR_COS,
-	EXPR_TANH,
-	EXPR_EXP,
-	EXPR_LOG,
-	EXPR_ADD, /* from here on: b is a node too */
-	EXPR_SUB,
-	EXPR_MUL,
-	EXPR_DIV,
-	EXPR_POW,
-	EXPR_MIN, /* min and max give NaN if either operand is NaN */
-	EXPR_MAX,
-};
-
-/*
- * Equations share one array of nodes. Operands come before the nodes that use them,
- * equal expressions are one node, and operators on constants are already folded.
- */
-struct expr {
-	enum expr_kind kind;
-	int a, b;
-	double value;
-};
-
-/* The value of an operator for operands @a and, if it has two, @b. */
-double expr_apply(enum expr_kind kind, double a, double b);
 
 enum plant_limit {
 	LIMIT_NONE,
@@ -65,13 +34,31 @@ enum plant_limit {
 	LIMIT_WRAP
 };
 
+/* Each element of a vector is a signal or parameter of its own: p[0] is named p_0. */
 struct plant_signal {
 	char name[HRPINN_SIGNAL_NAME_SIZE];
-	int node; /* a state's derivative, or an output's, feature's or residual's value */
+	int node; /* a state's derivative or next value; an output's, feature's or residual's value */
+
+	unsigned int flags; /* HRPINN_SIGNAL_* for the program, in a plant made by code */
+
+	double delay; /* seconds by which an input as a whole is "delayed" */
+
+	/* States only */
+	bool hidden; /* carried but not shown, in a plant made by code; these come last */
 	bool position; /* see plant_is_position() */
-	enum plant_limit limit; /* states only */
+	bool discrete; /* @node is its next value */
+	bool has_start;
+	bool start_declared; /* a quaternion has a start even if the text gives none */
+	int start; /* a node that depends on parameters alone; see plant_start() */
+	int quaternion; /* 1 to 4 for the w, x, y and z of a quaternion, which stand together */
+	enum plant_limit limit;
 	double low, high; /* bounds may be infinite */
 };
+
+/* @x wrapped into [@low, @high). */
+double wrap_into(double x, double low, double high);
+/* @a - @b, the short way round if @signal wraps. */
+double plant_difference(const struct plant_signal *signal, double a, double b);
 
 /* Where a value stands in the description, and what it was. @end is 0 if it was left out. */
 struct plant_span {
@@ -90,8 +77,29 @@ enum plant_setting {
 struct plant_parameter {
 	char name[HRPINN_SIGNAL_NAME_SIZE];
 	double value;
-	bool trainable;
-	struct plant_span written;
+	double low, high; /* may be infinite */
+	bool trainable, tunable;
+	bool in_table; /* a value of a trainable table: f_0, f_1... or f_0_0, f_0_1... */
+	double written; /* its value in the text */
+};
+
+/*
+ * A delay line remembers the last @depth values of a signal. The lines' memory is zero at the start
+ * of a run. Its first number is n, the count of steps taken. Then comes a ring for each line, in
+ * which the value at step k stands at k mod @depth. The value a steps ago is that of step
+ * max(n - a, 0), which is the present one if that is n.
+ */
+struct plant_line {
+	int node;
+	int depth;
+	size_t ring; /* where that starts in the memory */
+};
+
+/* A residual line. Its features may depend on the residuals of lines of a lower @level. */
+struct plant_network {
+	int first_feature, features;
+	int first_residual, residuals;
+	int level;
 };
 
 /*
@@ -104,7 +112,8 @@ enum integrator {
 	INTEGRATOR_RK4,
 	INTEGRATOR_HEUN,
 	INTEGRATOR_EULER,
-	INTEGRATOR_SEMI_IMPLICIT
+	INTEGRATOR_SEMI_IMPLICIT,
+	INTEGRATOR_IMPLICIT
 };
 
 /* As descriptions spell them. Each list ends in NULL. */
@@ -121,29 +130,63 @@ const struct tableau *integrator_tableau(enum integrator integrator);
 
 struct plant {
 	int states, inputs, outputs, parameters;
-	int features; /* what the network sees; they do not depend on residuals */
-	int residuals; /* what it gives; 0 for a plant of physics alone */
+	int features; /* what the networks see, line after line */
+	int residuals; /* what they give; 0 for a plant of physics alone */
+	int networks, lines;
+	size_t memory; /* doubles of the delay lines; 0 if there are none */
 	struct plant_signal *state, *input, *output, *feature, *residual;
 	struct plant_parameter *parameter;
-	struct expr *node;
-	int nodes;
+	struct plant_network *network;
+	struct plant_line *line;
+	struct expr *node; /* the equations */
+	struct graph_array *array;
+	int nodes, arrays;
 	int first_residual; /* earlier nodes include every feature and depend on no residual */
 	double step; /* seconds */
 	enum integrator integrator;
 	int substeps;
 	bool interpolate; /* inputs move linearly across a step instead of being held */
+	bool outputs_first; /* compiles with HRPINN_PROGRAM_OUTPUTS_FIRST */
 	bool untrained; /* plant_drop_residual() took its residual away */
 	char *text;
 	struct plant_span written[SETTINGS];
+	struct plant_source *source; /* what else plant_text() rewrites */
+	char **file; /* the paths that tables were read from */
+	int sources, files;
 };
 
-/* @origin names the text in messages. */
+/* @origin names the text in messages. It may name no table file: this is for stored text. */
 struct plant *plant_parse(const char *text, const char *origin);
+/* The same for a user's text. Table files are found from the folder of the path @origin. */
+struct plant *plant_parse_file(const char *text, const char *origin);
 struct plant *plant_read(const char *path);
 struct plant *plant_copy(const struct plant *plant);
 void plant_free(struct plant *plant);
-/* The description as written, with the present parameters and settings. The caller frees it. */
+/*
+ * The description as written, with the present parameters and settings, and with tables from files
+ * written out. The caller frees it.
+ */
 char *plant_text(const struct plant *plant);
+
+/*
+ * For a plant made by code, which has no text: fill a zeroed one with signals whose nodes are in
+ * @graph, from the heap, then call this. It releases @graph, keeps the nodes that are needed, and
+ * makes a delay line for each signal of an EXPR_PAST. Such a plant is not held to PLANT_MAX_*.
+ */
+void plant_take_graph(struct plant *plant, struct graph *graph);
+
+/* The index of the parameter @name, which may be spelt J_0 or J[0]; or an error. */
+int plant_find_parameter(const struct plant *plant, const char *name);
+/* Fails if @value is not finite or is outside the parameter's bounds. */
+int plant_set_parameter(struct plant *plant, int parameter, double value);
+
+/* A copy in which @input as a whole arrives @seconds late, in place of any such delay so far. */
+struct plant *plant_delay_input(const struct plant *plant, int input, double seconds);
+
+/* The declared starting values at the present parameters, and 0 for a state that has none. */
+void plant_start(const struct plant *plant, double *state);
+/* How many earlier samples of @input a step can read: 0 unless it is delayed. */
+int plant_history(const struct plant *plant, int input);
 
 /* Leaves the physics alone, with zero for every residual. The text stays as it was. */
 void plant_drop_residual(struct plant *plant);
