@@ -6,16 +6,14 @@
 
 #include "support/base.h"
 
-typedef unsigned __int128 uint128;
-
 /* 10^k is mantissa * 2^exponent, to 115 bits or better, with the mantissa's top bit set. */
 #define MAX_POWER 330
 static struct power {
-	uint128 mantissa;
+	__uint128_t mantissa;
 	int exponent;
 } powers[2 * MAX_POWER + 1];
 
-static struct power normalised(uint128 mantissa, int exponent)
+static struct power normalised(__uint128_t mantissa, int exponent)
 {
 	int shift = __builtin_clzll(mantissa >> 64);
 
@@ -26,7 +24,7 @@ static void fill_powers(void)
 {
 	struct power *up = powers + MAX_POWER, *down = up;
 
-	*up = (struct power){ (uint128)1 << 127, -127 };
+	*up = (struct power){ (__uint128_t)1 << 127, -127 };
 	for (; down > powers; up++, down--) {
 		up[1] = normalised((up->mantissa >> 3) * 5, up->exponent + 4);
 		down[-1] = normalised(down->mantissa / 10, down->exponent);
@@ -49,7 +47,7 @@ static uint64_t shortest(double value, const struct format *format, int *decimal
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	uint64_t bits, integer, low, high, digits, scale = 1;
 	int exponent, shift;
-	uint128 centre, reach;
+	__uint128_t centre, reach;
 	struct power power;
 	bool uneven;
 
@@ -66,7 +64,7 @@ static uint64_t shortest(double value, const struct format *format, int *decimal
 	power = powers[MAX_POWER - *decimal];
 	shift = 128 + power.exponent + exponent;
 	centre = integer * (power.mantissa >> 64) +
-		 ((uint128)integer * (uint64_t)power.mantissa >> 64);
+		 ((__uint128_t)integer * (uint64_t)power.mantissa >> 64);
 	centre <<= shift;
 	reach = power.mantissa >> (65 - shift);
 	reach -= reach >> format->margin;
@@ -85,7 +83,7 @@ static uint64_t shortest(double value, const struct format *format, int *decimal
 /* printf() has no shortest form, and would take most of a long run's time. */
 static char *format_number(char *text, double value, const struct format *format)
 {
-	char buffer[20], *end = buffer + sizeof(buffer), *digit = end;
+	char buffer[20] = "", *end = buffer + sizeof(buffer), *digit = end;
 	int exponent, count, point;
 
 	if (isnan(value))

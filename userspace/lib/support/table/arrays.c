@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dlfcn.h>
+#include <math.h>
 #include <matio.h>
 #include <pthread.h>
 #include <string.h>
@@ -11,19 +12,10 @@
 
 #define MAX_NESTING 8
 
-#define MATIO_CALLS(X)                                                           \
-	X(Mat_LogInitFunc)                                                       \
-	X(Mat_Open)                                                              \
-	X(Mat_Close) X(Mat_VarReadNextInfo) X(Mat_VarReadDataAll) X(Mat_VarFree) \
-		X(Mat_VarGetNumberOfFields) X(Mat_VarGetStructFieldByIndex)      \
-			X(Mat_VarGetStructFieldnames)
-
 /* libmatio brings HDF5 and dozens of other libraries, so it is loaded only for such a file. */
-static struct {
-#define DECLARE(name) typeof(name) *name;
-	MATIO_CALLS(DECLARE)
-	bool loaded;
-} matio;
+static void *library;
+
+#define MATIO(function) ((typeof(function) *)dlsym(library, #function))
 
 /* libmatio reports damage only to its log. HDF5 takes one caller at a time. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,40 +28,42 @@ static void on_log(int level, char *message __attribute__((unused)))
 
 static int load_matio(const char *path)
 {
-	void *library = matio.loaded ? NULL : dlopen(MATIO_SONAME, RTLD_NOW | RTLD_LOCAL);
-	bool whole = library;
-
-	if (matio.loaded)
-		return 0;
-#define RESOLVE(name) whole = whole && (matio.name = dlsym(library, #name));
-	MATIO_CALLS(RESOLVE)
-	if (!whole)
+	library = library ?: dlopen(MATIO_SONAME, RTLD_NOW | RTLD_LOCAL);
+	if (!library)
 		return fail(ELIBACC, "%s: a MATLAB file needs libmatio installed: %s", path,
 			    dlerror());
-	matio.Mat_LogInitFunc("hrpinn", on_log);
-	matio.loaded = true;
+	/* Versions differ on whether the message is const. */
+	MATIO(Mat_LogInitFunc)("hrpinn", (void *)on_log);
 	return 0;
 }
 
-static bool element(const matvar_t *variable, size_t i, double *value)
+static double element(const matvar_t *variable, size_t i)
 {
+	const void *data = variable->data;
+
 	switch (variable->data_type) {
-#define READ(kind, type)                                      \
-	case MAT_T_##kind:                                    \
-		*value = (double)((type *)variable->data)[i]; \
-		return true;
-		READ(DOUBLE, double)
-		READ(SINGLE, float)
-		READ(INT8, int8_t)
-		READ(UINT8, uint8_t)
-		READ(INT16, int16_t)
-		READ(UINT16, uint16_t)
-		READ(INT32, int32_t)
-		READ(UINT32, uint32_t)
-		READ(INT64, int64_t)
-		READ(UINT64, uint64_t)
+	case MAT_T_DOUBLE:
+		return ((const double *)data)[i];
+	case MAT_T_SINGLE:
+		return ((const float *)data)[i];
+	case MAT_T_INT8:
+		return ((const int8_t *)data)[i];
+	case MAT_T_UINT8:
+		return ((const uint8_t *)data)[i];
+	case MAT_T_INT16:
+		return ((const int16_t *)data)[i];
+	case MAT_T_UINT16:
+		return ((const uint16_t *)data)[i];
+	case MAT_T_INT32:
+		return ((const int32_t *)data)[i];
+	case MAT_T_UINT32:
+		return ((const uint32_t *)data)[i];
+	case MAT_T_INT64:
+		return (double)((const int64_t *)data)[i];
+	case MAT_T_UINT64:
+		return (double)((const uint64_t *)data)[i];
 	default:
-		return false;
+		return NAN;
 	}
 }
 
@@ -88,7 +82,7 @@ static bool is_structure(const matvar_t *variable)
 
 static const matvar_t *member(const matvar_t *structure, size_t i)
 {
-	return matio.Mat_VarGetStructFieldByIndex((matvar_t *)structure, i, 0);
+	return MATIO(Mat_VarGetStructFieldByIndex)((matvar_t *)structure, i, 0);
 }
 
 /* Counts from the header alone, so that an absurd size is refused before it is read. */
@@ -102,7 +96,7 @@ static double cells_of(const matvar_t *variable, int depth)
 		cells *= (double)variable->dims[i];
 	if (!is_structure(variable) || depth == MAX_NESTING)
 		return cells;
-	for (size_t i = 0; i < matio.Mat_VarGetNumberOfFields((matvar_t *)variable); i++)
+	for (size_t i = 0; i < MATIO(Mat_VarGetNumberOfFields)((matvar_t *)variable); i++)
 		cells += cells_of(member(variable, i), depth + 1);
 	return cells;
 }
@@ -112,13 +106,12 @@ static void add_matrix(struct arrays *arrays, const matvar_t *variable, const ch
 {
 	bool tall = variable->dims[0] >= variable->dims[1];
 	size_t length = variable->dims[!tall], columns = variable->dims[tall];
-	double value;
 
 	if (!variable->data || variable->nbytes < length * columns * variable->data_size) {
 		damaged = true;
 		return;
 	}
-	for (size_t c = 0; c < columns && element(variable, 0, &value); c++) {
+	for (size_t c = 0; c < columns; c++) {
 		struct array *array = APPEND(arrays->array, arrays->count);
 
 		array->name = columns > 1 ? xasprintf("%s%zu", name, c + 1) : xstrdup(name);
@@ -126,8 +119,8 @@ static void add_matrix(struct arrays *arrays, const matvar_t *variable, const ch
 		array->value = array->owned;
 		array->length = length;
 		for (size_t i = 0; i < length; i++)
-			element(variable, tall ? c * length + i : i * columns + c,
-				&array->owned[i]);
+			array->owned[i] =
+				element(variable, tall ? c * length + i : i * columns + c);
 	}
 }
 
@@ -140,9 +133,9 @@ static void add_variable(struct arrays *arrays, const matvar_t *variable, const 
 		add_matrix(arrays, variable, name);
 	if (!is_structure(variable) || depth == MAX_NESTING)
 		return;
-	for (size_t i = 0; i < matio.Mat_VarGetNumberOfFields((matvar_t *)variable); i++) {
+	for (size_t i = 0; i < MATIO(Mat_VarGetNumberOfFields)((matvar_t *)variable); i++) {
 		char *path __autofree = xasprintf(
-			"%s.%s", name, matio.Mat_VarGetStructFieldnames(variable)[i] ?: "");
+			"%s.%s", name, MATIO(Mat_VarGetStructFieldnames)(variable)[i] ?: "");
 
 		add_variable(arrays, member(variable, i), path, depth + 1);
 	}
@@ -172,17 +165,17 @@ static int read_variables(struct arrays *arrays, mat_t *file, const char *path)
 {
 	double cells = 0;
 
-	for (matvar_t *variable; !damaged && (variable = matio.Mat_VarReadNextInfo(file));) {
+	for (matvar_t *variable; !damaged && (variable = MATIO(Mat_VarReadNextInfo)(file));) {
 		bool wanted = variable->name && variable->dims &&
 			      (is_real_matrix(variable) || is_structure(variable));
 
 		cells += wanted ? cells_of(variable, 0) : 0;
 		if (wanted && cells <= TABLE_MAX_CELLS) {
-			damaged |= matio.Mat_VarReadDataAll(file, variable) != 0;
+			damaged |= MATIO(Mat_VarReadDataAll)(file, variable) != 0;
 			if (!damaged)
 				add_variable(arrays, variable, variable->name, 0);
 		}
-		matio.Mat_VarFree(variable);
+		MATIO(Mat_VarFree)(variable);
 		if (cells > TABLE_MAX_CELLS || arrays->count > TABLE_MAX_COLUMNS)
 			return fail(EFBIG,
 				    "%s: found more than %d numbers or %d columns, the limit", path,
@@ -205,12 +198,12 @@ static int read_file(struct arrays *arrays, const char *path)
 	int ret;
 
 	damaged = false;
-	file = matio.Mat_Open(path, MAT_ACC_RDONLY);
+	file = MATIO(Mat_Open)(path, MAT_ACC_RDONLY);
 	if (!file)
 		return fail(EINVAL, "%s: the MATLAB file is damaged, or is not a regular file",
 			    path);
 	ret = read_variables(arrays, file, path);
-	matio.Mat_Close(file);
+	MATIO(Mat_Close)(file);
 	return ret;
 }
 

@@ -29,7 +29,7 @@ static int word_length(const char *text)
 static bool joins(struct word *last, const struct word *next)
 {
 	char joined[sizeof(last->text)];
-	double scale;
+	double scale = 0;
 
 	if (last->bracketed != next->bracketed ||
 	    snprintf(joined, sizeof(joined), "%s%s", last->text, next->text) >=
@@ -41,7 +41,7 @@ static bool joins(struct word *last, const struct word *next)
 	     unit_of_word(next->text, &scale) != QUANTITY_TIME ||
 	     (!next->bracketed && strlen(joined) == 2 && scale == 1)))
 		return false;
-	strcpy(last->text, joined);
+	memcpy(last->text, joined, sizeof(joined));
 	return true;
 }
 
@@ -72,7 +72,7 @@ static void add_words(struct words *words, const char *text, bool bracketed)
 
 void heading_words(struct words *words, const char *name, const char *unit)
 {
-	words->count = 0;
+	*words = (struct words){};
 	add_words(words, name ?: "", false);
 	add_words(words, unit ?: "", true);
 }
