@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "hrpinnctl/common/lines.h"
 #include "hrpinnctl/common/rows.h"
 #include "hrpinnctl/common/source.h"
 
@@ -65,6 +66,7 @@ static int eval(int argc, char **argv)
 	const struct cli_option options[] = {
 		OPT_FLAG("normalized", &normalized,
 			 "the network's own inputs and outputs, without the model's scaling"),
+		OPT_LINES,
 		OPT_BACKEND(&how, "user"),
 		OPT_COMPILE(&how),
 		{}
@@ -77,7 +79,7 @@ static int eval(int argc, char **argv)
 
 	how.runner.compile.target = normalized ? HRPINN_TARGET_NORMALIZED : HRPINN_TARGET_NETWORK;
 	runner = source_open(words.value[0], &how);
-	rows = runner ? rows_open(words.value[1]) : NULL;
+	rows = runner ? lines_open(words.value[1]) : NULL;
 	if (!rows)
 		return -EINVAL;
 	ret = read_points(&points, runner, rows) ?: print_values(runner, &points, rows_path(rows));

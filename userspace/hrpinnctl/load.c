@@ -37,11 +37,11 @@ static int load(int argc, char **argv)
 	ret = hrpinn_runner_check_step(runner, NULL, NULL);
 	if (ret)
 		return ret;
-	ret = hrpinn_keep(hrpinn_runner_program(runner), name, replace);
+	ret = hrpinn_runner_keep(runner, name, replace);
 	if (ret == -EEXIST)
 		return fail(EEXIST, "\"%s\" is already loaded; pass --replace or another --name",
 			    name);
-	if (ret == -EINVAL && !given)
+	if (ret == -EINVAL && !given && !how.settings.count)
 		return fail_in(ret, "%s needs a --name", words.value[0]);
 	if (ret)
 		return ret;

@@ -103,7 +103,7 @@ static int bind_signals(struct input_file *file, const struct hrpinn_runner *run
 {
 	const struct hrpinn_variable *signal = hrpinn_runner_signals(runner);
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
-	int count = (int)(info->states + info->inputs + info->outputs);
+	int count = (int)(info->states + info->inputs + info->outputs), ret;
 
 	file->binding = NEW(struct binding, count);
 	for (int i = 0; i < count; i++)
@@ -112,8 +112,10 @@ static int bind_signals(struct input_file *file, const struct hrpinn_runner *run
 		file->binding[info->states + i].optional = !isnan(file->held[i]);
 	for (unsigned int j = 0; j < file->measurements; j++)
 		file->binding[file->measured[j]].optional = false;
-	return columns_bind(file->rows, file->binding, count) ?:
-		       timebase_find(&file->timebase, file->rows, file->binding, count);
+	ret = columns_bind(file->rows, file->binding, count);
+	for (int i = 0; i < count; i++)
+		file->binding[i].optional = signal[i].flags & HRPINN_VARIABLE_OPTIONAL;
+	return ret ?: timebase_find(&file->timebase, file->rows, file->binding, count);
 }
 
 static int read_row(struct scenario *scenario, const struct hrpinn_info *info,
@@ -152,7 +154,7 @@ static int read_file(struct scenario *scenario, const struct hrpinn_runner *runn
 	file->timebase = (struct timebase){ .step = info->step,
 					    .regular = true,
 					    .ignore = options->ignore_time || !info->step };
-	file->rows = rows_open(options->inputs);
+	file->rows = lines_open(options->inputs);
 	if (!file->rows)
 		return -EINVAL;
 	ret = bind_signals(file, runner);
@@ -186,7 +188,7 @@ int scenario_read_measured(struct scenario *scenario, const struct hrpinn_runner
 		return ret;
 	}
 	for (unsigned int i = 0; i < info->inputs; i++) {
-		if (!isnan(held[i]))
+		if (!isnan(held[i]) || input[i].flags & HRPINN_VARIABLE_OPTIONAL)
 			continue;
 		held[i] = 0;
 		cli_note("input %s is taken as zero; --hold %s=VALUE sets it", input[i].name,

@@ -3,6 +3,7 @@
 #ifndef HRPINN_COMMON_SCENARIO_H
 #define HRPINN_COMMON_SCENARIO_H
 
+#include "hrpinnctl/common/lines.h"
 #include "hrpinnctl/common/source.h"
 
 #define SCENARIO_MAX_STEPS 1e15
@@ -22,7 +23,7 @@ struct scenario_options {
 		OPT_STRING("hold", &(options)->hold, "LIST",                    \
 			   "constant inputs: 1,0.5 in order, or u=1"),          \
 		OPT_FLAG("ignore-time", &(options)->ignore_time,                \
-			 "do not check the file's time column against the step")
+			 "do not check the file's time column against the step"), OPT_LINES
 
 struct scenario {
 	double *state;

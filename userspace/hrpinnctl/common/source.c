@@ -23,7 +23,7 @@ static void settings_release(struct settings *settings)
 
 #define __release_settings __attribute__((cleanup(settings_release)))
 
-static void parse_settings(struct settings *settings, const struct strings *lists)
+static void parse_settings(struct settings *settings, const char *option, const struct strings *lists)
 {
 	char *rest;
 
@@ -39,10 +39,10 @@ static void parse_settings(struct settings *settings, const struct strings *list
 		char *equals = strchr(item, '=');
 
 		if (!equals || !parse_number(equals + 1, &settings->value[settings->count]))
-			cli_usage_error("--set: found \"%s\", expected NAME=NUMBER", item);
+			cli_usage_error("%s: found \"%s\", expected NAME=NUMBER", option, item);
 		*equals = 0;
 		if (name_index(cli_signal_name(item), settings->name) >= 0)
-			cli_usage_error("--set: found %s twice", item);
+			cli_usage_error("%s: found %s twice", option, item);
 		settings->name[settings->count] = item;
 	}
 }
@@ -69,7 +69,7 @@ struct hrpinn_runner *source_open(const char *source, const struct source_option
 	struct settings settings __release_settings = {};
 	struct hrpinn_runner *runner;
 
-	parse_settings(&settings, &options->settings);
+	parse_settings(&settings, "--set", &options->settings);
 	runner = explained(hrpinn_runner_open(source, &options->runner), options);
 	if (!runner || !settings.count ||
 	    !hrpinn_runner_set(runner, settings.name, settings.value, settings.count))
@@ -79,21 +79,49 @@ struct hrpinn_runner *source_open(const char *source, const struct source_option
 	return NULL;
 }
 
-struct hrpinn_model *source_read(const char *path, const struct source_options *options)
+static bool has_parameter(const struct hrpinn_model *model, const char *name)
+{
+	uint32_t count;
+	struct hrpinn_variable *parameter __autofree =
+		hrpinn_model_variables(model, HRPINN_PARAMETERS, &count);
+
+	while (count--)
+		if (!strcmp(parameter[count].name, name))
+			return true;
+	return false;
+}
+
+int source_set(struct hrpinn_model *const *models, int count, const char *option,
+	       const struct strings *lists)
 {
 	struct settings settings __release_settings = {};
-	struct hrpinn_model *model;
 
-	parse_settings(&settings, &options->settings);
-	model = hrpinn_model_read(path);
-	for (unsigned int i = 0; model && i < settings.count; i++) {
-		if (hrpinn_model_set(model, settings.name[i], settings.value[i])) {
-			hrpinn_model_free(model);
-			hrpinn_error_prefix("--set");
-			return NULL;
+	parse_settings(&settings, option, lists);
+	for (unsigned int i = 0; i < settings.count; i++) {
+		struct hrpinn_model *owner = NULL;
+
+		for (int k = 0; k < count; k++) {
+			if (!has_parameter(models[k], settings.name[i]))
+				continue;
+			if (owner)
+				return fail(EINVAL, "%s: two of the files have a parameter %s; rename one",
+					    option, settings.name[i]);
+			owner = models[k];
 		}
+		if (hrpinn_model_set(owner ?: models[0], settings.name[i], settings.value[i]))
+			return fail_in(-EINVAL, "%s", option);
 	}
-	return model;
+	return 0;
+}
+
+struct hrpinn_model *source_read(const char *path, const struct source_options *options)
+{
+	struct hrpinn_model *model = hrpinn_model_read(path);
+
+	if (!model || !source_set(&model, 1, "--set", &options->settings))
+		return model;
+	hrpinn_model_free(model);
+	return NULL;
 }
 
 struct hrpinn_runner *source_create(const struct hrpinn_model *model,

@@ -41,6 +41,10 @@ struct hrpinn_model *source_read(const char *path, const struct source_options *
 struct hrpinn_runner *source_create(const struct hrpinn_model *model,
 				    const struct source_options *options);
 
+/* Gives each parameter in @lists, as @option spells them, to the one of @models that has it. */
+int source_set(struct hrpinn_model *const *models, int count, const char *option,
+	       const struct strings *lists);
+
 /* Fails for a bare network, which has nothing to step. */
 int source_need_states(const struct hrpinn_runner *runner);
 /* Says on stderr that a run left the range that the network was trained on. */

@@ -179,6 +179,8 @@ void hrpinn_runner_close(struct hrpinn_runner *runner);
 
 /* Writes the runner's program, as hrpinn_open_file() reads it. */
 int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path);
+/* As hrpinn_keep(), with the present parameters. It may compile, as hrpinn_runner_set() does. */
+int hrpinn_runner_keep(struct hrpinn_runner *runner, const char *name, bool replace);
 
 /* Whether this process may open the kernel's device. If not, errno says why. */
 bool hrpinn_kernel_available(void);
@@ -229,7 +231,7 @@ int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
 
 /*
  * As hrpinn_step(). The runner keeps the past of delayed inputs from one step to the next, until
- * it is reset. A rollout starts afresh.
+ * it is reset. A rollout resets it first, unless it has HRPINN_CONTINUE.
  */
 int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double *inputs,
 		       double *outputs);

@@ -48,6 +48,7 @@ Pointer = Annotated[Any, ctypes.c_void_p]
 Path = Annotated[str | os.PathLike[str] | None, ctypes.c_char_p]
 # Results that raise the library's error: if negative, if NULL, and if NULL. The last is freed.
 Status = Annotated[int, ctypes.c_int, "status"]
+Status64 = Annotated[int, ctypes.c_int64, "status"]
 New = Annotated[int, ctypes.c_void_p, "new"]
 NewText = Annotated[str, ctypes.c_void_p, "text"]
 
@@ -171,7 +172,7 @@ def _parameter(name: str, hint: Any) -> tuple[Any, Callable[[Any], Any]]:
 
 
 def _result(hint: Any, value: Any) -> Any:
-    if hint == Status and value < 0:
+    if hint in (Status, Status64) and value < 0:
         raise last_error(-value)
     if hint in (New, NewText) and not value:
         raise last_error(ctypes.get_errno())

@@ -45,6 +45,10 @@ class Info(Structure):
     feedthrough: bool
     step: float
     error: float
+    tunables: U32
+    hidden: U32
+    history: U32
+    outputs_first: bool
 
 
 @structure("hrpinn_outcome")
@@ -129,7 +133,7 @@ class Verification(Structure):
 
 
 @function("model")
-def hrpinn_keep(program: Pointer, name: str, replace: bool) -> Status: ...
+def hrpinn_runner_keep(runner: Pointer, name: str, replace: bool) -> Status: ...
 
 
 @function("model")

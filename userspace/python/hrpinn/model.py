@@ -38,6 +38,7 @@ class Variable:
     discrete: bool
     trainable: bool
     tunable: bool
+    optional: bool
 
 
 class Batch(NamedTuple):
@@ -67,7 +68,7 @@ class Verification:
 
 
 def _variables(address: int, count: int) -> tuple[Variable, ...]:
-    flags = c.WRAPS, c.DISCRETE, c.TRAINABLE, c.TUNABLE
+    flags = c.WRAPS, c.DISCRETE, c.TRAINABLE, c.TUNABLE, c.OPTIONAL
     return tuple(
         Variable(v.name.decode(), v.value, v.low, v.high, *(bool(v.flags & f) for f in flags))
         for v in (c.Variable * count).from_address(address)
@@ -137,6 +138,7 @@ class Model(_core.Handle):
         self.outputs = names[first_output:]
         self.dt = info.step
         self._no_inputs = np.zeros((1, info.inputs))
+        self._needed = [not s.optional for s in self._signals[info.states : first_output]]
         self._width = info.states + info.outputs
         self._untrained = False
         if model := c.hrpinn_runner_model(runner):
@@ -433,8 +435,8 @@ class Model(_core.Handle):
 
     def keep(self, name: str, replace: bool = False) -> None:
         """Leaves a model of the kernel backend loaded under `name`, as `hrpinnctl load` does."""
-        with self._program() as program:
-            c.hrpinn_keep(program, _ffi.text(name).decode(), replace)
+        with self._runner() as runner:
+            c.hrpinn_runner_keep(runner, _ffi.text(name).decode(), replace)
 
 
 def load(

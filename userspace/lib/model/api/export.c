@@ -98,6 +98,8 @@ static int export_as(const struct exporter *exporter, const struct hrpinn_model 
 		return fail(EINVAL,
 			    "the format %s is not compiled, so it takes no layers or budget",
 			    exporter->name);
+	if (!exporter->compiles && model->model->plant && model_need_text(model))
+		return -EINVAL;
 	return output_guard(path, exporter->kind) ?: exporter->write(model, path, options);
 }
 
@@ -124,6 +126,12 @@ int hrpinn_model_save(const struct hrpinn_model *model, const char *path)
 	return hrpinn_model_export(model, path, model_path_is_khrp(path) ? "khrp" : "native", NULL);
 }
 
+static int refuse_tuned(const struct hrpinn_runner *runner)
+{
+	return fail(EINVAL, "%s is already compiled; storing other parameters needs the model's file",
+		    runner->origin);
+}
+
 int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 {
 	LIBRARY_ENTRY(-ENOMEM);
@@ -132,6 +140,9 @@ int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 
 	if (ret)
 		return ret;
+	if (runner->tuned)
+		return runner->model ? write_program(runner->model, path, &runner->options.compile) :
+				       refuse_tuned(runner);
 	/* A handle of the kernel backend has only the start of its image. */
 	if (runner->options.backend != HRPINN_RUN_USER) {
 		runner = copy = hrpinn_runner_reopen(runner, HRPINN_RUN_USER);
@@ -139,4 +150,17 @@ int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 			return -errno;
 	}
 	return file_write(path, runner->handle->header, runner->info.size);
+}
+
+int hrpinn_runner_keep(struct hrpinn_runner *runner, const char *name, bool replace)
+{
+	LIBRARY_ENTRY(-ENOMEM);
+	int ret = 0;
+
+	if (runner->options.backend != HRPINN_RUN_KERNEL)
+		return fail(EINVAL, "only a model on the kernel backend can be kept");
+	if (runner->tuned)
+		ret = runner->model ? runner_rebuild(runner, hrpinn_model_copy(runner->model)) :
+				      refuse_tuned(runner);
+	return ret ?: hrpinn_keep(runner->handle, name, replace);
 }

@@ -67,21 +67,65 @@ struct hrpinn_variable variable_named(const char *name)
 	return variable;
 }
 
-static struct hrpinn_variable describe_state(const struct plant *plant, int i)
+/* Without a declared start, a state starts as near to zero as its bounds allow. */
+static void set_limits(struct hrpinn_variable *variable, uint32_t limit, double low, double high)
+{
+	variable->flags |= limit;
+	variable->low = low;
+	variable->high = high;
+	if (limit == HRPINN_VARIABLE_BOUNDED)
+		variable->value = fmin(fmax(variable->value, low), high);
+}
+
+struct hrpinn_variable variable_of_program(const struct hrpinn *program, unsigned int signal)
+{
+	struct hrpinn_variable variable;
+	struct hrpinn_signal_info info;
+
+	hrpinn_signal_info(program, signal, &info);
+	variable = variable_named(info.name);
+	variable.value = info.value;
+	if (info.flags & HRPINN_IS_OPTIONAL)
+		variable.flags |= HRPINN_VARIABLE_OPTIONAL;
+	if (info.flags & HRPINN_IS_WRAPPED)
+		set_limits(&variable, HRPINN_VARIABLE_WRAPS, info.low, info.high);
+	else if (info.flags & HRPINN_IS_BOUNDED)
+		set_limits(&variable, HRPINN_VARIABLE_BOUNDED, info.low, info.high);
+	return variable;
+}
+
+int plant_named_states(const struct plant *plant)
+{
+	int count = 0;
+
+	while (count < plant->states && !plant->state[count].hidden)
+		count++;
+	return count;
+}
+
+static struct hrpinn_variable describe_state(const struct plant *plant, int i, double start)
 {
 	const struct plant_signal *state = &plant->state[i];
 	struct hrpinn_variable variable = variable_named(state->name);
 
-	if (state->limit == LIMIT_BOUNDS || state->limit == LIMIT_WRAP) {
-		variable.flags = state->limit == LIMIT_WRAP ? HRPINN_VARIABLE_WRAPS :
-							      HRPINN_VARIABLE_BOUNDED;
-		variable.low = state->low;
-		variable.high = state->high;
-	}
-	if (state->limit == LIMIT_BOUNDS)
-		variable.value = fmin(fmax(0, state->low), state->high);
-	if (plant->integrator == INTEGRATOR_SEMI_IMPLICIT && plant_is_position(plant, i))
+	variable.value = start;
+	if (state->limit == LIMIT_WRAP)
+		set_limits(&variable, HRPINN_VARIABLE_WRAPS, state->low, state->high);
+	else if (state->limit == LIMIT_BOUNDS)
+		set_limits(&variable, HRPINN_VARIABLE_BOUNDED, state->low, state->high);
+	if (state->discrete)
+		variable.flags |= HRPINN_VARIABLE_DISCRETE;
+	else if (plant->integrator == INTEGRATOR_SEMI_IMPLICIT && plant_is_position(plant, i))
 		variable.flags |= HRPINN_VARIABLE_POSITION;
+	return variable;
+}
+
+static struct hrpinn_variable describe_input(const struct plant_signal *input)
+{
+	struct hrpinn_variable variable = variable_named(input->name);
+
+	if (input->flags & HRPINN_SIGNAL_OPTIONAL)
+		variable.flags |= HRPINN_VARIABLE_OPTIONAL;
 	return variable;
 }
 
@@ -90,8 +134,10 @@ static struct hrpinn_variable describe_parameter(const struct plant_parameter *p
 	struct hrpinn_variable variable = variable_named(parameter->name);
 
 	variable.value = parameter->value;
-	if (parameter->trainable)
-		variable.flags |= HRPINN_VARIABLE_TRAINABLE;
+	variable.flags = (parameter->trainable ? HRPINN_VARIABLE_TRAINABLE : 0) |
+			 (parameter->tunable ? HRPINN_VARIABLE_TUNABLE : 0);
+	if (isfinite(parameter->low) || isfinite(parameter->high))
+		set_limits(&variable, HRPINN_VARIABLE_BOUNDED, parameter->low, parameter->high);
 	return variable;
 }
 
@@ -112,7 +158,7 @@ static int count_of(const struct model *model, enum hrpinn_variable_kind kind)
 
 	switch (kind) {
 	case HRPINN_STATES:
-		return plant ? plant->states : 0;
+		return plant ? plant_named_states(plant) : 0;
 	case HRPINN_INPUTS:
 		return plant->inputs;
 	case HRPINN_OUTPUTS:
@@ -128,13 +174,13 @@ static int count_of(const struct model *model, enum hrpinn_variable_kind kind)
 }
 
 static struct hrpinn_variable describe(const struct model *model, enum hrpinn_variable_kind kind,
-				       int i)
+				       int i, const double *start)
 {
 	switch (kind) {
 	case HRPINN_STATES:
-		return describe_state(model->plant, i);
+		return describe_state(model->plant, i, start[i]);
 	case HRPINN_INPUTS:
-		return variable_named(model->plant->input[i].name);
+		return describe_input(&model->plant->input[i]);
 	case HRPINN_OUTPUTS:
 		return variable_named(model->plant->output[i].name);
 	case HRPINN_PARAMETERS:
@@ -150,16 +196,20 @@ struct hrpinn_variable *hrpinn_model_variables(const struct hrpinn_model *model,
 					       enum hrpinn_variable_kind kind, uint32_t *count)
 {
 	LIBRARY_ENTRY(NULL);
+	const struct plant *plant = model->model->plant;
+	double *start __autofree = NEW(double, plant ? plant->states : 0);
 	struct hrpinn_variable *variables;
 
-	if (!model->model->plant && kind == HRPINN_INPUTS)
+	if (!plant && kind == HRPINN_INPUTS)
 		kind = HRPINN_NETWORK_INPUTS;
-	if (!model->model->plant && kind == HRPINN_OUTPUTS)
+	if (!plant && kind == HRPINN_OUTPUTS)
 		kind = HRPINN_NETWORK_OUTPUTS;
+	if (plant && kind == HRPINN_STATES)
+		plant_start(plant, start);
 	*count = count_of(model->model, kind);
 	variables = NEW(struct hrpinn_variable, *count + 1);
 	for (uint32_t i = 0; i < *count; i++)
-		variables[i] = describe(model->model, kind, (int)i);
+		variables[i] = describe(model->model, kind, (int)i, start);
 	return variables;
 }
 
@@ -168,41 +218,6 @@ int model_need_plant(const struct hrpinn_model *model)
 	if (model->model->plant)
 		return 0;
 	return fail(EINVAL, "%s is a bare network, with no plant", model->origin);
-}
-
-static int find_parameter(const struct hrpinn_model *model, const char *name)
-{
-	const struct plant *plant = model->model->plant;
-	const char **names __autofree = NULL;
-
-	if (!plant || !plant->parameters)
-		return fail(ENOENT, "%s has no parameters", model->origin);
-	names = NEW(const char *, plant->parameters);
-	for (int i = 0; i < plant->parameters; i++) {
-		names[i] = plant->parameter[i].name;
-		if (!strcmp(names[i], name))
-			return i;
-	}
-	return fail(ENOENT, "%s has no parameter \"%s\"; the nearest is \"%s\"", model->origin,
-		    name, nearest_name(name, names, plant->parameters));
-}
-
-int hrpinn_model_set(struct hrpinn_model *model, const char *name, double value)
-{
-	LIBRARY_ENTRY(-ENOMEM);
-	int i = find_parameter(model, name);
-	struct hrpinn_variable parameter;
-
-	if (i < 0)
-		return i;
-	parameter = describe_parameter(&model->model->plant->parameter[i]);
-	if (!isfinite(value))
-		return fail(EDOM, "parameter %s: found %g, expected a finite number", name, value);
-	if (value < parameter.low || value > parameter.high)
-		return fail(EDOM, "parameter %s: found %.15g, expected %.15g to %.15g", name, value,
-			    parameter.low, parameter.high);
-	model->model->plant->parameter[i].value = value;
-	return 0;
 }
 
 int hrpinn_model_set_substeps(struct hrpinn_model *model, uint32_t substeps)
@@ -218,8 +233,19 @@ int hrpinn_model_set_substeps(struct hrpinn_model *model, uint32_t substeps)
 	return 0;
 }
 
+int model_need_text(const struct hrpinn_model *model)
+{
+	int ret = model_need_plant(model);
+
+	if (ret || model->model->plant->text)
+		return ret;
+	return fail(EINVAL,
+		    "%s has been joined with a filter, a controller or Jacobians, and has no description; export it as a program",
+		    model->origin);
+}
+
 char *hrpinn_model_description(const struct hrpinn_model *model)
 {
 	LIBRARY_ENTRY(NULL);
-	return model_need_plant(model) ? NULL : plant_text(model->model->plant);
+	return model_need_text(model) ? NULL : plant_text(model->model->plant);
 }

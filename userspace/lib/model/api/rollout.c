@@ -44,6 +44,8 @@ static struct hrpinn_trajectory next_chunk(const struct hrpinn_runner *runner,
 		steps = to_row == every ? steps - steps % every : to_row;
 	chunk = run_slice(runner, run, total->steps, steps);
 	chunk.every = steps >= to_row ? to_row : 0;
+	if (total->steps)
+		chunk.flags |= HRPINN_CONTINUE;
 	if (total->rows)
 		chunk.flags &= ~HRPINN_FIRST_ROW;
 	return chunk;
@@ -180,12 +182,11 @@ int hrpinn_runner_batch(struct hrpinn_runner *runner, const struct hrpinn_trajec
 		if (rows)
 			part.rows += done * rows * runner_row_width(runner);
 		ret = size ? backend_batch(runner, &part, size, final, outcomes + done) :
-			     -EOPNOTSUPP;
-		if (ret == -EOPNOTSUPP) {
-			size = 1;
-			ret = roll_out_member(runner, &part, final, outcomes + done, progress);
-		}
-		done += size;
+			     roll_out_member(runner, &part, final, outcomes + done, progress);
+		if (size && ret == -EINTR) /* the group is taken again, unless @progress stops */
+			ret = 0;
+		else
+			done += size ?: 1;
 		if (!ret && done < count)
 			ret = progress_report(progress, (double)done / (double)count, "stepping");
 	}

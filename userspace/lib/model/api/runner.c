@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opens a runner: finds out what its source names, and compiles or attaches that. */
-#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/api/runner.h"
 #include "model/reference.h"
-#include "runtime/handle.h"
+#include "uapi/hrpinn.h"
 
 static struct hrpinn_runner *runner_new(const char *origin,
 					const struct hrpinn_runner_options *options)
@@ -31,7 +30,9 @@ void hrpinn_runner_close(struct hrpinn_runner *runner)
 	free(runner->origin);
 	free(runner->signal);
 	free(runner->tape);
+	free(runner->state);
 	free(runner->scratch);
+	free(runner->checked);
 	free(runner);
 }
 
@@ -72,49 +73,42 @@ static void describe_model(struct hrpinn_runner *runner)
 	add_signals(runner, plant ? HRPINN_OUTPUTS : HRPINN_NETWORK_OUTPUTS, &info->outputs);
 }
 
-static void describe_program(struct hrpinn_runner *runner)
-{
-	const struct hrpinn_signal *stored = hrpinn_signals(runner->handle->header);
-	size_t count = runner->info.states + runner->info.inputs + runner->info.outputs;
-
-	runner->signal = NEW(struct hrpinn_variable, count);
-	for (struct hrpinn_variable *s = runner->signal; s < runner->signal + count;
-	     s++, stored++) {
-		*s = variable_named(stored->name);
-		if (!(stored->flags & (HRPINN_SIGNAL_WRAPS | HRPINN_SIGNAL_BOUNDED)))
-			continue;
-		memcpy(&s->low, &stored->low, sizeof(s->low));
-		memcpy(&s->high, &stored->high, sizeof(s->high));
-		s->flags = stored->flags & HRPINN_SIGNAL_WRAPS ? HRPINN_VARIABLE_WRAPS :
-								 HRPINN_VARIABLE_BOUNDED;
-		if (s->flags & HRPINN_VARIABLE_BOUNDED)
-			s->value = fmin(fmax(0, s->low), s->high);
-	}
-}
-
 static int attach_handle(struct hrpinn_runner *runner, struct hrpinn *handle)
 {
+	size_t count;
+
 	if (!handle)
 		return -errno;
 	runner->handle = handle;
 	runner->info = *hrpinn_info(handle);
-	if (!runner->model)
-		describe_program(runner);
+	if (runner->model)
+		return 0;
+	count = runner->info.inputs + runner_row_width(runner);
+	runner->signal = NEW(struct hrpinn_variable, count);
+	for (size_t i = 0; i < count; i++)
+		runner->signal[i] = variable_of_program(handle, i);
 	return 0;
 }
 
-static void attach_reference(struct hrpinn_runner *runner)
+static int attach_reference(struct hrpinn_runner *runner)
 {
 	const struct model *model = runner->model->model;
+	const struct plant *plant = model->plant;
 
-	if (steps_plant(runner)) {
-		runner->info.interpolates = model->plant->interpolate;
-		runner->info.step = model->plant->step;
-		runner->reference = reference_create(model);
-	} else {
+	if (!steps_plant(runner)) {
 		runner->tape = NEW(double, net_tape_size(model->net));
+		runner->scratch = NEW(double, model->net->out);
+		return 0;
 	}
-	runner->scratch = NEW(double, runner->info.states + runner_row_width(runner));
+	runner->info.interpolates = plant->interpolate;
+	runner->info.outputs_first = plant->outputs_first;
+	runner->info.step = plant->step;
+	runner->info.hidden = plant->states - runner->info.states;
+	runner->reference = reference_create(model);
+	runner->state = NEW(double, plant->states + plant->memory + 1);
+	runner->scratch = NEW(double, plant->states + plant->outputs + plant->features);
+	reference_use_memory(runner->reference, runner->state + plant->states);
+	return hrpinn_runner_reset(runner);
 }
 
 static int check_backend(int backend)
@@ -136,10 +130,8 @@ static int attach_model(struct hrpinn_runner *runner)
 		return fail(EINVAL, "%s: found physics alone, expected a model with a network",
 			    runner->origin);
 	describe_model(runner);
-	if (options->backend == HRPINN_RUN_REFERENCE) {
-		attach_reference(runner);
-		return 0;
-	}
+	if (options->backend == HRPINN_RUN_REFERENCE)
+		return attach_reference(runner);
 	ret = program->image ? 0 : model_compile(runner->model, &options->compile, program);
 	if (ret)
 		return ret;
@@ -265,56 +257,24 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 
 	copy->options.backend = backend;
 	if (!runner->model)
-		return unless_failed(copy, attach_compiled(copy));
+		return unless_failed(copy, attach_compiled(copy) ?: runner_copy_tunables(copy, runner));
 	copy->model = hrpinn_model_copy(runner->model);
 	if (image && backend != HRPINN_RUN_REFERENCE) {
 		copy->program = runner->program;
 		copy->program.image = xmemdup(image, image->size);
 	}
-	return unless_failed(copy, attach_model(copy));
+	return unless_failed(copy, attach_model(copy) ?: runner_copy_tunables(copy, runner));
 }
 
-struct hrpinn_variable *hrpinn_runner_parameters(const struct hrpinn_runner *runner,
-						 uint32_t *count)
+int runner_rebuild(struct hrpinn_runner *runner, struct hrpinn_model *model)
 {
-	LIBRARY_ENTRY(NULL);
-	if (runner->model)
-		return hrpinn_model_variables(runner->model, HRPINN_PARAMETERS, count);
-	*count = 0;
-	return NEW(struct hrpinn_variable, 1);
-}
+	struct hrpinn_runner *rebuilt = runner_take_model(model, &runner->options), old = *runner;
 
-int hrpinn_runner_reset(struct hrpinn_runner *)
-{
-	return 0;
-}
-
-int hrpinn_runner_set(struct hrpinn_runner *runner, const char *const *names, const double *values,
-		      unsigned int count)
-{
-	LIBRARY_ENTRY(-ENOMEM);
-	struct hrpinn_runner *changed, old;
-	struct hrpinn_model *model;
-
-	if (!runner->model)
-		return fail(EINVAL, "%s is already compiled; its parameters need the model's file",
-			    runner->origin);
-	model = hrpinn_model_copy(runner->model);
-	for (unsigned int i = 0; i < count; i++) {
-		int ret = hrpinn_model_set(model, names[i], values[i]);
-
-		if (ret) {
-			hrpinn_model_free(model);
-			return ret;
-		}
-	}
-	changed = runner_take_model(model, &runner->options);
-	if (!changed)
+	if (!rebuilt)
 		return -errno;
-	old = *runner;
-	*runner = *changed;
-	*changed = old;
-	hrpinn_runner_close(changed);
+	*runner = *rebuilt;
+	*rebuilt = old;
+	hrpinn_runner_close(rebuilt);
 	return 0;
 }
 

@@ -27,6 +27,26 @@ void hrpinn_runner_typical_range(const struct hrpinn_runner *runner, unsigned in
 	}
 }
 
+static bool has_start(const struct hrpinn_runner *runner, unsigned int i)
+{
+	struct hrpinn_signal_info info;
+
+	if (runner->model)
+		return runner->model->model->plant->state[i].has_start;
+	return !hrpinn_signal_info(runner->handle, i, &info) && info.flags & HRPINN_IS_STARTED;
+}
+
+/* A declared start, such as a charged cell or a unit quaternion, is where the equations make sense. */
+void hrpinn_runner_typical_state(const struct hrpinn_runner *runner, double *state)
+{
+	for (uint32_t i = 0; i < runner->info.states; i++) {
+		double low, high;
+
+		hrpinn_runner_typical_range(runner, i, &low, &high);
+		state[i] = has_start(runner, i) ? runner->signal[i].value : low + 0.7 * (high - low);
+	}
+}
+
 int hrpinn_runner_start(const struct hrpinn_runner *runner, double *state)
 {
 	for (uint32_t i = 0; i < runner->info.states; i++) {
@@ -43,19 +63,39 @@ int hrpinn_runner_start(const struct hrpinn_runner *runner, double *state)
 	return 0;
 }
 
-int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
-			     const double *inputs)
+/* @point is the named states, then the inputs. */
+static int check_step_at(struct hrpinn_runner *runner, const double *point, size_t count)
 {
-	(void)runner, (void)state, (void)inputs;
+	LIBRARY_ENTRY(-ENOMEM);
+	const struct model *model = runner->model->model;
+	double *state __autofree = NEW(double, model->plant->states);
+	int ret;
+
+	plant_start(model->plant, state);
+	memcpy(state, point, runner->info.states * sizeof(*state));
+	ret = 0; /* STEPCHECK */
+	if (ret)
+		return fail(ret == -ERANGE ? EDOM : -ret, "%s: %s", runner->origin, hrpinn_error());
+	free(runner->checked);
+	runner->checked = xmemdup(point, count * sizeof(*point));
 	return 0;
 }
 
-void hrpinn_runner_typical_state(const struct hrpinn_runner *runner, double *state)
+int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
+			     const double *inputs)
 {
-	for (uint32_t i = 0; i < runner->info.states; i++) {
-		double low, high;
+	size_t states = runner->info.states, count = states + runner->info.inputs;
+	double point[count + 1];
 
-		hrpinn_runner_typical_range(runner, i, &low, &high);
-		state[i] = low + 0.7 * (high - low);
+	if (!runner->model || !states)
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		if (i < states)
+			point[i] = state ? state[i] : runner->signal[i].value;
+		else
+			point[i] = inputs ? inputs[i - states] : 0;
 	}
+	if (runner->checked && !memcmp((void *)runner->checked, point, count * sizeof(*point)))
+		return 0;
+	return check_step_at(runner, point, count);
 }

@@ -80,7 +80,7 @@ static int walk_step(struct walk *walk, const struct hrpinn_trajectory *whole, u
 	run.state = walk->state;
 	run.rows = walk->row;
 	run.every = 1;
-	run.flags = out_of_range ? HRPINN_CHECK_RANGE : 0;
+	run.flags = (out_of_range ? HRPINN_CHECK_RANGE : 0) | (k ? HRPINN_CONTINUE : whole->flags);
 	ret = hrpinn_runner_rollout(walk->runner, &run, NULL, &result);
 	if (out_of_range)
 		*out_of_range |= result.out_of_range;
@@ -94,6 +94,12 @@ static int step_both(const struct check *check, struct walk *a, struct walk *b, 
 	return progress_report(check->progress, (double)k / (double)check->run.steps, "comparing") ?:
 		       walk_step(a, &check->run, k, NULL) ?:
 							    walk_step(b, &check->run, k, NULL);
+}
+
+/* Each walk needs a runner of its own, since that remembers the delayed inputs. */
+static struct hrpinn_runner *twin_of(const struct hrpinn_runner *runner)
+{
+	return must_have(hrpinn_runner_reopen(runner, HRPINN_RUN_REFERENCE));
 }
 
 /* The first reason stands. */
@@ -196,6 +202,7 @@ static double *network_sizes(const struct model *model)
  * @engine: runs freely
  * @exact: takes each step from @before
  * @probe: takes it again, with one thing slightly changed
+ * @earlier: a reference that is as @exact was before the step
  * @before: the engine's state before the step
  * @size: for each column, the largest output or change of state so far
  * @allowed: for each column, the error that this step may have
@@ -203,6 +210,7 @@ static double *network_sizes(const struct model *model)
  */
 struct comparison {
 	struct walk engine, exact, probe;
+	struct hrpinn_runner *earlier;
 	double *before, *size, *allowed, *network_size;
 };
 
@@ -214,6 +222,7 @@ static void allow_for(struct comparison *c, const struct hrpinn_trajectory *step
 
 	*value += change;
 	walk_from(&c->probe, c->before);
+	backend_copy_memory(c->probe.runner, c->earlier);
 	walk_step(&c->probe, step, 0, NULL);
 	*value = kept;
 	for (size_t i = 0; !c->probe.error && i < runner_row_width(c->probe.runner); i++)
@@ -231,9 +240,10 @@ static void allow_for_conditioning(const struct check *check, struct comparison 
 	size_t count = step.input_rows * info->inputs;
 	double *inputs __autofree = xmemdup(step.inputs, count * sizeof(double));
 	double rounding = info->states ? DOUBLE_ROUNDING : FLOAT_ROUNDING;
-	struct model *model = check->reference->model->model;
+	struct model *model = c->probe.runner->model->model;
 
 	step.inputs = inputs;
+	step.flags = k ? HRPINN_CONTINUE : 0;
 	for (int sign = -1; sign <= 1; sign += 2) {
 		for (size_t i = 0; i < info->states; i++)
 			allow_for(c, &step, &c->before[i], sign * rounding * c->before[i]);
@@ -286,6 +296,7 @@ static int compare_each_step(struct check *check, struct comparison *c)
 
 		memcpy(c->before, c->engine.state, check->engine->info.states * sizeof(double));
 		walk_from(&c->exact, c->before);
+		backend_copy_memory(c->earlier, check->reference);
 		ret = progress_report(check->progress, (double)k / (double)check->run.steps,
 				      "comparing");
 		ret = ret ?: walk_step(&c->engine, &check->run, k, &verdict->left_trained_range);
@@ -312,10 +323,13 @@ static int compare_steps(struct check *check)
 	size_t width = runner_row_width(check->engine);
 	struct hrpinn_verification *verdict = check->verdict;
 	double *memory __autofree = NEW(double, 2 * width + check->engine->info.states);
+	struct hrpinn_runner *probe __close_runner = twin_of(check->reference);
+	struct hrpinn_runner *earlier __close_runner = twin_of(check->reference);
 	struct comparison c = {
+		.earlier = earlier,
 		.engine = walk_start(check->engine, check->run.state),
 		.exact = walk_start(check->reference, check->run.state),
-		.probe = walk_start(check->reference, check->run.state),
+		.probe = walk_start(probe, check->run.state),
 		.size = memory,
 		.allowed = memory + width,
 		.before = memory + 2 * width,
@@ -397,8 +411,9 @@ static int free_run_gap(const struct check *check, struct hrpinn_runner *first,
 static int predictable_steps(const struct check *check, struct hrpinn_runner *runner,
 			     const struct spread *spread, uint64_t *steps)
 {
+	struct hrpinn_runner *twin __close_runner = twin_of(runner);
 	struct walk a __release_walk = walk_start(runner, check->run.state);
-	struct walk b __release_walk = walk_start(runner, check->run.state);
+	struct walk b __release_walk = walk_start(twin, check->run.state);
 
 	for (uint32_t i = 0; i < runner->info.states; i++)
 		if (!(runner->signal[i].flags & HRPINN_VARIABLE_DISCRETE))
