@@ -81,7 +81,9 @@ static void emit_functions(struct builder *builder)
 	for (int i = 0; i < plant->parameters; i++)
 		if (!plant->parameter[i].in_table)
 			parameter[i] = graph_leaf(builder->graph, EXPR_PARAMETER, i);
-	rows[EVALUATE_STEP] = rows[EVALUATE_RATES] = rows[EVALUATE_START] = plant->states;
+	rows[EVALUATE_STEP] = builder->by & RATES_ONLY ? 0 : plant->states;
+	rows[EVALUATE_RATES] = plant->states;
+	rows[EVALUATE_START] = plant->states;
 	rows[EVALUATE_PART] = builder->by & WITH_PARTS ? plant->states : 0;
 	rows[EVALUATE_OUTPUTS] = plant->outputs;
 	rows[EVALUATE_FEATURES] = plant->features;
@@ -184,6 +186,8 @@ static void build_sweeps(struct builder *builder)
 		int rows = evaluator->rows[f];
 
 		assign_calls(builder, f, plan.nodes, column);
+		if (builder->by & RATES_ONLY && f != EVALUATE_RATES)
+			continue;
 		for (int row = 0; evaluator->columns[f] && row < rows; row += SWEEP_LANES)
 			sweep_build(APPEND(function->sweep, function->sweeps), &plan,
 				    function->values.result, row, MIN(rows - row, SWEEP_LANES));
@@ -433,7 +437,7 @@ void evaluate(struct evaluation *evaluation, enum evaluator_function f, const do
 	tape_play(&pass->tape, slot, &host);
 	for (int i = 0; i < rows; i++)
 		value[i] = slot[pass->result[i]];
-	if (!visit.differentiates)
+	if (!jacobian || !function->sweeps)
 		return;
 	memset(jacobian, 0, sizeof(*jacobian) * rows * evaluator->columns[f]);
 	for (int s = 0; s < function->sweeps; s++)

@@ -33,6 +33,7 @@ enum {
 	BY_RESIDUALS = 1 << 4, /* [calls of the function][residuals] */
 	STEEP_ROOTS = 1 << 5, /* no columns: a root's derivative at 0 is infinite, and not 0 */
 	WITH_PARTS = 1 << 6, /* no columns: prepares EVALUATE_PART */
+	RATES_ONLY = 1 << 7, /* only EVALUATE_RATES has a Jacobian, and there is no EVALUATE_STEP */
 };
 
 /*

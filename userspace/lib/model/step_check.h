@@ -13,4 +13,12 @@
 int model_check_step(const struct model *model, const double *state, const double *input,
 		     int *substeps);
 
+/* The same for one thread that checks a model often. It reads the present parameters. */
+struct step_checker;
+
+struct step_checker *step_checker_create(const struct model *model);
+void step_checker_free(struct step_checker *checker);
+int step_check(struct step_checker *checker, const double *start, const double *input,
+	       int *substeps);
+
 #endif /* HRPINN_STEP_CHECK_H */

@@ -16,7 +16,6 @@
 #include "model/plant/elimination.h"
 #include "model/plant/emitter.h"
 
-#define GAMMA (1 - M_SQRT1_2)
 #define NEWTON_ITERATIONS 3
 
 struct implicit {
@@ -136,7 +135,7 @@ static void solve_stage(const struct implicit *implicit, const struct emitter *e
 	int n = emitter->plant->states, *f __autofree = NEW(int, n + n * n), *matrix = f + n;
 	int *stage __autofree = NEW(int, n);
 	struct graph *graph = emitter->graph;
-	int gh = graph_scale(graph, GAMMA * emitter->plant->step, start->length);
+	int gh = graph_scale(graph, SDIRK_GAMMA * emitter->plant->step, start->length);
 	struct moment moment = *start;
 
 	moment.state = stage;
@@ -172,10 +171,10 @@ void implicit_emit(const struct implicit *implicit, const struct emitter *emitte
 	own.feature = implicit->feature;
 	own.first_pivot = NULL;
 	graph->full |= implicit->graph.full;
-	solve_stage(implicit, &own, start, GAMMA, known, z);
+	solve_stage(implicit, &own, start, SDIRK_GAMMA, known, z);
 	/* The first stage's z is g h f(X1), and better than evaluating a stiff f again. */
 	for (int i = 0; i < n; i++) {
-		known[i] = graph_scale(graph, (1 - GAMMA) / GAMMA, z[i]);
+		known[i] = graph_scale(graph, (1 - SDIRK_GAMMA) / SDIRK_GAMMA, z[i]);
 		if (implicit->iterations == 1)
 			z[i] = GRAPH_ZERO;
 	}

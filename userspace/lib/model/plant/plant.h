@@ -116,6 +116,9 @@ enum integrator {
 	INTEGRATOR_IMPLICIT
 };
 
+/* The diagonal of the implicit method, 1 - 1 / sqrt(2). */
+#define SDIRK_GAMMA 0.29289321881345248
+
 /* As descriptions spell them. Each list ends in NULL. */
 extern const char *const integrator_names[];
 extern const char *const input_mode_names[];
