@@ -81,9 +81,9 @@ TEST(a_decaying_state_reaches_zero_without_subnormals)
 	struct hrpinn *handle = open_plant("state s\ns' = -s / 2");
 	double s = -1;
 
-	for (int step = 1; step <= 110; step++) {
+	for (int step = 1; step <= 310; step++) {
 		assert_int_equal(hrpinn_step(handle, &s, NULL, NULL), 0);
-		assert_true(step <= 100 ? s == -ldexp(1, -step) : s == 0 && !signbit(s));
+		assert_true(step <= 300 ? s == -ldexp(1, -step) : s == 0 && !signbit(s));
 	}
 	hrpinn_close(handle);
 }

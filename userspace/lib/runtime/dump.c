@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/ioctl.h>
 
 #include "module/engine/op.h"
 #include "module/engine/values/bits.h"
@@ -200,7 +200,7 @@ static void put_signals(const struct listing *listing)
 	}
 }
 
-static void put_program(const struct listing *listing, const struct hrpinn_verdict *verdict)
+static void put_program(const struct listing *listing, const uint32_t *cost)
 {
 	static const char *const entries[HRPINN_ENTRIES] = { "step", "outputs", "range" };
 	const struct hrpinn_header *program = listing->program;
@@ -219,7 +219,7 @@ static void put_program(const struct listing *listing, const struct hrpinn_verdi
 	for (int entry = 0; entry < HRPINN_ENTRIES; entry++) {
 		if (!program->ops[entry])
 			continue;
-		fprintf(out, "\n%s: at most %u cycles", entries[entry], verdict->cost[entry]);
+		fprintf(out, "\n%s: at most %u cycles", entries[entry], cost[entry]);
 		if (entry == HRPINN_ENTRY_RANGE) {
 			fputs(", result in ", out);
 			put_register(listing, program->version != HRPINN_PROGRAM_VERSION,
@@ -231,8 +231,7 @@ static void put_program(const struct listing *listing, const struct hrpinn_verdi
 	}
 }
 
-static char *list_verified(const struct hrpinn_header *program,
-			   const struct hrpinn_verdict *verdict)
+static char *list(const struct hrpinn_header *program, const uint32_t *cost)
 {
 	locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), own;
 	struct listing listing = { .program = program };
@@ -242,7 +241,7 @@ static char *list_verified(const struct hrpinn_header *program,
 	listing.out = plain ? open_memstream(&text, &size) : NULL;
 	if (listing.out) {
 		own = uselocale(plain);
-		put_program(&listing, verdict);
+		put_program(&listing, cost);
 		uselocale(own);
 		if (ferror(listing.out) | fclose(listing.out)) {
 			free(text);
@@ -256,18 +255,22 @@ static char *list_verified(const struct hrpinn_header *program,
 	return text;
 }
 
-char *hrpinn_dump(const void *image, size_t size)
+char *hrpinn_dump(const struct hrpinn *program)
 {
-	void *copy = hrpinn_allocate(size);
-	struct hrpinn_verdict verdict;
+	struct hrpinn_ioc_read read = { .size = program->header->size };
 	char *text = NULL;
+	void *image;
 
-	if (!copy)
+	if (program->fd < 0)
+		return list(program->header, program->cost);
+	image = hrpinn_allocate(read.size);
+	if (!image)
 		return NULL;
-	if (size)
-		memcpy(copy, image, size);
-	if (!hrpinn_check_image(copy, size, &verdict))
-		text = list_verified(copy, &verdict);
-	free(copy);
+	read.image = (uintptr_t)image;
+	if (ioctl(program->fd, HRPINN_IOC_READ, &read))
+		hrpinn_error_set(errno, "reading the program: %m");
+	else
+		text = list(image, program->cost);
+	free(image);
 	return text;
 }

@@ -67,7 +67,7 @@ static int refuse(int error, const char *cause, int op)
 	return fail(error, "program refused: op %d: %s", op, cause);
 }
 
-int hrpinn_check_image(const void *image, size_t size, struct hrpinn_verdict *verdict)
+static int check_image(const void *image, size_t size, struct hrpinn_verdict *verdict)
 {
 	if (hrpinn_verify(image, size, verdict))
 		return 0;
@@ -117,7 +117,7 @@ static int start_engine(struct hrpinn *program, size_t size)
 	int ret = check_cpu();
 
 	if (!ret)
-		ret = hrpinn_check_image(program->header, size, &verdict);
+		ret = check_image(program->header, size, &verdict);
 	if (!ret)
 		ret = bind_machines(program);
 	if (ret)

@@ -49,8 +49,6 @@ int hrpinn_settings_resolve(const struct hrpinn_header *header, const char *cons
 
 /* Memory that is aligned for an image or a machine, to free(); or NULL and a message. */
 void *hrpinn_allocate(size_t size);
-/* Verifies an aligned image, and explains a refusal. */
-int hrpinn_check_image(const void *image, size_t size, struct hrpinn_verdict *verdict);
 
 /* Applies an ioctl that takes a struct hrpinn_ioc_name, and explains its failure. */
 int hrpinn_name_ioctl(int fd, unsigned long command, const char *name, uint32_t flags);

@@ -97,8 +97,8 @@ int hrpinn_set(struct hrpinn *program, const char *const *names, const double *v
 /* Makes the next step the first of a trajectory, with empty delay lines and fresh hidden values. */
 int hrpinn_reset(struct hrpinn *program);
 
-/* Verifies an image and lists its signals and ops. The caller frees the text with free(). */
-char *hrpinn_dump(const void *image, size_t size);
+/* Lists the program's signals and ops as text, which the caller frees with free(). */
+char *hrpinn_dump(const struct hrpinn *program);
 
 /* Lists the kept programs. The caller frees *@infos with free(). */
 int hrpinn_list(struct hrpinn_info **infos, size_t *count);

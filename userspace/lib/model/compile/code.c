@@ -23,6 +23,7 @@ void code_release(struct code *code)
 		node_release(&code->node[i]);
 	free(code->node);
 	free(code->block);
+	free(code->wanted);
 	*code = (struct code){ 0 };
 }
 
@@ -64,25 +65,41 @@ bool code_is_oversized(const struct code *code)
 int node_sources(const struct node *node, const int **first)
 {
 	*first = node->list ? node->list : node->src;
-	return op_is_vector(&node->op) ? 1 : node->op.inputs;
+	if (op_is_vector(&node->op) || op_type(&node->op)->reads == READS_BLOCK)
+		return 1;
+	return (int)hrpinn_op_sources(&node->op);
 }
 
-void code_prune(struct code *code)
+static void want(const struct code *code, bool *wanted, int reg)
+{
+	if (reg >= 0)
+		wanted[code->block[reg]] = true;
+}
+
+void code_find_needed(const struct code *code, bool states, bool *needed)
 {
 	bool *wanted __autofree = NEW(bool, code->registers + 1);
-	bool *kept __autofree = NEW(bool, code->nodes + 1);
-	size_t count = 0;
 
 	if (code->results)
-		wanted[code->block[code->result]] = true;
+		want(code, wanted, code->result);
+	for (size_t k = 0; k < code->wants; k++)
+		want(code, wanted, code->wanted[k]);
 	for (size_t i = code->nodes; i--;) {
 		const struct node *node = &code->node[i];
 		const int *source;
 
-		kept[i] = !node->op.outputs || wanted[code->block[node->dst]];
-		for (int k = kept[i] ? node_sources(node, &source) : 0; k--;)
-			wanted[code->block[source[k]]] = true;
+		needed[i] = node->op.outputs ? wanted[code->block[node->dst]] : states;
+		for (int k = needed[i] ? node_sources(node, &source) : 0; k--;)
+			want(code, wanted, source[k]);
 	}
+}
+
+void code_prune(struct code *code)
+{
+	bool *kept __autofree = NEW(bool, code->nodes + 1);
+	size_t count = 0;
+
+	code_find_needed(code, true, kept);
 	for (size_t i = 0; i < code->nodes; i++) {
 		if (kept[i])
 			code->node[count++] = code->node[i];

@@ -1,185 +1,349 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The integrators follow plant/integrate.c, with values in place of numbers. */
+/* The plant writes its step and its outputs into one graph, and each entry is lowered from that. */
 #include <math.h>
 
 #include "model/compile/dynamics.h"
+#include "model/compile/physics.h"
+#include "model/plant/step.h"
+#include "module/engine/values/bits.h"
+
+/* The ends of a trained range may have been stored as floats. */
+#define RANGE_SLACK 1e-6
 
 struct dynamics {
 	const struct plant *plant;
-	const struct network *network;
-	struct lowering *lowering;
-	int *value; /* of each node of the plant */
-	int input[PLANT_MAX_INPUTS];
-	int feature[PLANT_MAX_FEATURES], residual[PLANT_MAX_RESIDUALS];
+	struct hrpinn_header header;
+	struct graph graph;
+	struct physics physics;
+	struct hrpinn_signal *signal;
+	struct delay_line *line;
+	int *tunable;
+	double *value; /* of the hidden registers, the tunables and, at last, the constants */
+	struct code entry[HRPINN_ENTRIES];
 };
 
-static int lower_expr(struct dynamics *dynamics, const struct expr *node, const int *state)
+static int check_count(int count, int most, const char *what)
 {
-	struct lowering *lowering = dynamics->lowering;
-
-	switch (node->kind) {
-	case EXPR_CONSTANT:
-		return lower_constant(lowering, node->value);
-	case EXPR_STATE:
-		return state[node->a];
-	case EXPR_INPUT:
-		return dynamics->input[node->a];
-	case EXPR_PARAMETER:
-		return lower_constant(lowering, dynamics->plant->parameter[node->a].value);
-	case EXPR_RESIDUAL:
-		return dynamics->network ? dynamics->residual[node->a] :
-					   lower_constant(lowering, 0);
-	default:
-		return lower_operator(lowering, node->kind, dynamics->value[node->a],
-				      dynamics->value[node->kind < EXPR_ADD ? node->a : node->b]);
-	}
+	return count > most ? fail(E2BIG, TOO_LARGE "it has %d %s; expected at most %d", count,
+				   what, most) :
+			      0;
 }
 
-/* A ReLU would turn a feature that is NaN into zero, so a computed one is checked first. */
-static void lower_residuals(struct dynamics *dynamics)
+static int count_signals(struct dynamics *dynamics)
 {
 	const struct plant *plant = dynamics->plant;
-	int checked[PLANT_MAX_FEATURES];
+	struct hrpinn_header *header = &dynamics->header;
+	int hidden = 0, tunables = 0;
 
-	for (int i = 0; i < plant->features; i++) {
-		int node = plant->feature[i].node;
-
-		dynamics->feature[i] = dynamics->value[node];
-		checked[i] = plant->node[node].kind > EXPR_NEG ?
-				     lower_check(dynamics->lowering, dynamics->feature[i]) :
-				     dynamics->feature[i];
+	for (int i = 0; i < plant->states; i++)
+		hidden += plant->state[i].hidden;
+	for (int i = 0; i < plant->parameters; i++) {
+		dynamics->tunable[i] = tunables;
+		tunables += plant->parameter[i].tunable;
+		header->parameters += plant->parameter[i].trainable;
 	}
-	network_lower(dynamics->network, dynamics->lowering, checked, dynamics->residual);
+	for (int i = 0; i < plant->lines; i++) {
+		dynamics->line[i] = (struct delay_line){ header->history, 1 };
+		while (dynamics->line[i].count <= (uint32_t)plant->line[i].depth)
+			dynamics->line[i].count *= 2;
+		header->history += dynamics->line[i].count;
+	}
+	header->states = plant->states - hidden;
+	header->inputs = plant->inputs;
+	header->outputs = plant->outputs;
+	header->hidden = hidden;
+	header->tunables = tunables;
+	header->step = double_bits(plant->step);
+	header->step_ns = llround(plant->step * 1e9);
+	if (plant->interpolate && plant->inputs)
+		header->flags |= HRPINN_PROGRAM_INTERPOLATES;
+	if (plant->outputs_first)
+		header->flags |= HRPINN_PROGRAM_OUTPUTS_FIRST;
+	return check_count(hidden, HRPINN_MAX_HIDDEN, "hidden values") ?:
+		       check_count(plant->outputs, HRPINN_MAX_OUTPUTS, "outputs");
 }
 
-/* Lowers every node, after @substeps substeps. Pruning drops those that turn out unused. */
-static void lower_nodes(struct dynamics *dynamics, const int *state, double substeps)
+static struct hrpinn_signal describe(const char *name, uint32_t flags, double low, double high)
+{
+	struct hrpinn_signal signal = { .flags = flags };
+
+	memcpy(signal.name, name, strnlen(name, sizeof(signal.name) - 1));
+	if (flags & (HRPINN_SIGNAL_BOUNDED | HRPINN_SIGNAL_WRAPS)) {
+		signal.low = double_bits(low);
+		signal.high = double_bits(high);
+	}
+	return signal;
+}
+
+static struct hrpinn_signal describe_signal(const struct plant_signal *signal)
+{
+	static const uint32_t flags[] = {
+		[LIMIT_BOUNDS] = HRPINN_SIGNAL_BOUNDED, [LIMIT_WRAP] = HRPINN_SIGNAL_WRAPS
+	};
+
+	return describe(signal->name, signal->flags | flags[signal->limit], signal->low,
+			signal->high);
+}
+
+static void describe_signals(struct dynamics *dynamics)
 {
 	const struct plant *plant = dynamics->plant;
-	struct lowering *lowering = dynamics->lowering;
-	double moved = plant->interpolate ? substeps / plant->substeps : 0;
+	struct hrpinn_signal *signal = dynamics->signal;
+	double *value = dynamics->value + dynamics->header.hidden;
 
-	for (int i = 0; i < plant->inputs; i++) {
-		int reg = plant->states + i, u = value_of_register(lowering, reg, NULL);
+	for (uint32_t i = 0; i < dynamics->header.states; i++)
+		*signal++ = describe_signal(&plant->state[i]);
+	for (int i = 0; i < plant->inputs; i++)
+		*signal++ = describe_signal(&plant->input[i]);
+	for (int i = 0; i < plant->outputs; i++)
+		*signal++ = describe_signal(&plant->output[i]);
+	for (int i = 0; i < plant->parameters; i++) {
+		const struct plant_parameter *parameter = &plant->parameter[i];
+		bool bounded = isfinite(parameter->low) || isfinite(parameter->high);
 
-		if (moved != 0)
-			u = value_add(lowering, lower_affine(lowering, u, 1 - moved, 0), moved,
-				      value_of_register(lowering, reg + plant->inputs, NULL));
-		dynamics->input[i] = u;
+		if (!parameter->tunable)
+			continue;
+		*signal++ = describe(parameter->name, bounded ? HRPINN_SIGNAL_BOUNDED : 0,
+				     parameter->low, parameter->high);
+		*value++ = parameter->value;
 	}
-	for (int n = 0; n <= plant->nodes; n++) {
-		if (n == plant->first_residual && dynamics->network)
-			lower_residuals(dynamics);
-		if (n < plant->nodes)
-			dynamics->value[n] = lower_expr(dynamics, &plant->node[n], state);
-	}
 }
 
-/* State @i, moved from @from for @time at the rate that was lowered last. */
-static int moved_state(struct dynamics *dynamics, int i, int from, double time)
-{
-	return value_add(dynamics->lowering, from, time,
-			 dynamics->value[dynamics->plant->state[i].node]);
-}
-
-static int clamped(struct dynamics *dynamics, int i, int x)
-{
-	const struct plant_signal *state = &dynamics->plant->state[i];
-	struct lowering *lowering = dynamics->lowering;
-
-	if (state->limit == LIMIT_BOUNDS && isfinite(state->low))
-		x = lower_operator(lowering, EXPR_MAX, x, lower_constant(lowering, state->low));
-	if (state->limit == LIMIT_BOUNDS && isfinite(state->high))
-		x = lower_operator(lowering, EXPR_MIN, x, lower_constant(lowering, state->high));
-	return x;
-}
-
-static void runge_kutta(struct dynamics *dynamics, int substep, const int *state, int *next)
+/* A state that starts at a tunable parameter itself follows it. */
+static void describe_start(struct dynamics *dynamics)
 {
 	const struct plant *plant = dynamics->plant;
-	const struct tableau *tableau = integrator_tableau(plant->integrator);
-	double h = plant->step / plant->substeps;
-	int stage[HRPINN_MAX_STATES];
+	double *start __autofree = NEW(double, plant->states + 1);
+	int *node __autofree = NEW(int, plant->states + 1);
+	uint32_t states = dynamics->header.states;
 
-	for (int k = 0; k < tableau->stages; k++) {
-		for (int i = 0; i < plant->states; i++)
-			stage[i] = k ? clamped(dynamics, i,
-					       moved_state(dynamics, i, state[i],
-							   tableau->at[k] * h)) :
-				       state[i];
-		lower_nodes(dynamics, stage, substep + tableau->at[k]);
-		for (int i = 0; i < plant->states; i++)
-			next[i] = moved_state(dynamics, i, next[i], tableau->weight[k] * h);
-	}
-}
+	plant_start(plant, start);
+	plant_emit_start(&(struct plant_binding){ .graph = &dynamics->graph, .plant = plant },
+			 node);
+	memcpy(dynamics->value, start + states, dynamics->header.hidden * sizeof(*start));
+	for (uint32_t i = 0; i < states; i++) {
+		const struct expr *from = &dynamics->graph.node[node[i]];
+		struct hrpinn_signal *signal = &dynamics->signal[i];
 
-static void semi_implicit(struct dynamics *dynamics, int substep, const int *state, int *next)
-{
-	const struct plant *plant = dynamics->plant;
-	int stage[HRPINN_MAX_STATES];
-
-	for (int positions = 0; positions < 2; positions++) {
-		for (int i = 0; i < plant->states; i++)
-			stage[i] = positions ? clamped(dynamics, i, next[i]) : state[i];
-		lower_nodes(dynamics, stage, substep);
-		for (int i = 0; i < plant->states; i++)
-			if (plant_is_position(plant, i) == positions)
-				next[i] = moved_state(dynamics, i, state[i],
-						      plant->step / plant->substeps);
-	}
-}
-
-static void lower_step(struct dynamics *dynamics, const int *state)
-{
-	const struct plant *plant = dynamics->plant;
-	struct code *code = &dynamics->lowering->code;
-	int next[HRPINN_MAX_STATES] = { 0 };
-
-	for (int substep = 0; substep < plant->substeps && !code_is_oversized(code); substep++) {
-		memcpy(next, state, plant->states * sizeof(*next));
-		if (plant->integrator == INTEGRATOR_SEMI_IMPLICIT)
-			semi_implicit(dynamics, substep, state, next);
+		if (!plant->state[i].has_start)
+			continue;
+		signal->flags |= HRPINN_SIGNAL_STARTS;
+		if (from->kind == EXPR_PARAMETER)
+			signal->source = hrpinn_doubles(&dynamics->header).tunables +
+					 dynamics->tunable[from->a];
 		else
-			runge_kutta(dynamics, substep, state, next);
-		lower_advance(dynamics->lowering, next, plant->states);
-		for (int i = 0; i < plant->states; i++) {
-			const struct node limit = {
-				.op = { .code = HRPINN_OP_LIMIT, .inputs = 1 },
-				.src = { i },
-			};
-
-			if (plant->state[i].limit != LIMIT_NONE)
-				code_add(code, &limit);
-		}
+			signal->source = given_double(
+				constants_find(&dynamics->physics.constants, start[i]));
 	}
 }
 
-void dynamics_lower(const struct plant *plant, const struct network *network,
-		    enum hrpinn_entry entry, struct lowering *lowering)
+/* A node that is positive if a feature is outside the trained range, or -1 if that is not known. */
+static int emit_range(const struct plant_binding *binding, const struct model *model)
 {
-	int *value __autofree = NEW(int, plant->nodes + 1);
-	struct dynamics dynamics = { plant, network, lowering, .value = value };
-	int state[HRPINN_MAX_STATES] = { 0 }, result[PLANT_MAX_OUTPUTS], results = 0;
+	int *feature __autofree = NEW(int, binding->plant->features + 1);
+	struct graph *graph = binding->graph;
+	int worst = -1;
 
-	for (int i = 0; i < plant->states; i++) {
-		const struct plant_signal *signal = &plant->state[i];
+	plant_emit_features(binding, feature);
+	for (int i = 0; i < model->net->in; i++) {
+		const struct port *port = &model->in[i];
+		double width = port->high - port->low;
+		double slack = RANGE_SLACK * (fabs(port->low) + fabs(port->high));
+		int beyond;
 
-		state[i] = value_of_register(lowering, i, NULL);
-		if (signal->limit == LIMIT_NONE || !isfinite(signal->high - signal->low))
-			lowering->unbounded |= 1U << i;
+		if (!isfinite(width))
+			continue;
+		beyond = graph_sub(graph, feature[i],
+				   graph_constant(graph, (port->low + port->high) / 2));
+		beyond = graph_sub(graph, graph_unary(graph, EXPR_ABS, beyond),
+				   graph_constant(graph, width / 2 + slack));
+		worst = worst < 0 ? beyond : graph_binary(graph, EXPR_MAX, worst, beyond);
 	}
-	if (entry == HRPINN_ENTRY_STEP) {
-		lower_step(&dynamics, state);
-		return;
-	}
+	return worst;
+}
 
-	lower_nodes(&dynamics, state, 0);
-	if (entry == HRPINN_ENTRY_OUTPUT) {
-		for (; results < plant->outputs; results++)
-			result[results] = value[plant->output[results].node];
-	} else if (network) {
-		result[0] = network_lower_range(network, lowering, dynamics.feature);
-		results = result[0] >= 0;
+/* Moves the ops that the outputs need to the front. */
+static void put_outputs_first(struct code *code)
+{
+	struct node *old __autofree =
+		code->nodes ? xmemdup(code->node, code->nodes * sizeof(*old)) : NULL;
+	bool *needed __autofree = NEW(bool, code->nodes + 1);
+	size_t count = 0;
+
+	code_find_needed(code, false, needed);
+	for (size_t i = 0; i < code->nodes; i++)
+		if (needed[i])
+			code->node[count++] = old[i];
+	code->first_ops = count;
+	for (size_t i = 0; i < code->nodes; i++)
+		if (!needed[i])
+			code->node[count++] = old[i];
+}
+
+static void push_lines(const struct dynamics *dynamics, struct routine *routine,
+		       const struct form *source)
+{
+	for (int i = 0; i < dynamics->plant->lines; i++) {
+		const struct node push = {
+			.op = { .code = HRPINN_OP_PUSH,
+				.inputs = 1,
+				.count = dynamics->line[i].count,
+				.value = { dynamics->line[i].first } },
+			.src = { form_register(routine, source[i]) },
+		};
+
+		code_add(&routine->lowering.code, &push);
 	}
-	lower_results(lowering, result, results);
+}
+
+/* @root is @wants results and then, for a step, the next states and what the delay lines take. */
+static int lower_entry(struct dynamics *dynamics, enum hrpinn_entry entry, const int *root,
+		       int wants)
+{
+	const struct plant *plant = dynamics->plant;
+	bool step = entry == HRPINN_ENTRY_STEP, updates = step && plant->states;
+	int roots = wants + (step ? plant->states + plant->lines : 0);
+	struct form *form __autofree = NEW(struct form, roots + 1);
+	struct routine routine = { .constants = &dynamics->physics.constants };
+	struct code *code = &routine.lowering.code;
+
+	code_init(code, (int)hrpinn_fixed_registers(&dynamics->header));
+	physics_lower(&dynamics->physics, &routine, root, roots, form);
+	for (int k = 0; k < wants; k++) {
+		int reg = form_register(&routine, form[k]);
+
+		/* An entry without ops counts as absent. */
+		if (entry == HRPINN_ENTRY_RANGE && reg < 0)
+			reg = register_copy(&routine, reg);
+		*APPEND(code->wanted, code->wants) = reg;
+	}
+	if (step)
+		push_lines(dynamics, &routine, form + wants + plant->states);
+	if (updates)
+		physics_update(&dynamics->physics, &routine, form + wants);
+
+	code = &dynamics->entry[entry];
+	*code = routine_finish(&routine);
+	if (code_is_oversized(code) || code->nodes > HRPINN_MAX_OPS)
+		return fail(E2BIG, TOO_LARGE "it needs more than %d ops or %d MiB", HRPINN_MAX_OPS,
+			    HRPINN_MAX_PROGRAM_SIZE >> 20);
+	if (step && wants)
+		put_outputs_first(code);
+	code_schedule(code, 0, code->first_ops);
+	code_schedule(code, code->first_ops, code->nodes - updates);
+	return 0;
+}
+
+/* As a float, an input may be the first of a vector or lie within one. */
+static bool is_input(const struct hrpinn_header *header, int reg, int count)
+{
+	if (reg < 0)
+		return (uint32_t)given_double(reg) - hrpinn_doubles(header).inputs < header->inputs;
+	return header->inputs && reg + count > (int)header->states &&
+	       reg < (int)(header->states + header->inputs);
+}
+
+static bool reads_inputs(const struct hrpinn_header *header, const struct code *code, size_t ops)
+{
+	bool reads = false;
+
+	for (size_t i = 0; i < ops; i++) {
+		const struct node *node = &code->node[i];
+		const int *source;
+
+		for (int k = node_sources(node, &source); k--;)
+			reads |= is_input(header, source[k],
+					  op_is_vector(&node->op) ? node->op.inputs : 1);
+	}
+	for (size_t k = 0; k < code->wants; k++)
+		reads |= is_input(header, code->wanted[k], 1);
+	return reads;
+}
+
+static int lower_entries(struct dynamics *dynamics)
+{
+	const struct plant *plant = dynamics->plant;
+	const struct plant_binding binding = { .graph = &dynamics->graph, .plant = plant };
+	const struct network *network = dynamics->physics.network;
+	int *root __autofree = NEW(int, plant->outputs + plant->states + plant->lines + 1);
+	int first = plant->outputs_first ? plant->outputs : 0, range, ret;
+	const struct code *outputs =
+		&dynamics->entry[first ? HRPINN_ENTRY_STEP : HRPINN_ENTRY_OUTPUT];
+
+	plant_emit_outputs(&binding, root);
+	plant_emit_step(&binding, root + plant->outputs);
+	plant_emit_lines(&binding, root + plant->outputs + plant->states);
+	range = network ? emit_range(&binding, network->model) : -1;
+	if (dynamics->graph.full)
+		return fail(E2BIG, TOO_LARGE "a step has more than %d operations",
+			    dynamics->graph.limit);
+
+	ret = lower_entry(dynamics, HRPINN_ENTRY_STEP, root + plant->outputs - first, first);
+	if (!ret)
+		ret = lower_entry(dynamics, HRPINN_ENTRY_OUTPUT, root, plant->outputs - first);
+	if (!ret)
+		ret = lower_entry(dynamics, HRPINN_ENTRY_RANGE, &range, range >= 0);
+	if (!ret &&
+	    reads_inputs(&dynamics->header, outputs, first ? outputs->first_ops : outputs->nodes))
+		dynamics->header.flags |= HRPINN_PROGRAM_FEEDTHROUGH;
+	return ret;
+}
+
+static int build(struct dynamics *dynamics, struct program *program)
+{
+	struct constants *constants = &dynamics->physics.constants;
+	struct hrpinn_header *header = &dynamics->header;
+	size_t given;
+	int ret = count_signals(dynamics);
+
+	if (ret)
+		return ret;
+	given = header->hidden + header->tunables;
+	constants->first = (int)hrpinn_doubles(header).constants;
+	describe_signals(dynamics);
+	describe_start(dynamics);
+	ret = lower_entries(dynamics) ?:
+		      check_count((int)constants->count, HRPINN_MAX_REGISTERS, "constants");
+	if (ret)
+		return ret;
+
+	header->constants = constants->count;
+	dynamics->value =
+		xreallocarray(dynamics->value, given + constants->count + 1, sizeof(double));
+	for (size_t k = 0; k < constants->count; k++)
+		dynamics->value[given + k] = constants->value[k];
+	program->image = code_link_plant(header, dynamics->signal, dynamics->value, dynamics->entry,
+					 &program->cost);
+	return program->image ? 0 : -errno;
+}
+
+int dynamics_compile(const struct plant *plant, const struct network *network,
+		     struct hrpinn_header header, struct program *program)
+{
+	struct dynamics dynamics = {
+		.plant = plant,
+		.header = header,
+		.signal = NEW(struct hrpinn_signal, plant->states + plant->inputs + plant->outputs +
+							    plant->parameters + 1),
+		.line = NEW(struct delay_line, plant->lines + 1),
+		.tunable = NEW(int, plant->parameters + 1),
+		.value = NEW(double, plant->states + plant->parameters + 1),
+	};
+	int ret;
+
+	graph_init(&dynamics.graph);
+	dynamics.graph.limit = PLANT_MAX_STEP_NODES;
+	dynamics.physics = (struct physics){ &dynamics.graph,  network,
+					     &dynamics.header, dynamics.signal,
+					     dynamics.tunable, .line = dynamics.line };
+	ret = build(&dynamics, program);
+	for (int e = 0; e < HRPINN_ENTRIES; e++)
+		code_release(&dynamics.entry[e]);
+	constants_release(&dynamics.physics.constants);
+	graph_release(&dynamics.graph);
+	free(dynamics.signal);
+	free(dynamics.line);
+	free(dynamics.tunable);
+	free(dynamics.value);
+	return ret;
 }
