@@ -106,6 +106,18 @@ static json_t *describe_start(const struct hrpinn_runner *runner)
 	return start;
 }
 
+static json_t *describe_tunables(const struct hrpinn_runner *runner)
+{
+	uint32_t count;
+	struct hrpinn_variable *parameter __autofree = hrpinn_runner_parameters(runner, &count);
+	json_t *values = json_object();
+
+	for (uint32_t i = 0; i < count; i++)
+		if (parameter[i].flags & HRPINN_VARIABLE_TUNABLE)
+			report_add_number(values, parameter[i].name, parameter[i].value);
+	return values;
+}
+
 static json_t *describe(const struct hrpinn_runner *runner)
 {
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
@@ -125,6 +137,9 @@ static json_t *describe(const struct hrpinn_runner *runner)
 				  names_of(input + info->inputs, info->outputs, 0), "step_s",
 				  info->step ? report_number(info->step) : json_null()));
 	add_unless_empty(report, "start", describe_start(runner));
+	add_unless_empty(report, "tunable", describe_tunables(runner));
+	if (info->history)
+		report_add_count(report, "delay_line_samples", info->history);
 	json_object_update_new(report,
 			       json_pack("{si, si, si, so}", "program_bytes", info->size, "ops",
 					 info->ops, "worst_case_cost_cycles", info->cost,

@@ -17,13 +17,14 @@ struct scenario_options {
 	OPT_STRING(                                 \
 		"state", &(options)->state, "LIST", \
 		"the starting state: 1,0.5 in order, or x=1 with the others as declared, or zero")
-#define OPT_INPUTS(options)                                                     \
-	OPT_STRING("inputs", &(options)->inputs, "FILE",                        \
-		   "CSV with a column for each input and a row for each step"), \
-		OPT_STRING("hold", &(options)->hold, "LIST",                    \
-			   "constant inputs: 1,0.5 in order, or u=1"),          \
-		OPT_FLAG("ignore-time", &(options)->ignore_time,                \
-			 "do not check the file's time column against the step"), OPT_LINES
+#define OPT_INPUTS(options)                                                       \
+	OPT_STRING("inputs", &(options)->inputs, "FILE",                          \
+		   "CSV with a column for each input and a row for each step"),   \
+		OPT_STRING("hold", &(options)->hold, "LIST",                      \
+			   "constant inputs: 1,0.5 in order, or u=1"),            \
+		OPT_FLAG("ignore-time", &(options)->ignore_time,                  \
+			 "do not check the file's time column against the step"), \
+		OPT_LINES
 
 struct scenario {
 	double *state;

@@ -23,7 +23,8 @@ static void settings_release(struct settings *settings)
 
 #define __release_settings __attribute__((cleanup(settings_release)))
 
-static void parse_settings(struct settings *settings, const char *option, const struct strings *lists)
+static void parse_settings(struct settings *settings, const char *option,
+			   const struct strings *lists)
 {
 	char *rest;
 
@@ -104,7 +105,8 @@ int source_set(struct hrpinn_model *const *models, int count, const char *option
 			if (!has_parameter(models[k], settings.name[i]))
 				continue;
 			if (owner)
-				return fail(EINVAL, "%s: two of the files have a parameter %s; rename one",
+				return fail(EINVAL,
+					    "%s: two of the files have a parameter %s; rename one",
 					    option, settings.name[i]);
 			owner = models[k];
 		}

@@ -1,34 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """Physics-informed plant models: load, train, roll out, linearise and run them in a loop."""
 
+# ruff: noqa: F403
+from . import control, errors, model
 from ._core import version as __version__
-from .errors import (
-    BlowUpError,
-    Error,
-    InputError,
-    Note,
-    NotFoundError,
-    OutOfMemoryError,
-    RangeWarning,
-    ResourceError,
-)
-from .model import Batch, Model, Variable, Verification, load, parse, unload
+from .control import *
+from .errors import *
+from .model import *
 
-__all__ = [
-    "Batch",
-    "BlowUpError",
-    "Error",
-    "InputError",
-    "Model",
-    "NotFoundError",
-    "Note",
-    "OutOfMemoryError",
-    "RangeWarning",
-    "ResourceError",
-    "Variable",
-    "Verification",
-    "__version__",
-    "load",
-    "parse",
-    "unload",
-]
+__all__ = ["__version__"]
+__all__ += control.__all__
+__all__ += errors.__all__
+__all__ += model.__all__
+
+# A function of a model is also its method.
+for _name in __all__:
+    if next(iter(getattr(globals()[_name], "__annotations__", {})), None) == "model":
+        setattr(model.Model, _name, globals()[_name])

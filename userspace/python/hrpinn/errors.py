@@ -4,6 +4,17 @@
 import errno
 from typing import Any
 
+__all__ = [
+    "BlowUpError",
+    "Error",
+    "InputError",
+    "NotFoundError",
+    "Note",
+    "OutOfMemoryError",
+    "RangeWarning",
+    "ResourceError",
+]
+
 
 class Error(Exception):
     """A call failed. `errno` is the code that the C library gave."""
@@ -26,7 +37,7 @@ class ResourceError(Error, OSError):
 
 
 class NotFoundError(ResourceError, FileNotFoundError):
-    """There is no such file, loaded program or parameter."""
+    """There is no such file or loaded program."""
 
 
 class OutOfMemoryError(Error, MemoryError):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,11 @@ from . import _arrays, _core, _ffi
 from . import _model as c
 from ._ffi import Array, Report, Values
 from .errors import BlowUpError, InputError, RangeWarning
+
+if TYPE_CHECKING:
+    from . import control
+
+__all__ = ["Batch", "Model", "Variable", "Verification", "load", "parse", "unload"]
 
 Backend = Literal["kernel", "user", "reference"]
 FilePath = str | os.PathLike[str]
@@ -105,6 +110,18 @@ class Model(_core.Handle):
     name: str
     backend: str
     _options: c.RunnerOptions
+
+    if TYPE_CHECKING:  # __init__.py attaches these, since their modules import this one
+        linearize = control.linearize
+        kalman = control.kalman
+        lqr = control.lqr
+        jacobians = control.jacobians
+        with_jacobians = control.with_jacobians
+        with_filter = control.with_filter
+        tune_filter = control.tune_filter
+        estimate = control.estimate
+        with_controller = control.with_controller
+        closed_loop = control.closed_loop
 
     def __init__(self) -> None:
         raise TypeError("a Model comes from hrpinn.load() or hrpinn.parse()")

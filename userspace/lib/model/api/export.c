@@ -128,7 +128,8 @@ int hrpinn_model_save(const struct hrpinn_model *model, const char *path)
 
 static int refuse_tuned(const struct hrpinn_runner *runner)
 {
-	return fail(EINVAL, "%s is already compiled; storing other parameters needs the model's file",
+	return fail(EINVAL,
+		    "%s is already compiled; storing other parameters needs the model's file",
 		    runner->origin);
 }
 
@@ -141,8 +142,9 @@ int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 	if (ret)
 		return ret;
 	if (runner->tuned)
-		return runner->model ? write_program(runner->model, path, &runner->options.compile) :
-				       refuse_tuned(runner);
+		return runner->model ?
+			       write_program(runner->model, path, &runner->options.compile) :
+			       refuse_tuned(runner);
 	/* A handle of the kernel backend has only the start of its image. */
 	if (runner->options.backend != HRPINN_RUN_USER) {
 		runner = copy = hrpinn_runner_reopen(runner, HRPINN_RUN_USER);

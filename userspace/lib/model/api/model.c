@@ -239,9 +239,10 @@ int model_need_text(const struct hrpinn_model *model)
 
 	if (ret || model->model->plant->text)
 		return ret;
-	return fail(EINVAL,
-		    "%s has been joined with a filter, a controller or Jacobians, and has no description; export it as a program",
-		    model->origin);
+	return fail(
+		EINVAL,
+		"%s has been joined with a filter, a controller or Jacobians, and has no description; export it as a program",
+		model->origin);
 }
 
 char *hrpinn_model_description(const struct hrpinn_model *model)

@@ -6,6 +6,7 @@
 
 #include "model/api/runner.h"
 #include "model/reference.h"
+#include "model/step_check.h"
 #include "uapi/hrpinn.h"
 
 static struct hrpinn_runner *runner_new(const char *origin,
@@ -25,6 +26,7 @@ void hrpinn_runner_close(struct hrpinn_runner *runner)
 		return;
 	hrpinn_close(runner->handle);
 	reference_free(runner->reference);
+	step_checker_free(runner->checker);
 	program_release(&runner->program);
 	hrpinn_model_free(runner->model);
 	free(runner->origin);
@@ -257,7 +259,8 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 
 	copy->options.backend = backend;
 	if (!runner->model)
-		return unless_failed(copy, attach_compiled(copy) ?: runner_copy_tunables(copy, runner));
+		return unless_failed(copy,
+				     attach_compiled(copy) ?: runner_copy_tunables(copy, runner));
 	copy->model = hrpinn_model_copy(runner->model);
 	if (image && backend != HRPINN_RUN_REFERENCE) {
 		copy->program = runner->program;

@@ -20,6 +20,7 @@
  * @tape: evaluates a network alone there
  * @state: what the reference carries: the states, the hidden ones, and the delay lines
  * @scratch: room there for a row and then the network's inputs
+ * @checker: checks the step; made when it is first needed
  * @checked: the state and inputs at which the step last passed its check, or NULL
  * @tuned: tunable parameters have been set since the program was made
  */
@@ -34,6 +35,7 @@ struct hrpinn_runner {
 	struct reference *reference;
 	double *tape;
 	double *state, *scratch;
+	struct step_checker *checker;
 	double *checked;
 	bool tuned;
 };

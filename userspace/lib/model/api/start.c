@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/api/runner.h"
+#include "model/step_check.h"
 
 void hrpinn_runner_typical_range(const struct hrpinn_runner *runner, unsigned int index,
 				 double *low, double *high)
@@ -43,7 +44,8 @@ void hrpinn_runner_typical_state(const struct hrpinn_runner *runner, double *sta
 		double low, high;
 
 		hrpinn_runner_typical_range(runner, i, &low, &high);
-		state[i] = has_start(runner, i) ? runner->signal[i].value : low + 0.7 * (high - low);
+		state[i] = has_start(runner, i) ? runner->signal[i].value :
+						  low + 0.7 * (high - low);
 	}
 }
 
@@ -73,7 +75,9 @@ static int check_step_at(struct hrpinn_runner *runner, const double *point, size
 
 	plant_start(model->plant, state);
 	memcpy(state, point, runner->info.states * sizeof(*state));
-	ret = 0; /* STEPCHECK */
+	if (!runner->checker)
+		runner->checker = step_checker_create(model);
+	ret = step_check(runner->checker, state, point + runner->info.states, NULL);
 	if (ret)
 		return fail(ret == -ERANGE ? EDOM : -ret, "%s: %s", runner->origin, hrpinn_error());
 	free(runner->checked);
