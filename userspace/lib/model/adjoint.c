@@ -10,8 +10,9 @@
 #include "support/base.h"
 #include "model/adjoint.h"
 
-typedef double lanes
-	__attribute__((vector_size(SWEEP_LANES * sizeof(double)), aligned(8), may_alias));
+struct lanes {
+	double v __attribute__((vector_size(SWEEP_LANES * sizeof(double))));
+} __attribute__((packed, aligned(8), may_alias));
 
 /* The first adjoints are zero, then a unit vector for each lane. */
 #define ZERO_ADJOINT 0
@@ -20,14 +21,14 @@ typedef double lanes
 
 struct term {
 	int partial, adjoint;
-	int next; /* in its node's list, plus 1 */
+	int next; /* in its node's list */
 };
 
 struct builder {
 	struct sweep *sweep;
 	const struct sweep_plan *plan;
 	bool *active; /* a column depends on it */
-	int *first; /* of each node's terms, plus 1 */
+	int *first; /* of each node's terms */
 	struct term *term;
 	int terms;
 };
@@ -45,8 +46,8 @@ static bool is_fixed(const struct builder *builder, int node)
 static void add_term(struct builder *builder, int node, int partial, int adjoint)
 {
 	for (int t = builder->first[node]; t && is_fixed(builder, partial);
-	     t = builder->term[t - 1].next) {
-		struct term *old = &builder->term[t - 1];
+	     t = builder->term[t].next) {
+		struct term *old = &builder->term[t];
 
 		if (old->adjoint == adjoint && is_fixed(builder, old->partial)) {
 			old->partial = graph_add(builder->plan->graph, old->partial, partial);
@@ -57,23 +58,23 @@ static void add_term(struct builder *builder, int node, int partial, int adjoint
 	}
 	*APPEND(builder->term, builder->terms) =
 		(struct term){ partial, adjoint, builder->first[node] };
-	builder->first[node] = builder->terms;
+	builder->first[node] = builder->terms - 1;
 }
 
 /* Gives node @i an adjoint of its own, which is then its one term. */
 static int store(struct builder *builder, int i)
 {
 	struct sweep *sweep = builder->sweep;
-	struct term *head = &builder->term[builder->first[i] - 1];
+	struct term *head = &builder->term[builder->first[i]];
 	int onto = ZERO_ADJOINT, to;
 
 	if (!head->next && head->partial == GRAPH_ONE)
 		return head->adjoint;
 	to = sweep->adjoints++;
-	for (int t = builder->first[i]; t; t = builder->term[t - 1].next, onto = to)
+	for (int t = builder->first[i]; t; t = builder->term[t].next, onto = to)
 		*APPEND(sweep->edge, sweep->edges) =
-			(struct sweep_edge){ to, onto, builder->term[t - 1].adjoint,
-					     builder->term[t - 1].partial };
+			(struct sweep_edge){ to, onto, builder->term[t].adjoint,
+					     builder->term[t].partial };
 	*head = (struct term){ .partial = GRAPH_ONE, .adjoint = to };
 	return to;
 }
@@ -111,9 +112,9 @@ static bool hands_on(const struct builder *builder, int i, const struct link *li
 	bool fixed = true, units = true;
 	int terms = 0;
 
-	for (int t = builder->first[i]; t; t = builder->term[t - 1].next, terms++) {
-		fixed &= is_fixed(builder, builder->term[t - 1].partial);
-		units &= builder->term[t - 1].adjoint < FIRST_FREE;
+	for (int t = builder->first[i]; t; t = builder->term[t].next, terms++) {
+		fixed &= is_fixed(builder, builder->term[t].partial);
+		units &= builder->term[t].adjoint < FIRST_FREE;
 	}
 	if (links == 1 && link->partial == GRAPH_ONE)
 		return true;
@@ -145,8 +146,8 @@ static void visit(struct builder *builder, int i)
 	if (links && !hands_on(builder, i, link, links))
 		store(builder, i);
 	for (int k = 0; k < links; k++) {
-		for (int t = builder->first[i]; t; t = builder->term[t - 1].next) {
-			const struct term term = builder->term[t - 1];
+		for (int t = builder->first[i]; t; t = builder->term[t].next) {
+			const struct term term = builder->term[t];
 
 			add_term(builder, link[k].node,
 				 graph_mul(builder->plan->graph, term.partial, link[k].partial),
@@ -162,6 +163,7 @@ void sweep_build(struct sweep *sweep, const struct sweep_plan *plan, const int *
 	int *first __autofree = NEW(int, plan->nodes);
 	struct builder builder = { sweep, plan, active, first, NULL, 0 };
 
+	*APPEND(builder.term, builder.terms) = (struct term){}; /* 0 ends a list */
 	*sweep = (struct sweep){ .first_row = first_row, .rows = rows, .adjoints = FIRST_FREE };
 	for (int i = 0; i < plan->nodes; i++) {
 		const struct expr *node = &plan->graph->node[i];
@@ -193,7 +195,7 @@ void sweep_release(struct sweep *sweep)
 }
 
 /* Here zero times anything is zero, so that a branch that is not taken may be undefined. */
-static void play_with_care(const struct sweep *sweep, const double *slot, lanes *adjoint)
+static void play_with_care(const struct sweep *sweep, const double *slot, struct lanes *adjoint)
 {
 	for (int i = 0; i < sweep->edges; i++) {
 		const struct sweep_edge *edge = &sweep->edge[i];
@@ -201,26 +203,27 @@ static void play_with_care(const struct sweep *sweep, const double *slot, lanes 
 
 		adjoint[edge->to] = adjoint[edge->onto];
 		for (int lane = 0; partial != 0 && lane < SWEEP_LANES; lane++)
-			if (adjoint[edge->from][lane] != 0)
-				adjoint[edge->to][lane] += partial * adjoint[edge->from][lane];
+			if (adjoint[edge->from].v[lane] != 0)
+				adjoint[edge->to].v[lane] += partial * adjoint[edge->from].v[lane];
 	}
 }
 
 void sweep_play(const struct sweep *sweep, const double *slot, double *scratch, double *jacobian,
 		int stride)
 {
+	static const double first[FIRST_FREE][SWEEP_LANES] = {
+		{}, { 1, 0, 0, 0 }, { 0, 1, 0, 0 }, { 0, 0, 1, 0 }, { 0, 0, 0, 1 }
+	};
 	const struct sweep_edge *edge = sweep->edge;
-	lanes *adjoint = (lanes *)scratch, total = {};
+	struct lanes *adjoint = (struct lanes *)scratch;
+	double total[SWEEP_LANES] = {};
 
-	adjoint[ZERO_ADJOINT] = total;
-	for (int lane = 0; lane < SWEEP_LANES; lane++) {
-		adjoint[FIRST_UNIT + lane] = total;
-		adjoint[FIRST_UNIT + lane][lane] = 1;
-	}
+	memcpy(adjoint, first, sizeof(first));
 	for (int left = sweep->edges; left--; edge++)
-		adjoint[edge->to] = adjoint[edge->onto] + slot[edge->partial] * adjoint[edge->from];
+		adjoint[edge->to].v = adjoint[edge->onto].v + slot[edge->partial] * adjoint[edge->from].v;
 	for (int i = 0; i < sweep->exits; i++)
-		total += adjoint[sweep->exit[i].adjoint];
+		for (int lane = 0; lane < SWEEP_LANES; lane++)
+			total[lane] += adjoint[sweep->exit[i].adjoint].v[lane];
 	if (!isfinite(total[0] + total[1] + total[2] + total[3]))
 		play_with_care(sweep, slot, adjoint);
 	for (int i = 0; i < sweep->exits; i++) {
@@ -232,6 +235,6 @@ void sweep_play(const struct sweep *sweep, const double *slot, double *scratch, 
 		column = jacobian + (exit->column + (ptrdiff_t)offset - exit->least) * stride +
 			 sweep->first_row;
 		for (int lane = 0; lane < sweep->rows; lane++)
-			column[lane] += adjoint[exit->adjoint][lane];
+			column[lane] += adjoint[exit->adjoint].v[lane];
 	}
 }

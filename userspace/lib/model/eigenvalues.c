@@ -91,7 +91,7 @@ static bool deflate(double complex *a, int n, int last, double negligible)
 
 bool eigenvalues(const double *matrix, int n, double complex *value)
 {
-	double complex *a __autofree = NEW(double complex, (size_t)n * n);
+	double complex *a __autofree = NEW(double complex, (size_t)n *n);
 	bool changed = true;
 	double size = 0;
 

@@ -25,6 +25,11 @@
 #define FINE_PARTS 256
 /* Each integrator is well within WRONG below this |z|. */
 #define SLOW_MODE 0.1
+/* With Re z below minus this, a mode dies within a step. */
+#define STIFF_MODE 2
+/* Shares of a state's travel. A linear plant's first implicit step overshoots by up to 0.21. */
+#define UNSOLVED 0.4
+#define SOLVED 0.02
 /* Of a state's size, or of 1: how far off the modes are taken again. */
 #define NEIGHBOURHOOD 0.1
 
@@ -42,7 +47,8 @@ static double complex amplification(enum integrator integrator, double complex z
 	double complex rate = 0, r = 1;
 
 	if (integrator == INTEGRATOR_IMPLICIT)
-		return (1 + (1 - 2 * SDIRK_GAMMA) * z) / ((1 - SDIRK_GAMMA * z) * (1 - SDIRK_GAMMA * z));
+		return (1 + (1 - 2 * SDIRK_GAMMA) * z) /
+		       ((1 - SDIRK_GAMMA * z) * (1 - SDIRK_GAMMA * z));
 	/* For a position and its velocity, R + R' = 2 + 2 Re z - |z|^2 and R R' = 1 + 2 Re z. */
 	if (integrator == INTEGRATOR_SEMI_IMPLICIT && cimag(z) > 0) {
 		double half = 1 + creal(z) - creal(z * conj(z)) / 2;
@@ -88,7 +94,7 @@ static bool is_wrong(const struct plant *plant, double complex z, bool at_start)
 	    (plant->integrator == INTEGRATOR_SEMI_IMPLICIT && cimag(z) == 0))
 		return creal(r) < -GOOD || cabs(r) > (1 + EULER_GROWTH) * fmax(1, exp(creal(z)));
 	/* The implicit method is chosen in order to step over such modes. */
-	if (plant->integrator == INTEGRATOR_IMPLICIT && creal(z) < -2)
+	if (plant->integrator == INTEGRATOR_IMPLICIT && creal(z) < -STIFF_MODE)
 		return false;
 	return mode_error(plant->integrator, plant->substeps, z) > WRONG;
 }
@@ -134,28 +140,31 @@ static double complex wrong_mode(struct step_checker *checker, const double *sta
 	return worst;
 }
 
+static void move_aside(const struct plant *plant, const double *state, int side, double *moved)
+{
+	for (int i = 0; i < plant->states; i++) {
+		const struct plant_signal *signal = &plant->state[i];
+		/* Uneven, so that differences of states move too. */
+		double share = NEIGHBOURHOOD * (0.25 + fmod(i * 0.618 + 0.75, 1));
+
+		moved[i] = state[i];
+		if (!signal->discrete)
+			moved[i] += side * share * fmax(fabs(state[i]), 1);
+		if (signal->limit == LIMIT_BOUNDS)
+			moved[i] = fmin(fmax(moved[i], signal->low), signal->high);
+	}
+}
+
 /*
  * Friction written as tanh(v / 0.001), or the root of an empty tank's level, is steep only in a
  * sliver of the states. The error stays as small as that sliver, so it does not count.
  */
 static bool is_confined(struct step_checker *checker, const double *state, const double *input)
 {
-	const struct plant *plant = checker->plant;
+	double moved[PLANT_MAX_STATES];
 
 	for (int side = -1; side <= 1; side += 2) {
-		double moved[PLANT_MAX_STATES];
-
-		for (int i = 0; i < plant->states; i++) {
-			const struct plant_signal *signal = &plant->state[i];
-			/* Uneven, so that differences of states move too. */
-			double share = NEIGHBOURHOOD * (0.25 + fmod(i * 0.618 + 0.75, 1));
-
-			moved[i] = state[i];
-			if (!signal->discrete)
-				moved[i] += side * share * fmax(fabs(state[i]), 1);
-			if (signal->limit == LIMIT_BOUNDS)
-				moved[i] = fmin(fmax(moved[i], signal->low), signal->high);
-		}
+		move_aside(checker->plant, state, side, moved);
 		if (wrong_mode(checker, moved, input, true) != 0)
 			return false;
 	}
@@ -181,7 +190,7 @@ static int substeps_for(const struct plant *plant, const double complex *z, int 
 			continue;
 		error = 0;
 		for (int i = 0; i < count; i++)
-			if (plant->integrator != INTEGRATOR_IMPLICIT || creal(z[i]) >= -2)
+			if (plant->integrator != INTEGRATOR_IMPLICIT || creal(z[i]) >= -STIFF_MODE)
 				error = fmax(error, mode_error(plant->integrator, substeps, z[i]));
 	}
 	return error <= WRONG ? substeps : 0;
@@ -201,7 +210,8 @@ static int find_substeps(struct step_checker *checker, const double *start, cons
 		double complex mode;
 
 		if (step)
-			advance(checker, MAX(FINE_PARTS / plant->substeps, QUICK_PARTS), state, input);
+			advance(checker, MAX(FINE_PARTS / plant->substeps, QUICK_PARTS), state,
+				input);
 		mode = wrong_mode(checker, state, input, !step);
 		if (mode == 0 || is_confined(checker, state, input))
 			continue;
@@ -224,15 +234,82 @@ static int refuse(const struct plant *plant, double complex z, int substeps)
 		snprintf(cure, sizeof(cure), "write 'substeps %d' in its description", substeps);
 	else if (plant->integrator != INTEGRATOR_RK4 && oscillates)
 		implicit = ", or write 'integrator rk4' and more substeps";
-	if (plant->integrator != INTEGRATOR_IMPLICIT && creal(z) < -2)
+	if (plant->integrator != INTEGRATOR_IMPLICIT && creal(z) < -STIFF_MODE)
 		implicit = substeps ? ", or 'integrator implicit'" :
 				      ", or write 'integrator implicit' in its description";
+	return fail(
+		ERANGE,
+		"the step of %g s is too long for this plant, which has %s of %.3g s here, so %s would give a wrong trajectory; %s%s%s",
+		plant->step, oscillates ? "a period" : "a time constant",
+		plant->step * (oscillates ? 2 * M_PI / cimag(z) : 1 / fabs(creal(z))),
+		integrator_names[plant->integrator],
+		substeps ? "" : "no number of substeps is enough: ", cure, implicit);
+}
+
+/* The states that decay within a step, on either side of @state. */
+static uint64_t stiff_states(struct step_checker *checker, const double *state, const double *input)
+{
+	const struct plant *plant = checker->plant;
+	double moved[PLANT_MAX_STATES];
+	uint64_t stiff = 0;
+
+	for (int side = -1; side <= 1; side += 2) {
+		move_aside(plant, state, side, moved);
+		evaluate(&checker->evaluation, EVALUATE_RATES, moved, input, NULL, moved,
+			 checker->jacobian);
+		for (int i = 0; i < plant->states; i++)
+			if (checker->jacobian[i * plant->states + i] * plant->step < -STIFF_MODE)
+				stiff |= 1ULL << i;
+	}
+	return stiff;
+}
+
+/* How far the first steps in @parts stray from finer ones, as a share of a @stiff state's travel. */
+static double straying(struct step_checker *checker, const double *start, const double *input,
+		       uint64_t stiff, int parts)
+{
+	double coarse[PLANT_MAX_STATES], fine[PLANT_MAX_STATES], worst = 0;
+	double gap[PLANT_MAX_STATES] = {}, travel[PLANT_MAX_STATES] = {};
+	const struct plant *plant = checker->plant;
+
+	memcpy(coarse, start, plant->states * sizeof(*start));
+	memcpy(fine, start, plant->states * sizeof(*start));
+	for (int step = 0; step < FIRST_STEPS; step++) {
+		advance(checker, parts, coarse, input);
+		advance(checker, parts * QUICK_PARTS, fine, input);
+		for (int i = 0; i < plant->states; i++) {
+			const struct plant_signal *signal = &plant->state[i];
+
+			gap[i] = fmax(gap[i], fabs(plant_difference(signal, coarse[i], fine[i])));
+			travel[i] = fmax(travel[i], fabs(plant_difference(signal, fine[i], start[i])));
+		}
+	}
+	for (int i = 0; i < plant->states; i++)
+		if (stiff >> i & 1)
+			worst = fmax(worst, gap[i] / (travel[i] + GOOD * fabs(start[i])));
+	return worst;
+}
+
+/* Modes cannot tell whether a fixed number of Newton iterations solves a nonlinear stage. */
+static int check_iterations(struct step_checker *checker, const double *start, const double *input,
+			    int *substeps)
+{
+	uint64_t stiff = stiff_states(checker, start, input);
+	const struct plant *plant = checker->plant;
+	char cure[64] = "no number of substeps is enough: shorten the step";
+
+	if (!stiff || straying(checker, start, input, stiff, 1) <= UNSOLVED)
+		return 0;
+	for (*substeps = 2 * plant->substeps; *substeps <= PLANT_MAX_SUBSTEPS; *substeps *= 2)
+		if (straying(checker, start, input, stiff, *substeps / plant->substeps) <= SOLVED)
+			break;
+	if (*substeps <= PLANT_MAX_SUBSTEPS)
+		snprintf(cure, sizeof(cure), "write 'substeps %d' in its description", *substeps);
+	else
+		*substeps = 0;
 	return fail(ERANGE,
-		    "the step of %g s is too long for this plant, which has %s of %.3g s here, so %s would give a wrong trajectory; %s%s%s",
-		    plant->step, oscillates ? "a period" : "a time constant",
-		    plant->step * (oscillates ? 2 * M_PI / cimag(z) : 1 / fabs(creal(z))),
-		    integrator_names[plant->integrator],
-		    substeps ? "" : "no number of substeps is enough: ", cure, implicit);
+		    "the step of %g s is too long for this plant, which changes too sharply here for the implicit method's iterations; %s",
+		    plant->step, cure);
 }
 
 /* A network that was trained through Euler's method has learned that method's error too. */
@@ -272,31 +349,39 @@ void step_checker_free(struct step_checker *checker)
 	free(checker);
 }
 
-int step_check(struct step_checker *checker, const double *start, const double *input, int *substeps)
+static int check_modes(struct step_checker *checker, const double *start, const double *input,
+		       int *substeps)
 {
-	const struct plant *plant = checker->plant;
 	double state[PLANT_MAX_STATES];
 
-	if (substeps)
-		*substeps = plant ? plant->substeps : 1;
-	if (!checker->evaluator)
-		return 0;
-	memcpy(state, start, plant->states * sizeof(*state));
+	memcpy(state, start, checker->plant->states * sizeof(*state));
 	for (int step = 0; step <= FIRST_STEPS; step++) {
 		double complex z;
-		int enough;
 
 		if (step)
 			advance(checker, QUICK_PARTS, state, input);
 		z = wrong_mode(checker, state, input, !step);
 		if (z == 0 || is_confined(checker, state, input))
 			continue;
-		enough = find_substeps(checker, start, input, &z);
-		if (substeps)
-			*substeps = enough;
-		return refuse(plant, z, enough);
+		*substeps = find_substeps(checker, start, input, &z);
+		return refuse(checker->plant, z, *substeps);
 	}
 	return 0;
+}
+
+int step_check(struct step_checker *checker, const double *start, const double *input, int *substeps)
+{
+	const struct plant *plant = checker->plant;
+	int enough = plant ? plant->substeps : 1, ret = 0;
+
+	if (plant && checker->evaluator) {
+		ret = check_modes(checker, start, input, &enough);
+		if (!ret && plant->integrator == INTEGRATOR_IMPLICIT)
+			ret = check_iterations(checker, start, input, &enough);
+	}
+	if (substeps)
+		*substeps = enough;
+	return ret;
 }
 
 int model_check_step(const struct model *model, const double *state, const double *input,

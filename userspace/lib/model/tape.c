@@ -97,7 +97,7 @@ static bool join_sine_and_cosine(struct builder *builder, int i)
 	int *other = &builder->sine_or_cosine[node->a];
 	struct entry *entry;
 
-	if (!*other) {
+	if (!*other || !builder->entry) {
 		*other = builder->entries + 1;
 		return false;
 	}
@@ -201,11 +201,12 @@ static double element(const struct tape_host *host, const struct graph_array *ar
 }
 
 #define PLAY(kind, statement)         \
-	case kind:                    \
+	case kind: { \
 		do {                  \
 			statement;    \
 		} while (++op < end); \
-		break;
+		break; \
+	}
 
 /* The compiler drops the loads that a formula does not use. */
 #define PLAY_FORMULA(kind, formula)                                                        \

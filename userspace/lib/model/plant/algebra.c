@@ -34,7 +34,7 @@ static struct value vector_of(const struct call *call, const int *node, int size
 {
 	struct value vector = value_create(call->parser, RANK_VECTOR, size, 1);
 
-	for (int i = 0; i < value_size(vector); i++)
+	for (int i = 0; vector.rank && i < size; i++)
 		value_set(call->parser, vector, i, node[i]);
 	return vector;
 }

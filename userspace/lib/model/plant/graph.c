@@ -10,15 +10,9 @@
 
 double expr_apply3(enum expr_kind kind, double a, double b, double c)
 {
-	switch (kind) {
-#define X(name, formula) \
-	case name:       \
-		return formula;
-		FOR_EACH_OPERATOR(X)
+#define X(name, formula) kind == (name) ? (formula):
+	return FOR_EACH_OPERATOR(X) NAN;
 #undef X
-	default:
-		return NAN;
-	}
 }
 
 double expr_apply(enum expr_kind kind, double a, double b)

@@ -17,12 +17,14 @@
 #include "model/plant/emitter.h"
 
 #define NEWTON_ITERATIONS 3
+/* Keeps a quotient and its derivatives finite at rest. */
+#define TINY_GAP 1e-100
 
 struct implicit {
 	struct graph graph; /* the plant's equations, and their derivatives */
 	int *root; /* f[states], then df/dx[states][states] */
 	int *feature;
-	int iterations;
+	bool affine;
 };
 
 enum degree {
@@ -31,7 +33,7 @@ enum degree {
 	DEGREE_HIGHER
 };
 
-static enum degree degree_of(const struct plant *plant, const struct expr *node, const char *known)
+static enum degree degree_of(const struct plant *plant, const struct expr *node, const enum degree *known)
 {
 	enum degree of[3] = {};
 
@@ -62,7 +64,7 @@ static enum degree degree_of(const struct plant *plant, const struct expr *node,
 /* One iteration solves equations that are affine in the states. */
 static bool is_affine(const struct plant *plant)
 {
-	char *degree __autofree = NEW(char, plant->nodes);
+	enum degree *degree __autofree = NEW(enum degree, plant->nodes);
 
 	for (int i = 0; i < plant->nodes; i++)
 		degree[i] = degree_of(plant, &plant->node[i], degree);
@@ -114,7 +116,7 @@ struct implicit *implicit_create(const struct plant *plant)
 	for (int k = 0; k < n * n; k++)
 		if (plant->state[k % n].discrete)
 			implicit->root[n + k] = GRAPH_ZERO;
-	implicit->iterations = is_affine(plant) ? 1 : NEWTON_ITERATIONS;
+	implicit->affine = is_affine(plant);
 	return implicit;
 }
 
@@ -128,57 +130,105 @@ void implicit_free(struct implicit *implicit)
 	free(implicit);
 }
 
-/* Improves @z towards z = @known + g h f(x + z), at @share of the substep that begins at @start. */
-static void solve_stage(const struct implicit *implicit, const struct emitter *emitter,
-			const struct moment *start, double share, const int *known, int *z)
+/* The equation of a stage: G(z) = @known + g h f(x + z) - z = 0, where X = x + z. */
+struct stage {
+	const struct implicit *implicit;
+	const struct emitter *emitter;
+	struct moment moment; /* with x for its state */
+	int gh;
+	const int *known;
+};
+
+/* Sets @gap to G(@z). Where @roots asks for df/dx too, that follows it. */
+static void emit_gap(const struct stage *stage, const int *z, int roots, int *gap)
 {
-	int n = emitter->plant->states, *f __autofree = NEW(int, n + n * n), *matrix = f + n;
-	int *stage __autofree = NEW(int, n);
-	struct graph *graph = emitter->graph;
-	int gh = graph_scale(graph, SDIRK_GAMMA * emitter->plant->step, start->length);
-	struct moment moment = *start;
+	int n = stage->emitter->plant->states, *state __autofree = NEW(int, n);
+	struct graph *graph = stage->emitter->graph;
+	struct moment moment = stage->moment;
 
-	moment.state = stage;
-	moment.time = graph_add(graph, start->time, graph_scale(graph, share, start->length));
-	for (int iteration = 0; iteration < implicit->iterations && !graph->full; iteration++) {
-		for (int i = 0; i < n; i++)
-			stage[i] = graph_add(graph, start->state[i], z[i]);
-		emit(emitter, &moment, implicit->root, n + n * n, f);
-		for (int k = 0; k < n * n; k++)
-			matrix[k] = graph_sub(graph, k / n == k % n ? GRAPH_ONE : GRAPH_ZERO,
-					      graph_mul(graph, gh, matrix[k]));
-		for (int i = 0; i < n; i++) {
-			int gap = graph_sub(graph, known[i], z[i]);
+	for (int i = 0; i < n; i++)
+		state[i] = graph_add(graph, moment.state[i], z[i]);
+	moment.state = state;
+	emit(stage->emitter, &moment, stage->implicit->root, roots, gap);
+	for (int i = 0; i < n; i++) {
+		int rest = graph_sub(graph, stage->known[i], z[i]);
 
-			f[i] = graph_add(graph, gap, graph_mul(graph, gh, f[i]));
-		}
-		graph_solve(graph, matrix, n, f, 1, PIVOT_DOMINANT);
-		for (int i = 0; i < n; i++)
-			z[i] = graph_add(graph, z[i], f[i]);
+		gap[i] = graph_add(graph, rest, graph_mul(graph, stage->gh, gap[i]));
 	}
+}
+
+/*
+ * Where the stiffness has not yet set in, as with a drag of v |v| at rest, Newton's @change
+ * overshoots by far. Along it G is taken as (1 - l) G0 + l^2 G1. This shortens it to that root.
+ */
+static void damp(const struct stage *stage, const int *z, const int *gap, int *change)
+{
+	int n = stage->emitter->plant->states, *trial __autofree = NEW(int, n);
+	int *after __autofree = NEW(int, n);
+	struct graph *graph = stage->emitter->graph;
+	int size = graph_constant(graph, TINY_GAP), overshoot = GRAPH_ZERO, length;
+
+	for (int i = 0; i < n; i++)
+		trial[i] = graph_add(graph, z[i], change[i]);
+	emit_gap(stage, trial, n, after);
+	for (int i = 0; i < n; i++) {
+		size = graph_add(graph, size, graph_mul(graph, gap[i], gap[i]));
+		overshoot = graph_sub(graph, overshoot, graph_mul(graph, gap[i], after[i]));
+	}
+	overshoot = graph_binary(graph, EXPR_MAX, graph_div(graph, overshoot, size), GRAPH_ZERO);
+	length = graph_unary(graph, EXPR_SQRT, graph_add(graph, overshoot, graph_constant(graph, 0.25)));
+	length = graph_div(graph, GRAPH_ONE, graph_add(graph, length, graph_constant(graph, 0.5)));
+	for (int i = 0; i < n; i++)
+		change[i] = graph_mul(graph, length, change[i]);
+}
+
+static void newton(const struct stage *stage, bool damped, int *z)
+{
+	int n = stage->emitter->plant->states, *gap __autofree = NEW(int, n + n * n);
+	int *matrix = gap + n, *change __autofree = NEW(int, n);
+	struct graph *graph = stage->emitter->graph;
+
+	emit_gap(stage, z, n + n * n, gap);
+	for (int k = 0; k < n * n; k++)
+		matrix[k] = graph_sub(graph, k / n == k % n ? GRAPH_ONE : GRAPH_ZERO,
+				      graph_mul(graph, stage->gh, matrix[k]));
+	memcpy(change, gap, n * sizeof(*change));
+	graph_solve(graph, matrix, n, change, 1, PIVOT_DOMINANT);
+	if (damped)
+		damp(stage, z, gap, change);
+	for (int i = 0; i < n; i++)
+		z[i] = graph_add(graph, z[i], change[i]);
 }
 
 void implicit_emit(const struct implicit *implicit, const struct emitter *emitter,
 		   const struct moment *start, int *next)
 {
-	int n = emitter->plant->states;
+	int n = emitter->plant->states, iterations = implicit->affine ? 1 : NEWTON_ITERATIONS;
 	int *z __autofree = NEW(int, n), *known __autofree = NEW(int, n);
 	struct graph *graph = emitter->graph;
 	struct emitter own = *emitter;
+	struct stage stage = { implicit, &own, *start, .known = known };
 
 	own.node = implicit->graph.node;
 	own.nodes = implicit->graph.nodes;
 	own.feature = implicit->feature;
 	own.first_pivot = NULL;
 	graph->full |= implicit->graph.full;
-	solve_stage(implicit, &own, start, SDIRK_GAMMA, known, z);
+	stage.gh = graph_scale(graph, SDIRK_GAMMA * emitter->plant->step, start->length);
+	stage.moment.time =
+		graph_add(graph, start->time, graph_scale(graph, SDIRK_GAMMA, start->length));
+	for (int k = 0; k < iterations && !graph->full; k++)
+		newton(&stage, !k && !implicit->affine, z);
+
 	/* The first stage's z is g h f(X1), and better than evaluating a stiff f again. */
 	for (int i = 0; i < n; i++) {
 		known[i] = graph_scale(graph, (1 - SDIRK_GAMMA) / SDIRK_GAMMA, z[i]);
-		if (implicit->iterations == 1)
+		if (implicit->affine)
 			z[i] = GRAPH_ZERO;
 	}
-	solve_stage(implicit, &own, start, 1, known, z);
+	stage.moment.time = graph_add(graph, start->time, start->length);
+	for (int k = 0; k < iterations && !graph->full; k++)
+		newton(&stage, false, z);
 	for (int i = 0; i < n; i++)
 		next[i] = graph_add(graph, start->state[i], z[i]);
 }

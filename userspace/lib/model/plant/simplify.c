@@ -8,11 +8,9 @@
 
 static bool is_operator(enum expr_kind kind)
 {
-#define X(name, formula) [name] = true,
-	static const bool operators[EXPR_KINDS] = { FOR_EACH_OPERATOR(X) };
+#define X(name, formula) | (1ULL << (name))
+	return (0 FOR_EACH_OPERATOR(X)) >> kind & 1;
 #undef X
-
-	return operators[kind];
 }
 
 static bool is_number(const struct graph *graph, int node, double value)
