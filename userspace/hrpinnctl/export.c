@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/output.h"
-#include "hrpinnctl/common/source.h"
+#include "hrpinnctl/common/control.h"
 
 #define MAX_FORMATS 16
 
@@ -38,9 +38,10 @@ static int print_plant(const struct hrpinn_model *model)
 }
 
 /* The source may be compiled already, as a program that the kernel keeps is. */
-static int export_program(const char *source, const struct source_options *how, const char *path)
+static int export_program(const char *source, const struct source_options *how,
+			  const struct control_options *control, const char *path)
 {
-	struct hrpinn_runner *runner __autoclose = source_open(source, how);
+	struct hrpinn_runner *runner __autoclose = control_open(source, how, control);
 
 	return runner ? hrpinn_runner_save(runner, path) : -EINVAL;
 }
@@ -50,12 +51,15 @@ static int export(int argc, char **argv)
 	struct source_options how = { .runner.backend = HRPINN_RUN_USER };
 	const char *path = NULL, *formats[MAX_FORMATS + 1] = {}, *source, *format;
 	struct hrpinn_model *model __autofree_model = NULL;
+	struct control_options control = {};
 	int chosen = -1;
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &path, "FILE", "the file to write; a plant needs none"),
 		OPT_CHOICE("format", &chosen, formats,
 			   "what to write (default: by the output's extension)"),
 		OPT_SET(&how),
+		OPT_JACOBIANS(&control),
+		OPT_CONTROLLER(&control),
 		OPT_COMPILE(&how),
 		{}
 	};
@@ -66,12 +70,12 @@ static int export(int argc, char **argv)
 	if (!path && (chosen < 0 || strcmp(formats[chosen], "plant") != 0))
 		cli_usage_error("expected --output");
 	format = formats[chosen < 0 ? format_of(path) : chosen];
-	if (output_guard(path, OUTPUT_KINDS, source))
+	if (output_guard(path, OUTPUT_KINDS, source, control.controller))
 		return -EINVAL;
 	if (!strcmp(format, "program"))
-		return export_program(source, &how, path);
+		return export_program(source, &how, &control, path);
 
-	model = source_read(source, &how);
+	model = control_read(source, &how, &control);
 	if (!model)
 		return -EINVAL;
 	return path ? hrpinn_model_export(model, path, format, &how.runner.compile) :

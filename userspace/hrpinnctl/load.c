@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "hrpinnctl/common/source.h"
+#include "hrpinnctl/common/control.h"
 
 /* The file's name without its directory and extension. The caller frees it. */
 static char *name_after(const char *path)
@@ -16,6 +16,7 @@ static char *name_after(const char *path)
 static int load(int argc, char **argv)
 {
 	struct source_options how = { .kernel_only = true };
+	struct control_options control = {};
 	bool replace = false, json = false;
 	const char *given = NULL;
 	const struct cli_option options[] = {
@@ -23,13 +24,15 @@ static int load(int argc, char **argv)
 			   "keep it under NAME (default: the file's name, less its extension)"),
 		OPT_FLAG("replace", &replace, "take the place of your program of that name"),
 		OPT_SET(&how),
+		OPT_JACOBIANS(&control),
+		OPT_CONTROLLER(&control),
 		OPT_COMPILE(&how),
 		OPT_JSON(&json),
 		{}
 	};
 	struct strings words = cli_parse(argc, argv, "MODEL", options);
 	char *name __autofree = given ? xstrdup(given) : name_after(words.value[0]);
-	struct hrpinn_runner *runner __autoclose = source_open(words.value[0], &how);
+	struct hrpinn_runner *runner __autoclose = control_open(words.value[0], &how, &control);
 	int ret;
 
 	if (!runner)

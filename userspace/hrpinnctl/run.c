@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "hrpinnctl/common/control.h"
 #include "hrpinnctl/common/rows.h"
 #include "hrpinnctl/common/scenario.h"
 
@@ -37,6 +38,7 @@ static int run(int argc, char **argv)
 {
 	bool quiet = false, json = false, check_range = false, count = false, mask = false;
 	struct scenario_options given = {};
+	struct control_options control = { .simulate = true };
 	struct source_options how = {};
 	long steps = -1, every = 1;
 	const struct cli_option options[] = {
@@ -47,6 +49,7 @@ static int run(int argc, char **argv)
 			    "print the start and every N-th state (default: 1)"),
 		OPT_INPUTS(&given),
 		OPT_SET(&how),
+		OPT_CLOSED_LOOP(&control),
 		OPT_BACKEND(&how, "kernel"),
 		OPT_COMPILE(&how),
 		OPT_FLAG(
@@ -69,7 +72,7 @@ static int run(int argc, char **argv)
 		cli_usage_error("expected --steps or --inputs");
 	if (mask && how.runner.backend != HRPINN_RUN_KERNEL)
 		cli_usage_error("--mask-irqs needs the kernel backend");
-	runner = source_open(words.value[0], &how);
+	runner = control_open(words.value[0], &how, &control);
 	if (!runner)
 		return -EINVAL;
 	ret = source_need_states(runner) ?: scenario_read(&scenario, runner, &given);

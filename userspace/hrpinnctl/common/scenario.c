@@ -181,6 +181,12 @@ int scenario_read_measured(struct scenario *scenario, const struct hrpinn_runner
 	*scenario = (struct scenario){ .state = NEW(double, info->states + 1) };
 	read_state(runner, options->state, scenario->state);
 	scenario_parse_list("--hold", input, (int)info->inputs, options->hold, held);
+	for (unsigned int i = 0; options->supplied && i < info->inputs; i++) {
+		if (options->supplied[i] && !isnan(held[i]))
+			cli_usage_error("--hold: %s comes from a port", input[i].name);
+		if (options->supplied[i])
+			held[i] = 0;
+	}
 	if (options->inputs) {
 		ret = read_file(scenario, runner, options, &file);
 		if (ret)

@@ -11,6 +11,7 @@
 struct scenario_options {
 	const char *state, *hold, *inputs;
 	bool ignore_time;
+	const bool *supplied; /* NULL, or for each input whether a port gives it */
 };
 
 #define OPT_STATE(options)                          \
