@@ -42,6 +42,18 @@ verify_compares_the_kernel() {
 	hrpinnctl verify $PLANT --steps 200 | grep -E '^kernel: +identical'
 }
 
+settings_and_delays_reach_the_kernel() {
+	printf '%s\n' 'step 1' 'state x = 5412345.25' 'input u' 'parameter k = 1 tunable' \
+		"x' = k * delay(u, 2)" >"$scratch/lag.plant"
+	printf '%s\n' u 1 2 4 8 16 >"$scratch/in.csv"
+	hrpinnctl load "$scratch/lag.plant" --set k=2
+	hrpinnctl run lag --inputs "$scratch/in.csv" | grep -x 4,5412355.25
+	hrpinnctl run lag --inputs "$scratch/in.csv" --set k=3 | grep -x 4,5412360.25
+	hrpinnctl verify lag --steps 20 --set k=3 | grep -E '^kernel: +identical'
+	hrpinnctl info lag | grep -E '^ +k: 2$'
+	hrpinnctl unload lag
+}
+
 ctrl_c_ends_a_long_rollout() {
 	hrpinnctl run $PLANT --hold 1 --steps 1e12 --every 1e12 >"$scratch/rows" 2>"$scratch/errors" &
 	until [ -s "$scratch/rows" ]; do
@@ -65,4 +77,4 @@ bench_agrees_between_backends_and_says_it_is_emulated() {
 
 run_tests a_loaded_name_runs_as_its_file a_name_is_replaced_only_on_request \
 	a_refusal_leaves_nothing_loaded verify_compares_the_kernel ctrl_c_ends_a_long_rollout \
-	bench_agrees_between_backends_and_says_it_is_emulated
+	settings_and_delays_reach_the_kernel bench_agrees_between_backends_and_says_it_is_emulated

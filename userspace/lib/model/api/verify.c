@@ -15,7 +15,7 @@
 #define DEFAULT_STEPS 1000
 #define MAX_INVENTED_STEPS 1000000
 #define TOLERANCE 1e-4 /* of an output's size, or of a state's change in a step */
-#define DOUBLE_ROUNDING 1e-6 /* of a plant's state or input */
+#define DOUBLE_ROUNDING 1e-14 /* of a plant's state or input */
 #define FLOAT_ROUNDING 2.4e-7 /* of a bare network's input: two units in the last place */
 #define NETWORK_SAMPLES 64
 #define VISIBLE_GAP 0.01 /* of a state's travel */
@@ -136,7 +136,7 @@ static double *invent_inputs(const struct hrpinn_runner *runner, uint64_t rows)
 
 		hrpinn_runner_typical_range(runner, info->states + i, &low, &high);
 		for (uint64_t row = 0; row < rows; row++) {
-			double swing = info->states ? sin((double)row * (i + 1) / 50) / 4 :
+			double swing = info->step ? sin((double)row * (i + 1) / 50) / 4 :
 						      rng_uniform(&rng, -0.75, 0.75);
 
 			inputs[row * info->inputs + i] = low + (0.5 + swing) * (high - low);
@@ -239,7 +239,7 @@ static void allow_for_conditioning(const struct check *check, struct comparison 
 	struct hrpinn_trajectory step = run_slice(check->reference, &check->run, k, 1);
 	size_t count = step.input_rows * info->inputs;
 	double *inputs __autofree = xmemdup(step.inputs, count * sizeof(double));
-	double rounding = info->states ? DOUBLE_ROUNDING : FLOAT_ROUNDING;
+	double rounding = info->step ? DOUBLE_ROUNDING : FLOAT_ROUNDING;
 	struct model *model = c->probe.runner->model->model;
 
 	step.inputs = inputs;
