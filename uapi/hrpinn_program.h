@@ -33,7 +33,7 @@
 #define HRPINN_PROGRAM_VERSION 1 /* the format that every module runs */
 #define HRPINN_PROGRAM_VERSION_2 2
 
-#define HRPINN_MAX_STATES 32
+#define HRPINN_MAX_STATES 128
 #define HRPINN_MAX_INPUTS 1024
 #define HRPINN_MAX_OUTPUTS 2048
 #define HRPINN_MAX_TUNABLES 1024
@@ -253,6 +253,13 @@ enum hrpinn_opcode {
 	 * and it is a fault, as for HRPINN_OP_ADVANCE. Only as the last op of a step.
 	 */
 	HRPINN_OP_COMMIT,
+	/* y[i] = x[i] within its limits, or NaN; data: float low and high for each input */
+	HRPINN_OP_CLAMP,
+	/*
+	 * y[i] = sum over k of c[k] x[i]^k; data: float c[count][4], for a power of two of cells.
+	 * The cell is floor(fma(x[i], value[0], value[1])) - 2048, or else the nearest that exists.
+	 */
+	HRPINN_OP_UNIFORM,
 	HRPINN_OPCODES
 };
 
@@ -325,6 +332,7 @@ struct hrpinn_term {
  */
 #define HRPINN_BUCKET_ZERO 0x4b400000
 #define HRPINN_MAX_BUCKETS 4096
+#define HRPINN_MAX_UNIFORM 2048
 #define HRPINN_MAX_CELLS 1024
 #define HRPINN_MAX_PIECES 65536
 /* In an index: the bucket holds more than one piece. */

@@ -2,19 +2,10 @@
 /* Chooses kernels for the ops of networks. */
 #include "bind.h"
 
-#define SPARSE_WIDTH (VECTOR_FLOATS > 1 ? 4 : 12) /* from which skipping zeros pays */
-
-/* The next of the fewest, nearly equal parts of at most @most that make up @left. */
+/* The next part of at most @most, when @left is left. */
 static __u32 share(__u32 left, __u32 most)
 {
-	__u32 parts = (left + most - 1) / most;
-
-	return (left + parts - 1) / parts;
-}
-
-static __u32 vectors(__u32 floats)
-{
-	return (floats + VECTOR_FLOATS - 1) / VECTOR_FLOATS;
+	return PARTS(left, PARTS(left, most));
 }
 
 static struct insn *emit_dense(struct binder *binder, const struct hrpinn_op *op, loop_fn *run,
@@ -56,7 +47,7 @@ static void bind_dense(struct binder *binder, const struct hrpinn_op *op)
 		loops = hrpinn_dense_pair_loops[relu];
 	}
 	for (__u32 first = 0; first < op->outputs; first += count * VECTOR_FLOATS) {
-		count = share(vectors(op->outputs - first), DENSE_BLOCK);
+		count = share(VECTORS(op->outputs - first), DENSE_BLOCK);
 		emit_dense(binder, op, loops[count - 1], first);
 	}
 }
@@ -96,7 +87,7 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 			insn->y = (float *)picks(binder, first, count);
 	}
 	for (__u32 first = 0; wide && first < op->outputs; first += count * VECTOR_FLOATS) {
-		count = share(vectors(op->outputs - first), PIECES_BLOCK);
+		count = share(VECTORS(op->outputs - first), PIECES_BLOCK);
 		insn = emit(binder, hrpinn_cubic_loops[op->inputs == 2][count - 1],
 			    single(binder, op->dst + first));
 		insn->cubics.pick = picks(binder, 0, 0);
@@ -104,6 +95,24 @@ static void bind_curves(struct binder *binder, const struct hrpinn_op *op)
 		insn->cubics.first = 1 + 2 * op->outputs + first;
 		insn->cubics.width = op->outputs;
 	}
+}
+
+static void bind_clamp(struct binder *binder, const struct hrpinn_op *op)
+{
+	emit_dense(binder, op, hrpinn_loop_clamp, 0)->dense.weight = op_data(binder->program, op);
+}
+
+static void bind_uniform(struct binder *binder, const struct hrpinn_op *op)
+{
+	struct insn *insn = emit(binder, hrpinn_uniform_loops[op->inputs % UNIFORM_GROUP],
+				 single(binder, op->dst));
+
+	insn->plane.x = single(binder, op->src[0]);
+	insn->plane.table = op_data(binder->program, op);
+	insn->plane.value[0].bits = op->value[0];
+	insn->plane.value[1].bits = op->value[1];
+	insn->plane.cells = op->count;
+	insn->plane.outputs = op->inputs / UNIFORM_GROUP;
 }
 
 static struct insn *bind_plane(struct binder *binder, const struct hrpinn_op *op)
@@ -138,25 +147,34 @@ void hrpinn_bind_vector(struct binder *binder, const struct hrpinn_op *op)
 		bind_dot(binder, op);
 	else if (op->code == HRPINN_OP_DENSE)
 		bind_dense(binder, op);
+	else if (op->code == HRPINN_OP_CLAMP)
+		bind_clamp(binder, op);
+	else if (op->code == HRPINN_OP_UNIFORM)
+		bind_uniform(binder, op);
 	else if (op->code == HRPINN_OP_REGIONS)
 		bind_plane(binder, op);
 	else
 		bind_curves(binder, op);
 }
 
+/* The step may begin by holding the two states for the table. */
 void hrpinn_choose_fused(struct hrpinn_machine *machine)
 {
 	const struct hrpinn_header *program = machine->program;
-	const struct hrpinn_op *table = hrpinn_ops(program), *advance;
+	const struct hrpinn_op *first = hrpinn_ops(program), *table, *advance;
 	__u32 ops = program->ops[HRPINN_ENTRY_STEP];
 	const double *weight;
+	bool held;
 
-	if (program->states != 2 || !ops || ops != 2U + table->skip)
+	if (program->states != 2 || ops < 2 || first->src[0])
 		return;
-	advance = table + ops - 1;
+	held = first->code == HRPINN_OP_CLAMP && first->inputs == 2 &&
+	       first[1].src[0] == first->dst;
+	table = first + held;
+	advance = first + ops - 1;
 	if ((table->code != HRPINN_OP_REGIONS && table->code != HRPINN_OP_PATCHES) ||
-	    table->src[0] || table->outputs != 1 || advance->code != HRPINN_OP_ADVANCE ||
-	    advance->inputs != 1)
+	    advance != table + 1 + table->skip || table->outputs != 1 ||
+	    advance->code != HRPINN_OP_ADVANCE || advance->inputs != 1)
 		return;
 	weight = op_data(program, advance);
 	if (*(const __u16 *)(weight + advance_weights(2, 1)) != table->dst)

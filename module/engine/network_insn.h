@@ -5,27 +5,11 @@
 
 #include "insn.h"
 
-/* The floats in a vector, and the most vectors that a loop keeps in registers. */
-#if defined(__x86_64__)
-#define VECTOR_FLOATS 8
-#define DENSE_BLOCK 8
-#define PIECES_BLOCK 4
-#elif defined(__aarch64__)
-#define VECTOR_FLOATS 4
-#define DENSE_BLOCK 16
-#define PIECES_BLOCK 8
-#else
-#define VECTOR_FLOATS 1
-#define DENSE_BLOCK 16
-#define PIECES_BLOCK 8
-#endif
+/* The binder is compiled without the kernels' flags. */
+#define HRPINN_ASSUME_AVX2
+#include "values/blocks.h"
 
-#define CURVE_GROUP 8 /* inputs whose lookups overlap */
-#define NARROW_PIECES 3 /* up to this many outputs are summed group by group */
-#define SMALL_SQUARE 8 /* vectors */
-#define SHORT_DOT 16
-
-/* What one instruction hands the next: a piece, and x - origin. */
+/* Room for a struct located, which one instruction hands the next. */
 struct pick {
 	const float *row;
 	union word x;
@@ -50,6 +34,7 @@ struct cubics_operands {
 	size_t first, width; /* floats: before its first c[2], and on to c[3] */
 };
 
+/* The uniform op uses these too, with @outputs whole groups. */
 struct plane_operands {
 	const float *x;
 	const void *table;
@@ -71,6 +56,7 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
-loop_fn hrpinn_loop_long_dot, hrpinn_loop_miss;
+extern loop_fn *const hrpinn_uniform_loops[UNIFORM_GROUP]; /* by what is left after whole groups */
+loop_fn hrpinn_loop_clamp, hrpinn_loop_long_dot, hrpinn_loop_miss;
 
 #endif /* HRPINN_ENGINE_NETWORK_INSN_H */

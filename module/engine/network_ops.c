@@ -173,6 +173,34 @@ __u32 hrpinn_cost_map(const struct hrpinn_header *program, const struct hrpinn_o
 	return hrpinn_cost_pieces(program, op);
 }
 
+const char *hrpinn_check_clamp(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	if (op->inputs != op->outputs)
+		return wrong_width;
+	return check_floats(op, op_data(program, op), 2 * sizeof(__u32) * op->inputs);
+}
+
+__u32 hrpinn_cost_clamp(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	(void)program;
+	return 50 + 30 * op->inputs;
+}
+
+const char *hrpinn_check_uniform(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	if (op->inputs != op->outputs)
+		return wrong_width;
+	if (op->count & (op->count - 1))
+		return "an op's number of cells is no power of two";
+	return check_floats(op, op_data(program, op), 4 * sizeof(__u32) * op->count);
+}
+
+__u32 hrpinn_cost_uniform(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	(void)program;
+	return 100 + 14 * op->inputs;
+}
+
 const char *hrpinn_check_regions(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
 	return check_regions(op, op_data(program, op));

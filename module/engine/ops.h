@@ -69,7 +69,9 @@
 	SHAPED(PUSH,		push,		DOUBLES, STATES,  (1, 1), (0, 0), (1, HRPINN_MAX_HISTORY), 1, false) \
 	SIMPLE(NARROW,		narrow,		DOUBLES, FLOATS,  1, 1, 0, 30) \
 	SIMPLE(WIDEN,		widen,		FLOATS,	DOUBLES, 1, 1, 0, 20) \
-	SHAPED(COMMIT,		commit,		BLOCK,	STATES,	 (1, OP_CARRIED), (0, 0), (0, 0), 0, false)
+	SHAPED(COMMIT,		commit,		BLOCK,	STATES,	 (1, OP_CARRIED), (0, 0), (0, 0), 0, false) \
+	SHAPED(CLAMP,		clamp,		VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (0, 0), 0, true) \
+	SHAPED(UNIFORM,		uniform,	VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (2, HRPINN_MAX_UNIFORM), 2, true)
 /* clang-format on */
 
 #endif /* HRPINN_ENGINE_OPS_H */

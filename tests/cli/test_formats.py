@@ -63,7 +63,7 @@ def test_the_authors_files_come_back_byte_for_byte(ctl, corpus, tmp_path):
         ("architecture", "kan", "mlp", 'is "mlp", but the layers make "kan"'),
         ("layers", '"spline"', '"wavelet"', 'layer 0: the kind "wavelet" is unknown'),
         ("layers", '"out":2', '"out":3', "layer 1: it has 2 inputs, but the layer before it has 3"),
-        ("layers", '"out":2', '"out":4294967298', "expected 1 to 256"),
+        ("layers", '"out":2', '"out":4294967298', "expected 1 to 1024"),
         ("layers", '"in"', '"gain":1,"in"', "gain"),
         ("layers", "]", "", 'metadata "layers"'),
         ("inputs", '"scale":2.0', '"scale":0', "a scale other than zero"),
@@ -133,10 +133,11 @@ def test_a_write_that_runs_out_of_room_keeps_the_old_file(ctl, tmp_path, command
     def cap():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    (tmp_path / name).write_text("old")
+    ctl("export", "models/vdp_mlp_tiny.safetensors", "-o", tmp_path / name)
+    old = (tmp_path / name).read_bytes()
     error = ctl(command, SAMPLE, "-o", tmp_path / name, status=1, preexec_fn=cap).stderr
     assert f"cannot write {tmp_path / name}" in error
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [(name, old)]
 
 
 @pytest.mark.parametrize("command", ["import", "export", "quant"])
@@ -145,7 +146,8 @@ def test_a_kill_during_the_write_leaves_a_whole_file(ctl, tmp_path, command, num
     path = tmp_path / "model.safetensors"
     ctl(command, SAMPLE, "-o", path)
     new = path.read_bytes()
-    path.write_text("old")
+    ctl("export", "models/vdp_mlp_tiny.safetensors", "-o", path)
+    old = path.read_bytes()
     directory = os.open(tmp_path, os.O_RDONLY)
 
     def signal_at_the_first_write():
@@ -156,7 +158,7 @@ def test_a_kill_during_the_write_leaves_a_whole_file(ctl, tmp_path, command, num
     ctl(command, SAMPLE, "-o", path, status=-number, **options)
     os.close(directory)
     if number == signal.SIGKILL:
-        assert path.read_text() == "old"
+        assert path.read_bytes() == old
     else:
         assert [file.read_bytes() for file in tmp_path.iterdir()] == [new]
 

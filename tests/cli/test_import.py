@@ -182,7 +182,7 @@ def test_library_defaults_are_reported(ctl, tmp_path):
         (pykan, "symbolic_fun.1.mask", np.array([[0, 1]]), "input 1 to output 0 a symbolic"),
         (pykan, "act_fun.1.grid", np.arange(16).reshape(2, 8) // 2, "the knot 0 twice"),
         (small_mlp, "1.weight", np.ones(1), "tensor 1.weight has one axis and no bias"),
-        (small_mlp, "0.weight", np.ones((257, 3)), "outputs is 257; expected 1 to 256"),
+        (small_mlp, "0.weight", np.ones((1025, 3)), "outputs is 1025; expected 1 to 1024"),
         (small_mlp, "2.weight", np.ones((1, 5)), "0 (3 to 4), 2 (5 to 1)"),
     ],
 )

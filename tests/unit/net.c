@@ -249,8 +249,8 @@ static void assert_refused(const struct net_shape *shape, const char *message)
 
 TEST(bad_shapes_are_named)
 {
-	assert_refused(&(struct net_shape){ ARCH_MLP, 2, .width = { 2, 257, 1 } },
-		       "layer 0: the number of outputs is 257; expected 1 to 256");
+	assert_refused(&(struct net_shape){ ARCH_MLP, 2, .width = { 2, 1025, 1 } },
+		       "layer 0: the number of outputs is 1025; expected 1 to 1024");
 	assert_refused(&(struct net_shape){ ARCH_KAN, 1, .width = { 2, 1 }, .order = 11 },
 		       "layer 0: the spline order is 11; expected 0 to 10");
 	assert_refused(&(struct net_shape){ ARCH_KAN, 9, .width = { 2, 1 } },

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Whole rollouts of the commonest step: a table over two states, and their advance.
+ * Whole rollouts of the commonest step: a table over two states, which may be held, and their advance.
  * The two instructions run on copies of themselves and of the states, which the
  * compiler keeps in registers from one step to the next.
  */
 #include "advance.h"
 #include "plane.h"
+#include "../values/elements.h"
 
 #define STATES 2
 
@@ -26,25 +27,29 @@ INLINE const struct hrpinn_plane *guess_leaf(const struct hrpinn_plane *last,
 
 /* @rows is the size of each number in a row, or 0 for no rows. */
 INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t steps, bool patches,
-		    size_t rows)
+		    bool held, size_t rows)
 {
-	const struct insn table = *machine->entry[HRPINN_ENTRY_STEP];
+	const struct insn *first = machine->entry[HRPINN_ENTRY_STEP], table = first[held];
 	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES];
 	const struct hrpinn_plane *leaf = NULL;
 	char *end = rows ? row + steps * STATES * rows : NULL;
-	float x[STATES], y;
+	float x[STATES], limit[2 * STATES], y;
 	const struct insn advance = {
 		.advance = { .state = state, .weight = weight, .first = &y },
 	};
 
 	for_each_unrolled(k, sizeof(weight) / sizeof(*weight))
 		weight[k] = machine->fused_weight[k];
+	for_each_unrolled(k, 2 * STATES)
+		limit[k] = held ? first->dense.weight[k] : 0;
 	for (size_t i = 0; i < STATES; i++) {
 		state[i] = machine->state[i];
 		x[i] = machine->reg[i];
 	}
 	/* With rows, their pointer does the counting: an instruction is 2% of a step. */
 	for (; rows ? row != end : steps; steps -= !rows) {
+		for (size_t i = 0; held && i < STATES; i++)
+			x[i] = clamped(x[i], limit[2 * i], limit[2 * i + 1]);
 		if (!patches) {
 			leaf = guess_leaf(leaf, find_leaf(&table, x[0], x[1]));
 			y = affine(leaf, x[0], x[1]);
@@ -72,13 +77,21 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 	return rows ? (size_t)(end - row) / (STATES * rows) : steps;
 }
 
+INLINE size_t fused_holding(const struct hrpinn_machine *machine, void *row, size_t steps,
+			    bool patches, size_t rows)
+{
+	if (machine->entry[HRPINN_ENTRY_STEP]->run == hrpinn_loop_clamp)
+		return fused(machine, row, steps, patches, true, rows);
+	return fused(machine, row, steps, patches, false, rows);
+}
+
 INLINE size_t fused_with_rows(const struct hrpinn_machine *machine, void *row, bool doubles,
 			      size_t steps, bool patches)
 {
 	if (!row)
-		return fused(machine, row, steps, patches, 0);
-	return doubles ? fused(machine, row, steps, patches, sizeof(double)) :
-			 fused(machine, row, steps, patches, sizeof(float));
+		return fused_holding(machine, row, steps, patches, 0);
+	return doubles ? fused_holding(machine, row, steps, patches, sizeof(double)) :
+			 fused_holding(machine, row, steps, patches, sizeof(float));
 }
 
 static size_t fused_regions(const struct hrpinn_machine *machine, void *row, bool doubles,

@@ -26,7 +26,8 @@ static const struct {
 	[SAMPLE_PHYSICS] = { physics },
 	[SAMPLE_CHAIN] = { chain },
 	[SAMPLE_DENSE] = { START SPRING, { ARCH_MLP, 3, { 2, 13, 18, 1 } }, true },
-	[SAMPLE_TANH] = { computed, { ARCH_MLP, 2, { 3, 5, 2 }, ACT_TANH } },
+	[SAMPLE_TANH] = { computed, { ARCH_MLP, 2, { 3, 13, 2 }, ACT_TANH } },
+	[SAMPLE_MAP] = { computed, { ARCH_MLP, 2, { 3, 11, 2 }, ACT_SELU } },
 	[SAMPLE_PIECES] = { computed, { ARCH_KAN, 2, { 3, 5, 2 }, .grid = 2 } },
 	[SAMPLE_REGIONS] = { START "integrator euler\n" SPRING, { ARCH_MLP, 3, { 2, 4, 4, 1 } } },
 	[SAMPLE_PATCHES] = { START "integrator euler\n" SPRING, { ARCH_KAN, 2, { 2, 2, 1 } } },
@@ -51,6 +52,8 @@ struct hrpinn_header *sample_program(enum sample sample)
 	for (int i = 0; i < plant->features; i++) {
 		model->in[i].low = -1;
 		model->in[i].high = 1;
+		if (sample == SAMPLE_TANH)
+			model_hold_input(model, i, -0.5, 1);
 	}
 	if (compile(model, &options, &program))
 		errx(1, "%s", hrpinn_error());

@@ -20,6 +20,24 @@ static struct port *create_ports(int count, const struct plant_signal *signal, c
 	return port;
 }
 
+/* No residual may see the features of another line. */
+static int check_branches(const struct plant *plant, const struct net *net)
+{
+	for (int k = 1; k < plant->networks; k++) {
+		int b = 0;
+
+		while (b < net->branches &&
+		       (net->branch[b].first_in != plant->network[k].first_feature ||
+			net->branch[b].first_out != plant->network[k].first_residual))
+			b++;
+		if (b == net->branches)
+			return fail(EINVAL,
+				    "the plant has %d residual lines; expected a network for each",
+				    plant->networks);
+	}
+	return 0;
+}
+
 static int check_fit(const struct plant *plant, const struct net *net)
 {
 	if (!plant && !net)
@@ -37,7 +55,7 @@ static int check_fit(const struct plant *plant, const struct net *net)
 			EINVAL,
 			"the network has %d inputs and %d outputs; the plant's residual needs %d and %d",
 			net->in, net->out, plant->features, plant->residuals);
-	return 0;
+	return net ? check_branches(plant, net) : 0;
 }
 
 struct model *model_create(struct plant *plant, struct net *net)

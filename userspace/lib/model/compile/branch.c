@@ -4,19 +4,20 @@
 #include "model/compile/branch.h"
 #include "model/compile/emitter.h"
 #include "model/compile/plane.h"
+#include "model/compile/slopes.h"
 
 #define AIM 1.2e-5 /* for the strict error; curves are refitted while that helps */
 #define FIRST_TOLERANCE 2e-6 /* of a curve, relative to the outputs' floor */
 #define STEEP_TOLERANCE 1e-7 /* the least that slopes alone call for */
+#define SLOPE_TOLERANCE 2e-8 /* the least that differences of a curve can be fitted to */
 #define ROUNDS 4
 #define SAMPLE_REACH 1.2
 
-static void lower_layers(const struct subject *subject, struct lowering *lowering)
+/* Starts the code, and sets @x to the values of the network's own inputs. */
+static void lower_inputs(const struct subject *subject, struct lowering *lowering, int *x)
 {
 	const struct net *net = subject->net;
 	double(*sample)[SAMPLES] __autofree = xcalloc(net->in, sizeof(*sample));
-	int x[NET_MAX_WIDTH], y[NET_MAX_WIDTH];
-	struct lowering_emitter to = lowering_emitter(lowering);
 	struct rng rng = rng_seed(2, 0);
 	double point[NET_MAX_WIDTH];
 
@@ -29,8 +30,16 @@ static void lower_layers(const struct subject *subject, struct lowering *lowerin
 	for (int i = 0; i < net->in; i++)
 		x[i] = lower_affine(lowering, value_of_register(lowering, i, sample[i]),
 				    1 / subject->scale[i], -subject->offset[i] / subject->scale[i]);
-	net_emit(net, &to.emitter, x, y);
-	lower_results(lowering, y, net->out);
+}
+
+static void lower_layers(const struct subject *subject, struct lowering *lowering)
+{
+	struct lowering_emitter to = lowering_emitter(lowering);
+	int x[NET_MAX_WIDTH], y[NET_MAX_WIDTH];
+
+	lower_inputs(subject, lowering, x);
+	net_emit(subject->net, &to.emitter, x, y);
+	lower_results(lowering, y, subject->net->out);
 	lowering->code = lowering_finish(lowering);
 }
 
@@ -75,6 +84,7 @@ static int compile_layers(struct compiled_branch *branch, const struct subject *
 		}
 		code_replace(&branch->code, &lowering.code);
 		branch->accuracy = accuracy;
+		branch->tolerance = tolerance;
 		*rough = lowering.rough;
 		if (lowering.gain == 0)
 			break;
@@ -152,4 +162,22 @@ int branch_compile(struct compiled_branch *branch, size_t budget)
 			"single precision cannot follow this network: its error is %.2g of the output's size; expected at most %g",
 			branch->accuracy.error, NETWORK_TOLERANCE);
 	return ret;
+}
+
+const struct code *branch_slopes(struct compiled_branch *branch)
+{
+	struct lowering lowering = { .sampled = true,
+				     .tolerance = fmax(branch->tolerance, SLOPE_TOLERANCE) };
+	const struct net *net = branch->net;
+	int x[NET_MAX_WIDTH], results = net->out * (1 + net->in);
+	int *y __autofree = NULL;
+
+	if (branch->slopes.results)
+		return &branch->slopes;
+	y = NEW(int, results);
+	lower_inputs(&branch->subject, &lowering, x);
+	lower_with_slopes(net, &lowering, x, y, y + net->out);
+	lower_results(&lowering, y, results);
+	branch->slopes = lowering_finish(&lowering);
+	return &branch->slopes;
 }

@@ -15,10 +15,7 @@ static const double settling[] = { 1, 3, 7, 15, 40 };
 #define MAX_BREAKS (CURVES_MAX_BREAKS + 2 * ARRAY_SIZE(settling))
 #define FARTHEST 1e30
 #define ROUNDING 0x1p-25 /* no piece needs to be better than a float can show */
-/* The zeros of the fourth Chebyshev polynomial, and its inner extremes. */
-#define NODE_NEAR 0.38268343236508977
-#define NODE_FAR 0.92387953251128674
-#define EXTREME M_SQRT1_2
+#define EXTREME M_SQRT1_2 /* of the fourth Chebyshev polynomial */
 
 /* sum over k of c[k] t^k, with t = (x - middle) / half */
 struct trial {
@@ -40,15 +37,24 @@ static void evaluate(const struct cubics *cubics, double x, double *y)
 }
 
 /* A smooth curve's second difference shrinks with the square of the distance. */
-static bool is_rough_at(const struct cubics *cubics, double point)
+static bool is_rough_at(const struct curves *curves, int input, int width, double point)
 {
 	double step = 1e-7 * fmax(1, fabs(point)), y[3][HRPINN_MAX_WIDTH];
 
 	for (int k = 0; k < 3; k++)
-		cubics->curves->evaluate(cubics->curves->context, cubics->input,
-					 point + (k - 1) * step, y[k]);
-	for (int j = 0; j < cubics->width; j++)
+		curves->evaluate(curves->context, input, point + (k - 1) * step, y[k]);
+	for (int j = 0; j < width; j++)
 		if (fabs(y[0][j] - 2 * y[1][j] + y[2][j]) > 1e-2 * step)
+			return true;
+	return false;
+}
+
+bool curves_are_rough(const struct curves *curves, int input, int width)
+{
+	double point[CURVES_MAX_BREAKS];
+
+	for (int k = curves->breaks(curves->context, input, point); k--;)
+		if (is_rough_at(curves, input, width, point[k]))
 			return true;
 	return false;
 }
@@ -72,8 +78,6 @@ static void find_breaks(struct fit *fit)
 	sort_doubles(point, count);
 	first = point[0];
 	last = point[count - 1];
-	for (size_t k = 0; k < count && !cubics->rough; k++)
-		cubics->rough = is_rough_at(cubics, point[k]);
 	for (size_t k = 0; k < ARRAY_SIZE(settling); k++) {
 		point[count++] = first - settling[k];
 		point[count++] = last + settling[k];
@@ -86,16 +90,18 @@ static void find_breaks(struct fit *fit)
 
 static void interpolate(const struct cubics *cubics, struct trial *trial)
 {
-	static const double node[] = { -NODE_FAR, -NODE_NEAR, NODE_NEAR, NODE_FAR };
-	const double near2 = NODE_NEAR * NODE_NEAR, gap = NODE_FAR * NODE_FAR - near2;
+	static const double node[] = { -CHEBYSHEV_FAR, -CHEBYSHEV_NEAR, CHEBYSHEV_NEAR,
+				       CHEBYSHEV_FAR };
+	const double near2 = CHEBYSHEV_NEAR * CHEBYSHEV_NEAR,
+		     gap = CHEBYSHEV_FAR * CHEBYSHEV_FAR - near2;
 	double(*c)[HRPINN_MAX_WIDTH] = trial->c;
 
 	for (int k = 0; k < 4; k++)
 		evaluate(cubics, trial->middle + node[k] * trial->half, c[k]);
 	for (int j = 0; j < cubics->width; j++) {
 		double even_near = (c[2][j] + c[1][j]) / 2, even_far = (c[3][j] + c[0][j]) / 2;
-		double odd_near = (c[2][j] - c[1][j]) * (0.5 / NODE_NEAR);
-		double odd_far = (c[3][j] - c[0][j]) * (0.5 / NODE_FAR);
+		double odd_near = (c[2][j] - c[1][j]) * (0.5 / CHEBYSHEV_NEAR);
+		double odd_far = (c[3][j] - c[0][j]) * (0.5 / CHEBYSHEV_FAR);
 
 		c[2][j] = (even_far - even_near) * (1 / gap);
 		c[3][j] = (odd_far - odd_near) * (1 / gap);

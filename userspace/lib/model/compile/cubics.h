@@ -6,6 +6,10 @@
 #include "model/compile/axis.h"
 #include "model/compile/value.h"
 
+/* The zeros of the fourth Chebyshev polynomial, where a cubic is best interpolated. */
+#define CHEBYSHEV_NEAR 0.38268343236508977
+#define CHEBYSHEV_FAR 0.92387953251128674
+
 struct cubics {
 	/* What is to be fitted: the curves of @input at @operand's value, to within @tolerance. */
 	const struct curves *curves;
@@ -20,8 +24,10 @@ struct cubics {
 	size_t pieces;
 	int *index; /* a piece's number, or -1 */
 	double steepest; /* of the slopes, by the curves' own variable */
-	bool rough; /* a curve has a jump or a kink */
 };
+
+/* Whether one of the @width curves that leave @input has a jump or a kink. */
+bool curves_are_rough(const struct curves *curves, int input, int width);
 
 void cubics_fit(struct cubics *cubics);
 void cubics_release(struct cubics *cubics);

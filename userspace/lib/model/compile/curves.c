@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Lowers functions of one variable to the pieces and map ops. */
+/* Lowers functions of one variable to the pieces, map, uniform and clamp ops. */
+#include <float.h>
 #include <math.h>
 
 #include "model/compile/cubics.h"
+#include "model/compile/uniform.h"
 
 #define FEWEST_BUCKETS 128
 #define MOST_BUCKETS 2048
@@ -79,6 +81,11 @@ static void *pack(const struct cubics *cubics, size_t count, size_t size)
 	return data;
 }
 
+static void amplify(struct lowering *lowering, double steepest)
+{
+	lowering->gain = lowering->gain == 0 ? 1 : lowering->gain * steepest;
+}
+
 /* Gives @node its data, unless too many buckets need a search and there could be more of them. */
 static void tabulate(struct lowering *lowering, struct node *node, const int *x,
 		     const struct operand *operand, const struct curves *curves)
@@ -105,31 +112,45 @@ static void tabulate(struct lowering *lowering, struct node *node, const int *x,
 		searches += count_searches(one, lowering->value[x[done]].sample);
 		steepest = fmax(steepest, one->steepest);
 		size += curve_size(one);
-		lowering->rough |= one->rough;
 	}
 	if (size > room) {
 		lowering->code.bytes += size;
 	} else if (searches <= most) {
 		node->data = pack(cubics, count, size);
 		node->op.size = size;
-		lowering->gain = lowering->gain == 0 ? 1 : lowering->gain * steepest;
+		amplify(lowering, steepest);
 	}
 	while (done--)
 		cubics_release(&cubics[done]);
 }
 
+/* Gives the first result of @node, which reads from register @first on. */
+static int add_vector(struct lowering *lowering, struct node *node, int first)
+{
+	node->src[0] = first;
+	node->dst = code_block(&lowering->code, (int)op_extent(&node->op));
+	code_add(&lowering->code, node);
+	return node->dst;
+}
+
 static int emit_curves(struct lowering *lowering, struct node *node, const int *x,
 		       const struct operand *operand, const struct curves *curves)
 {
-	node->src[0] = operand[0].reg;
-	node->op.count = FEWEST_BUCKETS / 4;
+	for (__u32 i = 0; i < op_curves(&node->op) && !lowering->rough; i++)
+		lowering->rough = curves_are_rough(curves, (int)i, (int)op_curve_width(&node->op));
+	if (node->op.code == HRPINN_OP_MAP) {
+		double steepest = uniform_fit(curves, lowering->tolerance, node);
+
+		if (steepest > 0)
+			amplify(lowering, steepest);
+	}
+	if (!node->data)
+		node->op.count = FEWEST_BUCKETS / 4;
 	while (!node->data && !code_is_oversized(&lowering->code)) {
 		node->op.count *= 4;
 		tabulate(lowering, node, x, operand, curves);
 	}
-	node->dst = code_block(&lowering->code, (int)op_extent(&node->op));
-	code_add(&lowering->code, node);
-	return node->dst;
+	return add_vector(lowering, node, operand[0].reg);
 }
 
 static void evaluate_sample(const struct lowering *lowering, const struct curves *curves, int i,
@@ -174,6 +195,45 @@ void lower_map(struct lowering *lowering, const int *x, int count, const struct 
 
 		for (int s = 0; s < SAMPLES; s++)
 			evaluate_sample(lowering, curve, 0, x[k], s, &sample[s]);
+		y[k] = value_of_register(lowering, first + k, sample);
+	}
+}
+
+void lower_positive(struct lowering *lowering, const int *x, int count, int *y)
+{
+	struct node node = { .op = { .inputs = count, .outputs = count } };
+	int first;
+
+	uniform_positive(&node);
+	first = add_vector(lowering, &node, lower_vector(lowering, x, count));
+	for (int k = 0; k < count; k++) {
+		double sample[SAMPLES];
+
+		for (int s = 0; lowering->sampled && s < SAMPLES; s++)
+			sample[s] = lowering->value[x[k]].sample[s] > 0;
+		y[k] = value_of_register(lowering, first + k, sample);
+	}
+}
+
+void lower_clamp(struct lowering *lowering, const int *x, int count, const struct hold *hold,
+		 int *y)
+{
+	struct node node = { .op = { .code = HRPINN_OP_CLAMP, .inputs = count, .outputs = count } };
+	uint32_t *limit = NEW(uint32_t, 2 * (size_t)count);
+	int first;
+
+	node.data = limit;
+	node.op.size = 2 * sizeof(*limit) * count;
+	for (int k = 0; k < count; k++) {
+		*limit++ = float_word(fmin(fmax(hold[k].low, -FLT_MAX), FLT_MAX));
+		*limit++ = float_word(fmin(fmax(hold[k].high, -FLT_MAX), FLT_MAX));
+	}
+	first = add_vector(lowering, &node, lower_vector(lowering, x, count));
+	for (int k = 0; k < count; k++) {
+		double sample[SAMPLES];
+
+		for (int s = 0; lowering->sampled && s < SAMPLES; s++)
+			sample[s] = hold_value(hold[k], lowering->value[x[k]].sample[s]);
 		y[k] = value_of_register(lowering, first + k, sample);
 	}
 }

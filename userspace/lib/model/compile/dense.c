@@ -95,7 +95,7 @@ void lower_dense(struct lowering *lowering, const int *x, int in, const double *
 		 const double *bias, double slope, int *y, int out)
 {
 	static const double no_bias[HRPINN_MAX_WIDTH];
-	const struct curves leaky = { ramp, ramp_breaks, &slope };
+	const struct curves leaky = { ramp, ramp_breaks, &slope, NULL };
 	int first;
 
 	bias = bias ? bias : no_bias;
@@ -106,4 +106,33 @@ void lower_dense(struct lowering *lowering, const int *x, int in, const double *
 	if (slope != 0 && slope != 1)
 		lower_map(lowering, y, out, &leaky, y);
 	lowering->rough |= slope != 1;
+}
+
+void lower_products(struct lowering *lowering, const int *a, const int *b, int count, int *y)
+{
+	int first = code_block(&lowering->code, count);
+
+	for (int k = 0; k < count; k++) {
+		struct node node = { .op = { .code = HRPINN_OP_MUL, .inputs = 2, .outputs = 1 },
+				     .dst = first + k };
+		const int factor[] = { a[k], b[k] };
+		double sample[SAMPLES];
+
+		if (!lowering->value[a[k]].terms || !lowering->value[b[k]].terms) {
+			y[k] = lower_operator(lowering, EXPR_MUL, a[k], b[k]);
+			continue;
+		}
+		for (size_t f = 0; f < 2; f++) {
+			struct operand operand = lower_operand(lowering, factor[f]);
+
+			node.src[f] = operand.reg;
+			node.op.value[2 * f] = float_word(operand.scale);
+			node.op.value[2 * f + 1] = float_word(operand.offset);
+		}
+		for (int s = 0; s < SAMPLES; s++)
+			sample[s] = lowering->value[a[k]].sample[s] *
+				    lowering->value[b[k]].sample[s];
+		code_add(&lowering->code, &node);
+		y[k] = value_of_register(lowering, node.dst, sample);
+	}
 }

@@ -38,8 +38,13 @@ static void map(struct emitter *to, const int *x, int count, const struct curves
 	lower_map(lowering_of(to), x, count, curve, y);
 }
 
+static void clamp(struct emitter *to, const int *x, int count, const struct hold *hold, int *y)
+{
+	lower_clamp(lowering_of(to), x, count, hold, y);
+}
+
 struct lowering_emitter lowering_emitter(struct lowering *lowering)
 {
-	return (struct lowering_emitter){ { constant, affine, apply, dense, edges, map },
+	return (struct lowering_emitter){ { constant, affine, apply, dense, edges, map, clamp },
 					  lowering };
 }

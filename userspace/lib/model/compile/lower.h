@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The compiler's side of struct emitter, which plants use too.
+ * The compiler's side of struct emitter: the ops on floats that networks are made of.
  *
  * A value is an int that names a quantity of the program being built. Sums and
  * scalings cost nothing where they can be folded into a neighbouring op. These
@@ -19,7 +19,7 @@ struct lowering;
 int lower_constant(struct lowering *lowering, double value);
 /* offset + scale * x */
 int lower_affine(struct lowering *lowering, int x, double scale, double offset);
-/* Any operator of a plant description. @b is ignored by those with one operand. */
+/* An operator that has an op on floats. @b is ignored by those with one operand. */
 int lower_operator(struct lowering *lowering, enum expr_kind kind, int a, int b);
 
 /*
@@ -35,5 +35,11 @@ void lower_edges(struct lowering *lowering, const int *x, int in, const struct c
 /* y[k] = curve(x[k]) for the one curve of input 0. @y may be @x. */
 void lower_map(struct lowering *lowering, const int *x, int count, const struct curves *curve,
 	       int *y);
+/* y[k] = 1 where x[k] is positive, and else 0. Here too @y may be @x. */
+void lower_positive(struct lowering *lowering, const int *x, int count, int *y);
+void lower_clamp(struct lowering *lowering, const int *x, int count, const struct hold *hold,
+		 int *y);
+/* y[k] = a[k] b[k], in consecutive registers unless a factor is constant. */
+void lower_products(struct lowering *lowering, const int *a, const int *b, int count, int *y);
 
 #endif /* HRPINN_LOWER_H */

@@ -9,7 +9,7 @@
 int lower_node(struct lowering *lowering, struct node *node)
 {
 	struct code *code = &lowering->code;
-	size_t oldest = MAX(lowering->reusable, code->nodes - MIN(code->nodes, REUSE_WINDOW));
+	size_t oldest = code->nodes - MIN(code->nodes, REUSE_WINDOW);
 
 	node->op.outputs = 1;
 	for (size_t i = code->nodes; i-- > oldest;) {
@@ -24,31 +24,6 @@ int lower_node(struct lowering *lowering, struct node *node)
 	node->dst = code_block(code, 1);
 	code_add(code, node);
 	return node->dst;
-}
-
-static bool is_unbounded(const struct lowering *lowering, const struct term *term)
-{
-	return term->reg < HRPINN_MAX_STATES && lowering->unbounded >> term->reg & 1;
-}
-
-/* Two shafts may have turned far and still be a small angle apart. Gives the terms left. */
-static int pair_off_states(struct lowering *lowering, struct term *term, int count)
-{
-	for (int i = 0; i < count; i++) {
-		for (int k = i + 1; k < count && is_unbounded(lowering, &term[i]); k++) {
-			struct node node = {
-				.op = { .code = HRPINN_OP_DIFFERENCE, .inputs = 2 },
-				.src = { term[i].reg, term[k].reg },
-			};
-
-			if (!is_unbounded(lowering, &term[k]) || term[k].weight != -term[i].weight)
-				continue;
-			term[i].reg = lower_node(lowering, &node);
-			term[k] = term[--count];
-			break;
-		}
-	}
-	return count;
 }
 
 static struct node sum_node(const struct term *term, int count, double constant)
@@ -70,7 +45,7 @@ static struct node last_sum(struct lowering *lowering, const struct term *terms,
 	struct term *copy __autofree = NEW(struct term, count + 1), *term = copy;
 
 	memcpy(term, terms, count * sizeof(*term));
-	for (count = pair_off_states(lowering, term, count); count > OP_SUM_TERMS;) {
+	while (count > OP_SUM_TERMS) {
 		struct node node = sum_node(term, OP_SUM_TERMS, constant);
 
 		term += OP_SUM_TERMS - 1;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "model/compile/emitter.h"
 #include "model/compile/network.h"
 
 #define FAR_OFFSET 32 /* scales */
@@ -100,41 +99,97 @@ void network_release(struct network *network)
 {
 	for (int b = 0; network->branch && b < network->model->net->branches; b++) {
 		code_release(&network->branch[b].code);
+		code_release(&network->branch[b].slopes);
 		net_free(network->branch[b].net);
 	}
 	free(network->branch);
 	network->branch = NULL;
 }
 
-/* Gives the first of the registers that hold the inputs of branch @b's code. */
-static int lower_inputs(const struct network *network, int b, struct lowering *lowering,
-			const int *x)
+static bool is_held(const struct network *network, int i)
 {
-	const struct branch *place = &network->model->net->branch[b];
-	struct lowering_emitter to = lowering_emitter(lowering);
-	int moved[NET_MAX_WIDTH];
+	return isfinite(hold_of(network, i).low) || isfinite(hold_of(network, i).high);
+}
 
-	for (int k = 0, i = place->first_in; k < place->in; k++, i++)
-		moved[k] = emit_clamp(&to.emitter,
-				      lower_affine(lowering, x[i], 1, -network_origin(network, i)),
-				      hold_of(network, i));
-	return lower_vector(lowering, moved, place->in);
+/*
+ * Includes @code, one of those of the branch at @place, and sets that branch's share of @y. Gives
+ * the first of the code's results. If an input is held, @excess[k] is what its hold took off.
+ */
+static int include_branch(const struct network *network, const struct branch *place,
+			  const struct code *code, struct lowering *lowering, const int *x, int *y,
+			  int *excess)
+{
+	const struct port *out = network->model->out;
+	int moved[NET_MAX_WIDTH], first;
+	struct hold hold[NET_MAX_WIDTH];
+	bool held = false;
+
+	for (int k = 0, i = place->first_in; k < place->in; k++, i++) {
+		moved[k] = lower_affine(lowering, x[i], 1, -network_origin(network, i));
+		excess[k] = moved[k];
+		hold[k] = hold_of(network, i);
+		held |= is_held(network, i);
+	}
+	if (held)
+		lower_clamp(lowering, moved, place->in, hold, moved);
+	for (int k = 0; k < place->in; k++)
+		excess[k] = value_add(lowering, excess[k], -1, moved[k]);
+	first = code_include(&lowering->code, code, lower_vector(lowering, moved, place->in));
+	for (int k = 0, j = place->first_out; k < place->out; k++, j++) {
+		y[j] = value_of_register(lowering, first + k, NULL);
+		if (network->scaled)
+			y[j] = lower_affine(lowering, y[j], out[j].scale, out[j].offset);
+	}
+	return first;
 }
 
 void network_lower(const struct network *network, struct lowering *lowering, const int *x, int *y)
 {
+	const struct net *net = network->model->net;
+	int excess[NET_MAX_WIDTH];
+
+	for (int b = 0; b < net->branches; b++)
+		include_branch(network, &net->branch[b], &network->branch[b].code, lowering, x, y,
+			       excess);
+}
+
+/* 1 where @excess is zero, and else 0. */
+static int lower_within(struct lowering *lowering, int excess)
+{
+	int side = lower_operator(lowering, EXPR_SIGN, excess, excess);
+
+	return lower_affine(lowering, lower_operator(lowering, EXPR_MUL, side, side), -1, 1);
+}
+
+void network_lower_jacobian(const struct network *network, struct lowering *lowering, const int *x,
+			    int *y, int *dy)
+{
 	const struct model *model = network->model;
+	const struct net *net = model->net;
+	int zero = lower_constant(lowering, 0), excess[NET_MAX_WIDTH];
 
-	for (int b = 0; b < model->net->branches; b++) {
-		const struct branch *place = &model->net->branch[b];
-		int first = code_include(&lowering->code, &network->branch[b].code,
-					 lower_inputs(network, b, lowering, x));
+	for (int k = 0; k < net->out * net->in; k++)
+		dy[k] = zero;
+	for (int b = 0; b < net->branches; b++) {
+		const struct branch *place = &net->branch[b];
+		int slopes = place->out + include_branch(network, place,
+							 branch_slopes(&network->branch[b]),
+							 lowering, x, y, excess);
 
-		for (int k = 0, j = place->first_out; k < place->out; k++, j++) {
-			y[j] = value_of_register(lowering, first + k, NULL);
-			if (network->scaled)
-				y[j] = lower_affine(lowering, y[j], model->out[j].scale,
-						    model->out[j].offset);
+		for (int k = 0, i = place->first_in; k < place->in; k++, i++) {
+			int within = is_held(network, i) ? lower_within(lowering, excess[k]) :
+							   lower_constant(lowering, 1);
+
+			for (int r = 0, j = place->first_out; r < place->out; r++, j++) {
+				int slope = value_of_register(lowering, slopes + r * place->in + k,
+							      NULL);
+
+				dy[j * net->in + i] = lower_affine(
+					lowering, lower_operator(lowering, EXPR_MUL, slope, within),
+					network->scaled ? model->out[j].scale / model->in[i].scale :
+							  1,
+					0);
+			}
 		}
 	}
 }

@@ -10,7 +10,6 @@ struct network {
 	const struct model *model;
 	bool scaled; /* its inputs and outputs are physical */
 	struct compiled_branch *branch; /* one for each of the net's */
-	struct code code;
 	const char *method; /* "layers" only if no branch has a table */
 	struct accuracy accuracy; /* the worst branch's */
 };
@@ -23,6 +22,9 @@ void network_release(struct network *network);
 double network_origin(const struct network *network, int i);
 /* Sets the values @y to the outputs for the values @x. */
 void network_lower(const struct network *network, struct lowering *lowering, const int *x, int *y);
+/* The same, and dy[out][in] to the derivatives. Those of an input beyond its hold are zero. */
+void network_lower_jacobian(const struct network *network, struct lowering *lowering, const int *x,
+			    int *y, int *dy);
 /* A value that is positive outside the trained range, or -1 if that is not known. */
 int network_lower_range(const struct network *network, struct lowering *lowering, const int *x);
 

@@ -29,8 +29,6 @@ struct value {
  * @code: so far
  * @value: all that have been named
  * @values: their number
- * @reusable: the first op whose result still holds; earlier ones saw other states
- * @unbounded: a bit for each state that may grow too large for a float to resolve
  * @sampled: values carry samples
  * @tolerance: for each curve
  * @gain: how much later curves may amplify the error of the first; 0 without curves
@@ -39,8 +37,7 @@ struct value {
 struct lowering {
 	struct code code;
 	struct value *value;
-	size_t values, reusable;
-	uint32_t unbounded;
+	size_t values;
 	bool sampled;
 	double tolerance, gain;
 	bool rough;
@@ -71,8 +68,5 @@ int lower_vector(struct lowering *lowering, const int *x, int count);
 void lower_results(struct lowering *lowering, const int *x, int count);
 /* As lower_vector(), but each value is its operand's: a layer can fold the scaling in. */
 int lower_operands(struct lowering *lowering, const int *x, int count, struct operand *operand);
-
-/* operator.c: @x, and a fault if it is not finite. */
-int lower_check(struct lowering *lowering, int x);
 
 #endif /* HRPINN_VALUE_H */

@@ -40,7 +40,7 @@ static struct model *parse_safetensors(const uint8_t *data, size_t size)
 
 static struct model *parse_description(const char *text, const char *origin)
 {
-	struct plant *plant = plant_parse(text, origin);
+	struct plant *plant = plant_parse_file(text, origin);
 
 	if (!plant)
 		return NULL;

@@ -281,20 +281,34 @@ static int get_ports(const struct safetensors *file, const char *key, const char
 	return 0;
 }
 
+/* Whether @value has more digits than a float or a person would give it. */
+static bool is_computed(double value)
+{
+	char typed[NUMBER_TEXT_SIZE];
+	double back;
+
+	snprintf(typed, sizeof(typed), "%.10g", value);
+	return (float)value != value && parse_number(typed, &back) && back != value;
+}
+
 /*
- * The first release's trainer listed no holds. Its files are known by their scaling, which maps
- * the trained range to exactly [-1, 1] and gives the residuals no offset.
+ * The first release's trainer listed no holds. Its files are known by their scaling: it maps the
+ * trained range to exactly [-1, 1], and gives the residuals a computed scale and no offset.
  */
 bool native_implies_hold(const struct model *model)
 {
+	bool computed = false;
+
 	for (const struct port *port = model->in; port < model->in + model->net->in; port++)
 		if (port->offset != (port->low + port->high) / 2 ||
 		    (port->scale != (port->high - port->low) / 2 && port->low != port->high))
 			return false;
-	for (int j = 0; j < model->net->out; j++)
+	for (int j = 0; j < model->net->out; j++) {
 		if (model->out[j].offset != 0)
 			return false;
-	return model->plant;
+		computed |= is_computed(model->out[j].scale);
+	}
+	return model->plant && computed;
 }
 
 static bool parse_end(const json_t *end, double *value)
@@ -307,7 +321,7 @@ static bool parse_end(const json_t *end, double *value)
 static int get_holds(const struct safetensors *file, struct model *model)
 {
 	json_auto_t *list = get_json(file, "inputs");
-	bool implied = false;
+	bool implied = native_implies_hold(model);
 
 	for (int i = 0; i < model->net->in; i++) {
 		const json_t *hold = json_object_get(json_array_get(list, i), "hold");

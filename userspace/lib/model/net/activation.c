@@ -182,9 +182,16 @@ static int outline(const void *context, int i, double *points)
 	return count + imported_kinks(layer->activation, points + count);
 }
 
+static void formula(const void *context, struct emitter *to, int, int x, int *y)
+{
+	const struct layer *layer = context;
+
+	*y = emit_activation(to, layer->activation, layer->slope, x);
+}
+
 void activation_emit(const struct layer *layer, struct emitter *to, int *y)
 {
-	const struct curves curve = { evaluate, outline, layer };
+	const struct curves curve = { evaluate, outline, layer, formula };
 
 	if (layer->activation != ACT_NONE && !imported_emit(layer->activation, to, y, layer->out))
 		to->map(to, y, layer->out, &curve, y);

@@ -74,6 +74,21 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return count;
 }
 
+static void formula(const struct layer *layer, const double *weight, struct emitter *to, int i,
+		    int x, int *y)
+{
+	int z = to->apply(to, EXPR_TANH, x, x), twice = to->affine(to, z, 2, 0);
+	int now = to->constant(to, 1), next = z;
+
+	for (int n = 0; n <= layer->grid; n++) {
+		int later = to->apply(to, EXPR_SUB, to->apply(to, EXPR_MUL, twice, next), now);
+
+		emit_term(layer, weight, to, i, n, now, y);
+		now = next;
+		next = later;
+	}
+}
+
 static void describe(const struct layer *layer, FILE *text)
 {
 	fprintf(text, "degree %d", layer->grid);
@@ -89,4 +104,5 @@ const struct layer_type chebyshev_type = {
 	.describe = describe,
 	.expand = expand,
 	.breaks = breaks,
+	.formula = formula,
 };

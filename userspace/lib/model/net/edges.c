@@ -204,11 +204,26 @@ static int outline_part(const void *context, int i, double *points)
 	return count;
 }
 
+static void formula_of_part(const void *context, struct emitter *to, int i, int x, int *y)
+{
+	const struct emitted_part *of = context;
+	const struct layer *layer = of->layer;
+	bool biased = i == 0 && layer->has_bias && of->part & EDGE_BASES;
+
+	for (int j = 0; j < layer->out; j++)
+		y[j] = to->constant(to, biased ? of->weight[layer->bias + j] : 0);
+	if (of->part & EDGE_BASES)
+		layer->type->formula(layer, of->weight, to, i, x, y);
+	if (of->part & EDGE_BASE_PATH && layer->base != BASE_NONE)
+		emit_term(layer, of->weight, to, i, layer_bases(layer),
+			  layer->base == BASE_SILU ? emit_activation(to, ACT_SILU, 0, x) : x, y);
+}
+
 void edges_emit_part(const struct layer *layer, const double *weight, enum edge_part part,
 		     struct emitter *to, const int *x, int *y)
 {
 	const struct emitted_part context = { layer, weight, part };
-	const struct curves curves = { evaluate_part, outline_part, &context };
+	const struct curves curves = { evaluate_part, outline_part, &context, formula_of_part };
 
 	to->edges(to, x, layer->in, &curves, y, layer->out);
 }

@@ -13,6 +13,8 @@
 
 #define CURVES_MAX_BREAKS 512
 
+struct emitter;
+
 /**
  * struct curves - functions of one variable, which the compiler tabulates
  * @evaluate: sets y[0..out) to the curves that leave input @i, at any finite @x.
@@ -22,12 +24,15 @@
  *	where a curve of input @i is not smooth, and lie close enough that no bump
  *	hides between two. Beyond the outermost, the curves settle to straight
  *	lines at least exponentially, over a scale of about 1.
- * @context: passed to both
+ * @context: passed to all three
+ * @formula: for exporters: sets the values y[0..out) to those curves in closed form, through
+ *	the calls for scalars alone. These include EXPR_LESS, which gives 1 or 0.
  */
 struct curves {
 	void (*evaluate)(const void *context, int i, double x, double *y);
 	int (*breaks)(const void *context, int i, double *points);
 	const void *context;
+	void (*formula)(const void *context, struct emitter *to, int i, int x, int *y);
 };
 
 /**
@@ -39,6 +44,7 @@ struct curves {
  *	results are then multiplied by @slope: 1 for a linear layer, 0 for ReLU.
  * @edges: y[j] = sum over i of curve_ij(x[i])
  * @map: y[k] = curve(x[k]) for the one curve of input 0. @y may be @x.
+ * @clamp: optional; y[k] = x[k] within hold[k], in place of emit_clamp() for each
  */
 struct emitter {
 	int (*constant)(struct emitter *to, double number);
@@ -50,6 +56,7 @@ struct emitter {
 		      int out);
 	void (*map)(struct emitter *to, const int *x, int count, const struct curves *curve,
 		    int *y);
+	void (*clamp)(struct emitter *to, const int *x, int count, const struct hold *hold, int *y);
 };
 
 /* Sets the values @y to the outputs of @net, holds included, for the values @x. */

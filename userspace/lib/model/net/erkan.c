@@ -88,6 +88,14 @@ static size_t shared_log_widths(const struct layer *layer)
 	return layer->extras;
 }
 
+static void shared_formula(const struct layer *layer, const double *weight, struct emitter *to,
+			   int i, int x, int *y)
+{
+	for (int g = 0; g < layer->grid; g++)
+		emit_term(layer, weight, to, i, g,
+			  emit_gaussian(to, x, layer->knot[g], exp(weight[layer->extra + g])), y);
+}
+
 const struct layer_type gaussian_type = {
 	.architecture = ARCH_ERKAN,
 	.lay_out = shared_lay_out,
@@ -100,6 +108,7 @@ const struct layer_type gaussian_type = {
 	.expand = shared_expand,
 	.extra_gradient = shared_extra_gradient,
 	.breaks = shared_breaks,
+	.formula = shared_formula,
 };
 
 /* One for each weight of w. The record holds all their values, then all their 1 / sigma. */
@@ -234,6 +243,20 @@ static void own_describe(const struct layer *layer, FILE *text)
 	fprintf(text, "%d centres per edge", layer->grid);
 }
 
+static void unshared_formula(const struct layer *layer, const double *weight, struct emitter *to,
+			     int i, int x, int *y)
+{
+	for (int t = 0; t < layer->terms; t++) {
+		for (int j = 0; j < layer->out; j++) {
+			const double *w = weight + layer_weight(layer, i, t, j);
+			const double *centre = w + (layer->extra - layer->first);
+			int bump = emit_gaussian(to, x, *centre, exp(centre[gaussians(layer)]));
+
+			y[j] = to->apply(to, EXPR_ADD, y[j], to->affine(to, bump, *w, 0));
+		}
+	}
+}
+
 const struct layer_type edge_gaussian_type = {
 	.architecture = ARCH_ERKAN,
 	.lay_out = unshared_lay_out,
@@ -246,4 +269,5 @@ const struct layer_type edge_gaussian_type = {
 	.edge_terms = own_terms,
 	.log_widths = own_log_widths,
 	.breaks = unshared_breaks,
+	.formula = unshared_formula,
 };

@@ -114,6 +114,14 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return gaussians_breaks(layer->knot, sigma, layer->grid, points);
 }
 
+static void formula(const struct layer *layer, const double *weight, struct emitter *to, int i,
+		    int x, int *y)
+{
+	for (int g = 0; g < layer->grid; g++)
+		emit_term(layer, weight, to, i, g,
+			  emit_gaussian(to, x, layer->knot[g], sigma_of(layer)), y);
+}
+
 static void emit(const struct layer *layer, const double *weight, struct emitter *to, const int *x,
 		 int *y)
 {
@@ -143,5 +151,6 @@ const struct layer_type fastkan_type = {
 	.emit = emit,
 	.expand = expand,
 	.breaks = breaks,
+	.formula = formula,
 	.describe = gaussians_describe,
 };

@@ -4,10 +4,6 @@
 
 #include "model/net/imported.h"
 
-#define SELU_ALPHA 1.6732632423543772
-#define SELU_SCALE 1.0507009873554805
-#define GELU_CUBE 0.044715
-
 /* erf(x) = 2 / sqrt(pi) exp(-x^2) sum of 2^n x^(2n + 1) / (2n + 1)!!, whose terms share a sign. */
 static struct tangent error_function(double x)
 {

@@ -5,6 +5,10 @@
 
 #include "model/net/emitter.h"
 
+#define SELU_ALPHA 1.6732632423543772
+#define SELU_SCALE 1.0507009873554805
+#define GELU_CUBE 0.044715
+
 struct tangent {
 	double y, slope;
 };

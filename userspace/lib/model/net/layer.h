@@ -44,6 +44,7 @@ struct pass {
  * @extra_gradient: layers whose bases have weights: adds their gradient to @dweight, given that
  *	of all planes of the expansion but the last
  * @breaks: as in struct curves, for the bases alone
+ * @formula: likewise; adds to the values y[0..out)
  * @describe: optional; the sizes of its bases, such as "grid 5, order 3"
  * @edges: layers of edges without @expand: adds those that leave input @i to y[0..out)
  * @edge_terms: with @edges; as net_edge_terms()
@@ -68,6 +69,8 @@ struct layer_type {
 	void (*extra_gradient)(const struct layer *layer, const struct expansion *at,
 			       const double *dterm, double *dweight);
 	int (*breaks)(const struct layer *layer, const double *weight, int i, double *points);
+	void (*formula)(const struct layer *layer, const double *weight, struct emitter *to, int i,
+			int x, int *y);
 	void (*describe)(const struct layer *layer, FILE *text);
 	void (*edges)(const struct layer *layer, const double *weight, int i, double x, double *y);
 	void (*edge_terms)(const struct layer *layer, const double *weight, int i, int j, double x,
@@ -162,6 +165,13 @@ void gaussians_expand(const struct layer *layer, const double *inverse_sigma,
 		      const struct expansion *at);
 void gaussians_describe(const struct layer *layer, FILE *text);
 int gaussians_breaks(const double *centre, const double *sigma, size_t count, double *points);
+
+/* closed_form.c: values for the formulas of curves. */
+int emit_activation(struct emitter *to, enum activation activation, double slope, int x);
+int emit_gaussian(struct emitter *to, int x, double centre, double sigma);
+/* Adds to y[0..out) what term @t of input @i gives when it has the value @term. */
+void emit_term(const struct layer *layer, const double *weight, struct emitter *to, int i, int t,
+	       int term, int *y);
 
 /* norm.c: LayerNorm of @count values. Its record is NORM_RECORD(count) doubles. */
 #define NORM_RECORD(count) ((size_t)(count) + 1)

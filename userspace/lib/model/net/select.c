@@ -106,8 +106,14 @@ int emit_clamp(struct emitter *to, int x, struct hold hold)
 static void clamp_emit(const struct layer *layer, const double *weight, struct emitter *to,
 		       const int *x, int *y)
 {
+	struct hold *hold __autofree = NEW(struct hold, layer->out);
+
 	for (int j = 0; j < layer->out; j++)
-		y[j] = emit_clamp(to, x[j], limits(layer, weight, j));
+		hold[j] = limits(layer, weight, j);
+	if (to->clamp)
+		to->clamp(to, x, layer->out, hold, y);
+	for (int j = 0; !to->clamp && j < layer->out; j++)
+		y[j] = emit_clamp(to, x[j], hold[j]);
 }
 
 const struct layer_type clamp_type = {

@@ -200,6 +200,33 @@ static int breaks(const struct layer *layer, const double *weight, int i, double
 	return (int)knots;
 }
 
+/* @basis times the line in @x that is 0 at @zero and 1 at @one. */
+static int ramped(struct emitter *to, int basis, int x, double zero, double one)
+{
+	if (zero == one)
+		return to->constant(to, 0);
+	return to->apply(to, EXPR_MUL, basis,
+			 to->affine(to, x, 1 / (one - zero), zero / (zero - one)));
+}
+
+static void formula(const struct layer *layer, const double *weight, struct emitter *to, int i,
+		    int x, int *y)
+{
+	const double *t = layer->knot + (size_t)i * knots_per_input(layer);
+	int count = knots_per_input(layer) - 1, *basis __autofree = NEW(int, count + 1);
+
+	for (int n = 0; n <= count; n++)
+		basis[n] = to->apply(to, EXPR_LESS, x, to->constant(to, t[n]));
+	for (int n = 0; n < count; n++)
+		basis[n] = to->apply(to, EXPR_SUB, basis[n + 1], basis[n]);
+	for (int k = 1; k <= layer->order; k++, count--)
+		for (int n = 0; n + 1 < count; n++)
+			basis[n] = to->apply(to, EXPR_ADD, ramped(to, basis[n], x, t[n], t[n + k]),
+					     ramped(to, basis[n + 1], x, t[n + k + 1], t[n + 1]));
+	for (int n = 0; n < count; n++)
+		emit_term(layer, weight, to, i, n, basis[n], y);
+}
+
 static void describe(const struct layer *layer, FILE *text)
 {
 	fprintf(text, "grid %d, order %d", layer->grid, layer->order);
@@ -218,4 +245,5 @@ const struct layer_type spline_type = {
 	.knots_by_input = true,
 	.expand = expand,
 	.breaks = breaks,
+	.formula = formula,
 };
