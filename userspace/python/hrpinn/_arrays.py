@@ -9,6 +9,8 @@ import numpy as np
 from ._ffi import Array, Values
 from .errors import InputError
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def doubles(what: str, values: Any) -> Array:
     if np.ma.isMaskedArray(values):
@@ -86,11 +88,12 @@ def vector(what: str, values: Values, names: Sequence[str], defaults: Array | No
 
 def rows(what: str, values: Values, names: Sequence[str]) -> Array:
     """One row or several. For a single signal, a flat sequence is a column."""
-    array = columns(what, values, names)
+    plain = type(values) is np.ndarray and values.dtype is _DOUBLE
+    array = np.ascontiguousarray(values) if plain else columns(what, values, names)
     if array.ndim < 2 and len(names) == 1:
         array = array.reshape(-1, 1)
     elif array.ndim == 1:
-        array = array.reshape(1, -1)
+        array = array[np.newaxis]
     if array.ndim != 2 or array.shape[1] != len(names) or not len(array):
         raise refuse_shape(what, array, names)
     return array

@@ -19,7 +19,7 @@ from ._ffi import Array, Report, Values
 from .errors import BlowUpError, InputError, RangeWarning
 
 if TYPE_CHECKING:
-    from . import control
+    from . import control, symbolic
 
 __all__ = ["Batch", "Model", "Variable", "Verification", "load", "parse", "unload"]
 
@@ -112,6 +112,7 @@ class Model(_core.Handle):
     _options: c.RunnerOptions
 
     if TYPE_CHECKING:  # __init__.py attaches these, since their modules import this one
+        to_casadi = symbolic.to_casadi
         linearize = control.linearize
         kalman = control.kalman
         lqr = control.lqr

@@ -46,6 +46,8 @@ static struct hrpinn_trajectory next_chunk(const struct hrpinn_runner *runner,
 	chunk.every = steps >= to_row ? to_row : 0;
 	if (total->steps)
 		chunk.flags |= HRPINN_CONTINUE;
+	if (total->out_of_range)
+		chunk.flags &= ~HRPINN_CHECK_RANGE;
 	if (total->rows)
 		chunk.flags &= ~HRPINN_FIRST_ROW;
 	return chunk;

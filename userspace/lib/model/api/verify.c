@@ -118,9 +118,10 @@ static void __attribute__((format(printf, 2, 3))) condemn(struct check *check, c
 static double distance(const struct hrpinn_runner *runner, size_t column, double a, double b)
 {
 	const struct hrpinn_variable *state = &runner->signal[column];
+	double half = (state->high - state->low) / 2;
 
 	if (column < runner->info.states && state->flags & HRPINN_VARIABLE_WRAPS)
-		return fabs(remainder(a - b, state->high - state->low));
+		return fabs(wrap_into(a - b, -half, half));
 	return fabs(a - b);
 }
 
