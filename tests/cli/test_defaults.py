@@ -46,7 +46,9 @@ def verify(ctl, tmp_path):
 
 def test_gearbox_keeps_its_torque_for_an_hour(run):
     lines = ["step 1 ms", "state a1, w1, a2, w2", "twist = a1 / 10 - a2", "a1' = w1", "a2' = w2"]
-    lines += ["torque = 200 * (max(twist - 0.001, 0) + min(twist + 0.001, 0)) + 0.5 * (w1 / 10 - w2)"]
+    lines += [
+        "torque = 200 * (max(twist - 0.001, 0) + min(twist + 0.001, 0)) + 0.5 * (w1 / 10 - w2)"
+    ]
     lines += ["w1' = (0.3 - 0.001 * w1 - torque / 10) / 0.001", "w2' = (torque - 0.02 * w2) / 0.05"]
     rows = run([*lines, "output T = torque"], "--steps=3.6e6", "--every=3.6e6")
     assert rows[-1][-1] == pytest.approx(0.5, abs=1e-6)
@@ -64,7 +66,14 @@ def test_tiny_constants_count(run):
     lines += ["input T, i", "v' = (i - Is * (exp(q * v / (k * T)) - 1)) / 1e-6"]
     volts = run(lines, "--hold=300,5e-2", "--steps=3000")[-1][1]
     assert volts == pytest.approx(1.381e-23 * 300 / 1.602e-19 * math.log(5e12 + 1), rel=1e-7)
-    lines = ["step 1", "state n", "input f", "parameter h = 6.626e-34", "n' = 0", "output e = h * f"]
+    lines = [
+        "step 1",
+        "state n",
+        "input f",
+        "parameter h = 6.626e-34",
+        "n' = 0",
+        "output e = h * f",
+    ]
     assert run(lines, "--hold=5e12", "--steps=1")[-1][2] == pytest.approx(3.313e-21, 1e-12, 0)
 
 

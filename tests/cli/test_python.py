@@ -72,7 +72,9 @@ def test_declarations_match_the_headers(hrpinn, root):
     for name, (result, parameters) in hrpinn._ffi.FUNCTIONS.items():
         arguments = (values.get(p, "1" if p._type_ in list("iIlL") else "NULL") for p in parameters)
         call = f"{name}({', '.join(arguments)})"
-        lines += [f"_Static_assert(sizeof({call}) == {ctypes.sizeof(result)});" if result else f"{call};"]
+        lines += [
+            f"_Static_assert(sizeof({call}) == {ctypes.sizeof(result)});" if result else f"{call};"
+        ]
     folders = [f"-I{folder}" for folder in {root, *(header.parent for header in headers)}]
     command = ["cc", "-fsyntax-only", "-Werror", "-Wconversion", *folders, "-xc", "-"]
     result = subprocess.run(command, input="\n".join([*lines, "}"]), text=True, capture_output=True)
@@ -201,7 +203,7 @@ def test_a_blow_up_keeps_its_rows_and_spares_other_trajectories(hrpinn, backend)
         (lambda m: m.step("ab", [0, 0]), "real numbers"),
         (lambda m: m.step([1j, 0], [0, 0]), "real numbers"),
         (lambda m: m.step({"y": 1}, [0, 0]), "unknown name"),
-        (lambda m: m.rollout([np.nan, 0.0], [0, 0], 3), "x is nan"),
+        (lambda m: m.rollout([np.nan, 0.0], [0, 0], 3), "is nan"),
         (lambda m: m.rollout([0, 0], [[0, 0], [np.nan, 0], [0, 0]]), "finite"),
         (lambda m: m.rollout([0, 0], np.ma.masked_equal([[0, 0], [1, 0], [0, 0]], 1)), "finite"),
         (lambda m: m.rollout([0, 0], np.zeros((2, 5))), "shape"),
@@ -209,6 +211,12 @@ def test_a_blow_up_keeps_its_rows_and_spares_other_trajectories(hrpinn, backend)
         (lambda m: m.rollout([0, 0], [[0, 0], [0]], 1), "real numbers"),
         (lambda m: m.rollout([0, 0], pd.DataFrame({"force": [1], "b": [2]}), 1), "'bias'"),
         (lambda m: m.rollout([0, 0], np.zeros((3, 2)), 5), "too few"),
+        (lambda m: m.step(np.ma.masked_equal([1.0, 0.0], 1), [0, 0]), "finite"),
+        (lambda m: m.rollout([0, 0], np.ma.masked_equal(np.eye(2), 1), 1), "finite"),
+        (
+            lambda m: m.step(pd.Series({"v": 1.0, "y": 2.0}), pd.Series({"a": 1.0, "b": 2.0})),
+            "force",
+        ),
         (lambda m: m.rollout([0, 0], [0, 0]), "expected steps"),
         (lambda m: m.rollout([0, 0], [0, 0], -1), "steps"),
         (lambda m: m.rollout([0, 0], [0, 0], 1 << 70), "steps"),

@@ -89,7 +89,10 @@ def test_export_stores_settings(ctl, run, plant, tmp_path, extension):
 def test_a_program_has_only_its_tunable_parameters(ctl, plant, tmp_path):
     program = tmp_path / "copy.program"
     ctl("export", plant, "-o", program)
-    assert json.loads(ctl("info", program, "--json").stdout)["tunable"] == {"gain_0": 1, "gain_1": 1}
+    assert json.loads(ctl("info", program, "--json").stdout)["tunable"] == {
+        "gain_0": 1,
+        "gain_1": 1,
+    }
     for command in (
         ["run", "--backend=user", "--steps=1", "--set=count=2"],
         ["export", "--set=gain_0=2", "-o", tmp_path / "other.program"],

@@ -17,12 +17,27 @@ static double apply(const char *name, double a, double b, double c)
 		const char *name;
 		double value;
 	} all[] = {
-		{ "neg", -a }, { "sqrt", sqrt(a) }, { "fabs", fabs(a) }, { "sign", (a > 0) - (a < 0) },
-		{ "sin", sin(a) }, { "cos", cos(a) }, { "tanh", tanh(a) }, { "exp", exp(a) },
-		{ "log", log(a) }, { "floor", floor(a) }, { "isnan", !!isnan(a) }, { "add", a + b },
-		{ "sub", a - b }, { "mul", a * b }, { "div", a / b }, { "pow", pow(a, b) },
-		{ "fmin", fmin(a, b) }, { "fmax", fmax(a, b) }, { "atan2", atan2(a, b) },
-		{ "less", a < b }, { "select", a == 1 ? b : c },
+		{ "neg", -a },
+		{ "sqrt", sqrt(a) },
+		{ "fabs", fabs(a) },
+		{ "sign", (a > 0) - (a < 0) },
+		{ "sin", sin(a) },
+		{ "cos", cos(a) },
+		{ "tanh", tanh(a) },
+		{ "exp", exp(a) },
+		{ "log", log(a) },
+		{ "floor", floor(a) },
+		{ "isnan", !!isnan(a) },
+		{ "add", a + b },
+		{ "sub", a - b },
+		{ "mul", a * b },
+		{ "div", a / b },
+		{ "pow", pow(a, b) },
+		{ "fmin", fmin(a, b) },
+		{ "fmax", fmax(a, b) },
+		{ "atan2", atan2(a, b) },
+		{ "less", a < b },
+		{ "select", a == 1 ? b : c },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
@@ -64,7 +79,8 @@ static void expect_near(const char *what, const double *found, const double *exa
 {
 	for (size_t i = 0; i < count; i++)
 		if (!(fabs(found[i] - exact[i]) <= tolerance * (1 + fabs(exact[i]))))
-			fail_msg("%s, %zu: found %.15g, expected %.15g", what, i, found[i], exact[i]);
+			fail_msg("%s, %zu: found %.15g, expected %.15g", what, i, found[i],
+				 exact[i]);
 }
 
 /* Takes over @model. Its inputs are drawn from @low to @high. */
@@ -98,7 +114,8 @@ static void shipped_models_follow_the_reference(void **)
 {
 	glob_t found;
 
-	assert_int_equal(glob("models/{*.plant,emps*,casc*.safetensors}", GLOB_BRACE, NULL, &found), 0);
+	assert_int_equal(glob("models/{*.plant,emps*,casc*.safetensors}", GLOB_BRACE, NULL, &found),
+			 0);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		follow(hrpinn_model_read(found.gl_pathv[i]), 0, 1, 1e-10);
 	globfree(&found);
@@ -139,7 +156,11 @@ static void every_architecture_follows_its_network(void **)
 static void every_activation_follows_its_network(void **)
 {
 	for (enum activation activation = 0; activation < ACTIVATIONS; activation++) {
-		const struct layer layer = { .kind = LAYER_DENSE, .in = 1, .out = 3, .activation = activation, .slope = 0.3 };
+		const struct layer layer = { .kind = LAYER_DENSE,
+					     .in = 1,
+					     .out = 3,
+					     .activation = activation,
+					     .slope = 0.3 };
 		struct net *net = must_have(net_assemble(&layer, 1));
 		bool positive = activation == ACT_LOG || activation == ACT_SQRT;
 

@@ -37,7 +37,9 @@ static void a_rollout_starts_afresh_unless_it_continues(void **)
 	for (int backend = HRPINN_RUN_USER; backend <= HRPINN_RUN_REFERENCE; backend++) {
 		struct hrpinn_runner *runner __close_runner = open_text(RAMP, backend);
 		double x = 0, u = 1;
-		struct hrpinn_trajectory run = { .state = &x, .steps = 3, .inputs = &u, .input_rows = 1 };
+		struct hrpinn_trajectory run = {
+			.state = &x, .steps = 3, .inputs = &u, .input_rows = 1
+		};
 
 		assert_int_equal(hrpinn_runner_rollout(runner, &run, NULL, NULL), 0);
 		u = 10;
@@ -65,7 +67,9 @@ static void progress_or_a_sink_ends_a_rollout(void **)
 {
 	struct hrpinn_runner *runner __close_runner = open_text(RAMP, HRPINN_RUN_USER);
 	double x = 0, u = 1;
-	struct hrpinn_trajectory run = { .state = &x, .steps = 1ULL << 40, .inputs = &u, .input_rows = 1 };
+	struct hrpinn_trajectory run = {
+		.state = &x, .steps = 1ULL << 40, .inputs = &u, .input_rows = 1
+	};
 	int calls = 0;
 	const struct hrpinn_progress progress = { .report = stop_at_third, .context = &calls };
 	struct hrpinn_result result;
@@ -83,7 +87,8 @@ static void progress_or_a_sink_ends_a_rollout(void **)
 static void verification_sees_an_error_in_tiny_values(void **)
 {
 	for (int with_plant = 0; with_plant < 2; with_plant++) {
-		const struct net_shape shape = { ARCH_MLP, 2, .width = { 1, 4, 1 }, .activation = ACT_TANH };
+		const struct net_shape shape = { ARCH_MLP, 2, .width = { 1, 4, 1 },
+						 .activation = ACT_TANH };
 		struct rng rng = rng_seed(1, 0);
 		struct model *model = model_create(with_plant ? plant_parse(TINY, "tiny") : NULL,
 						   net_create(&shape, &rng));
@@ -103,8 +108,9 @@ static void verification_sees_an_error_in_tiny_values(void **)
 
 static void verification_sees_a_centimetre_in_map_coordinates(void **)
 {
-	struct hrpinn_runner *runner __close_runner = open_text(
-		"step 10 ms\nstate x = 5412345\nparameter to = 5412346\nx' = to - x\n", HRPINN_RUN_USER);
+	struct hrpinn_runner *runner __close_runner =
+		open_text("step 10 ms\nstate x = 5412345\nparameter to = 5412346\nx' = to - x\n",
+			  HRPINN_RUN_USER);
 	struct hrpinn_verification found;
 
 	assert_int_equal(hrpinn_model_set(runner->model, "to", 5412346.01), 0);

@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * hrpinn._core: the little that ctypes cannot do. It takes a step without the cost of a foreign
- * call, keeps two threads from using one runner at once, and turns Ctrl-C into a cancellation.
+ * hrpinn._core: the little that ctypes cannot do. It steps and rolls out without the cost of a
+ * foreign call, keeps two threads from using one runner at once, and turns Ctrl-C into a cancellation.
  */
 #define Py_LIMITED_API 0x030b0000
 #include <Python.h>
 #include <dlfcn.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "hrpinn_model.h"
+#include "uapi/hrpinn.h"
 
 /* A step that is estimated to be cheaper than this keeps the GIL, which costs more to release. */
 #define SHORT_STEP_CYCLES 100000
 
-static PyObject *numpy_empty, *make_error;
+static PyObject *numpy_array, *numpy_empty, *make_error, *input_error;
 
 /* Raises the exception for the library's last failure. */
 static PyObject *raise_error(int ret)
@@ -140,6 +142,10 @@ static PyObject *progress_reraise(struct progress *self, PyObject *)
  * @runner: NULL once it is closed
  * @lock: held while @runner is in use
  * @holder: the thread that holds it, or 0; read and written under the GIL
+ * @states: how many the model has
+ * @inputs: likewise
+ * @outputs: likewise
+ * @untrained: its residual is taken as zero, which a rollout warns of
  * @shape: of a state, for numpy.empty()
  * @checked: the step has been checked once
  */
@@ -148,6 +154,8 @@ struct handle {
 	struct hrpinn_runner *runner;
 	PyThread_type_lock lock;
 	unsigned long holder;
+	Py_ssize_t states, inputs, outputs;
+	bool untrained;
 	PyObject *shape;
 	bool checked;
 };
@@ -193,6 +201,8 @@ static bool lock(struct handle *self)
 
 static PyObject *handle_attach(struct handle *self, PyObject *address)
 {
+	struct hrpinn_model_info model = {};
+
 	if (self->lock)
 		return PyErr_Format(PyExc_RuntimeError, "the model has a runner already");
 	self->lock = PyThread_allocate_lock();
@@ -201,7 +211,13 @@ static PyObject *handle_attach(struct handle *self, PyObject *address)
 	self->runner = PyLong_AsVoidPtr(address);
 	if (!is_open(self))
 		return NULL;
-	self->shape = PyLong_FromUnsignedLong(hrpinn_runner_info(self->runner)->states);
+	self->states = hrpinn_runner_info(self->runner)->states;
+	self->inputs = hrpinn_runner_info(self->runner)->inputs;
+	self->outputs = hrpinn_runner_info(self->runner)->outputs;
+	if (hrpinn_runner_model(self->runner))
+		hrpinn_model_info(hrpinn_runner_model(self->runner), &model);
+	self->untrained = model.untrained;
+	self->shape = PyLong_FromSsize_t(self->states);
 	return self->shape ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -238,16 +254,16 @@ static void handle_dealloc(struct handle *self)
 	free_instance(&self->base);
 }
 
-/* Takes a contiguous array of doubles with @dimensions, and nothing else. Leaves no exception. */
-static bool view_doubles(PyObject *object, int dimensions, int flags, Py_buffer *view)
+/* Takes a contiguous array of doubles and nothing else. Leaves no exception. */
+static bool view_doubles(PyObject *object, Py_buffer *view)
 {
-	if (!PyObject_CheckBuffer(object))
+	if ((PyObject *)Py_TYPE(object) != numpy_array) /* a subclass may have a mask */
 		return false;
-	if (PyObject_GetBuffer(object, view, flags | PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)) {
+	if (PyObject_GetBuffer(object, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)) {
 		PyErr_Clear();
 		return false;
 	}
-	if (view->ndim == dimensions && !strcmp(view->format, "d"))
+	if (!strcmp(view->format, "d"))
 		return true;
 	PyBuffer_Release(view);
 	return false;
@@ -259,8 +275,8 @@ static bool copy_plain(PyObject *object, double *values, Py_ssize_t count)
 	bool plain = false;
 	Py_buffer view;
 
-	if (view_doubles(object, 1, 0, &view)) {
-		plain = view.shape[0] == count;
+	if (view_doubles(object, &view)) {
+		plain = view.ndim == 1 && view.shape[0] == count;
 		if (plain)
 			memcpy(values, view.buf, view.len);
 		PyBuffer_Release(&view);
@@ -310,8 +326,7 @@ static int take_step(struct handle *self, double *state, const double *inputs)
 
 static PyObject *step_from(struct handle *self, PyObject *state, PyObject *inputs)
 {
-	const struct hrpinn_info *info = hrpinn_runner_info(self->runner);
-	Py_ssize_t states = info->states, count = info->inputs;
+	Py_ssize_t states = self->states, count = self->inputs;
 	PyObject *next = PyObject_CallFunctionObjArgs(numpy_empty, self->shape, NULL);
 	double held[count + 1];
 	bool taken = false;
@@ -344,17 +359,17 @@ static PyObject *handle_step(struct handle *self, PyObject *args, PyObject *keyw
 	return step_from(self, state, inputs);
 }
 
-static int check_start(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run,
-		       bool check)
+static int check_start(struct hrpinn_runner *runner, const struct hrpinn_trajectory *run)
 {
 	int ret = hrpinn_runner_start(runner, run->state);
 
-	if (ret || !check || !run->steps)
+	if (ret || !(run->flags & HRPINN_CHECK_RANGE) || !run->steps)
 		return ret;
 	return hrpinn_runner_check_step(runner, run->state, run->inputs);
 }
 
-static PyObject *roll_out(struct handle *self, struct hrpinn_trajectory *run, bool check)
+/* Gives @rows, after the subclass has raised or warned of whatever is amiss. */
+static PyObject *roll_out(struct handle *self, struct hrpinn_trajectory *run, PyObject *rows)
 {
 	struct hrpinn_result result = {};
 	PyThreadState *saved;
@@ -363,52 +378,102 @@ static PyObject *roll_out(struct handle *self, struct hrpinn_trajectory *run, bo
 	if (!lock(self))
 		return NULL;
 	saved = PyEval_SaveThread();
-	ret = check_start(self->runner, run, check) ?:
+	ret = check_start(self->runner, run) ?:
 		      hrpinn_runner_rollout(self->runner, run, &interruptible, &result);
 	PyEval_RestoreThread(saved);
 	unlock(self);
 	if (PyErr_Occurred())
 		return NULL;
-	return Py_BuildValue("iKi", ret, (unsigned long long)result.rows, result.out_of_range);
+	if (!ret && !result.out_of_range && !self->untrained)
+		return Py_NewRef(rows);
+	return PyObject_CallMethod(&self->base, "_conclude", "OiKi", rows, ret,
+				   (unsigned long long)result.rows, result.out_of_range);
 }
 
-static PyObject *handle_roll_out(struct handle *self, PyObject *args)
+static long long plain_count(PyObject *number)
 {
-	struct hrpinn_trajectory run = { .flags = HRPINN_FIRST_ROW };
-	PyObject *state, *given, *room, *result = NULL;
-	Py_buffer inputs = {}, rows = {};
-	unsigned long long steps, every;
-	struct hrpinn_info info;
-	int check;
+	int overflow;
 
-	if (!PyArg_ParseTuple(args, "OOKKOp", &state, &given, &steps, &every, &room, &check) ||
+	return PyLong_CheckExact(number) ? PyLong_AsLongLongAndOverflow(number, &overflow) : -1;
+}
+
+/* Completes @run if these three need no conversion. Then the caller releases @view. */
+static bool plan_plainly(struct hrpinn_trajectory *run, Py_ssize_t width, PyObject *inputs,
+			 PyObject *steps, PyObject *every, Py_buffer *view)
+{
+	long long count = plain_count(steps), stride = every ? plain_count(every) : 1;
+
+	if (count < 0 || count > (long long)HRPINN_MAX_STEPS || stride < 1)
+		return false;
+	run->steps = count;
+	run->every = stride;
+	if (!width && inputs == Py_None)
+		return true;
+	if (!view_doubles(inputs, view))
+		return false;
+	run->inputs = view->buf;
+	run->input_rows = view->ndim == 2 ? view->shape[0] : 1;
+	if (view->ndim && view->ndim <= 2 && view->shape[view->ndim - 1] == width &&
+	    (run->input_rows == 1 || run->input_rows >= MAX(run->steps, 1)))
+		return true;
+	PyBuffer_Release(view);
+	return false;
+}
+
+static bool plan(struct handle *self, struct hrpinn_trajectory *run, Py_ssize_t width,
+		 PyObject *inputs, PyObject *steps, PyObject *every, Py_buffer *view)
+{
+	PyObject *plain;
+	bool planned;
+
+	if (plan_plainly(run, width, inputs, steps, every, view))
+		return true;
+	plain = PyObject_CallMethod(&self->base, "_plan", every ? "OOO" : "OO", inputs, steps,
+				    every);
+	planned = plain && PyArg_ParseTuple(plain, "OOO", &inputs, &steps, &every) &&
+		  plan_plainly(run, width, inputs, steps, every, view);
+	if (!planned && !PyErr_Occurred())
+		PyErr_SetString(PyExc_TypeError, "_plan() gave no plain arguments");
+	Py_XDECREF(plain);
+	return planned;
+}
+
+static PyObject *handle_rollout(struct handle *self, PyObject *args, PyObject *keywords)
+{
+	static const char *const names[] = { "state", "inputs", "steps", "every", "check", NULL };
+	PyObject *state = Py_None, *given = Py_None, *steps = Py_None, *every = NULL;
+	PyObject *rows, *result = NULL;
+	Py_buffer inputs = {}, room;
+	int check = true;
+
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OOO$Op:rollout", (char **)names, &state,
+					 &given, &steps, &every, &check) ||
 	    !is_open(self))
 		return NULL;
-	info = *hrpinn_runner_info(self->runner);
 
-	double start[info.states + 1];
+	double start[self->states + 1];
+	struct hrpinn_trajectory run = {
+		.state = start, .flags = HRPINN_FIRST_ROW | (check ? HRPINN_CHECK_RANGE : 0)
+	};
 
-	if (!read_vector(self, "_state", state, start, info.states))
+	if (!read_vector(self, "_state", state, start, self->states))
 		return NULL;
-	for (uint32_t i = 0; i < info.states; i++)
-		if (!isfinite(start[i]))
-			return PyObject_CallMethod(&self->base, "_state", "(O)", state);
-	if (every && view_doubles(given, 2, 0, &inputs) && inputs.shape[1] == info.inputs &&
-	    view_doubles(room, 2, PyBUF_WRITABLE, &rows) && (size_t)rows.shape[0] > steps / every &&
-	    rows.shape[1] == info.states + info.outputs) {
-		run.state = start;
-		run.steps = steps;
-		run.inputs = inputs.buf;
-		run.input_rows = inputs.shape[0];
-		run.every = every;
-		run.rows = rows.buf;
-		run.flags |= check ? HRPINN_CHECK_RANGE : 0;
-		result = roll_out(self, &run, check);
-	} else {
-		PyErr_SetString(PyExc_TypeError, "the arrays do not fit the model");
+	for (Py_ssize_t i = 0; i < self->states; i++)
+		if (isnan(start[i]))
+			return PyErr_Format(input_error,
+					    "state: element %zd is nan, which is not finite", i);
+	if (!plan(self, &run, self->inputs, given, steps, every, &inputs))
+		return NULL;
+	rows = PyObject_CallFunction(numpy_empty, "((Kn))",
+				     (unsigned long long)(run.steps / run.every + 1),
+				     self->states + self->outputs);
+	if (rows && !PyObject_GetBuffer(rows, &room, PyBUF_WRITABLE)) {
+		run.rows = room.buf;
+		result = roll_out(self, &run, rows);
+		PyBuffer_Release(&room);
 	}
 	PyBuffer_Release(&inputs);
-	PyBuffer_Release(&rows);
+	Py_XDECREF(rows);
 	return result;
 }
 
@@ -422,12 +487,17 @@ static PyMethodDef progress_methods[] = { METHOD("address", progress_address, ME
 static PyMethodDef handle_methods[] = {
 	METHOD("step", handle_step, METH_VARARGS | METH_KEYWORDS,
 	       "step($self, state, inputs=None)\n--\n\nThe state one step later, under held inputs."),
+	METHOD("rollout", handle_rollout, METH_VARARGS | METH_KEYWORDS,
+	       "rollout($self, state=None, inputs=None, steps=None, *, every=1, check=True)\n--\n\n"
+	       "The start and every `every`-th step after it, as rows of states and then outputs.\n\n"
+	       "`inputs` is one row, which is held, or a row for each step. Without `steps`, there\n"
+	       "is one row out for each row in. `check=False` leaves out the checks of the step's\n"
+	       "length and of the trained range, for an optimiser's inner loop."),
 	METHOD("close", handle_close, METH_NOARGS,
 	       "close($self)\n--\n\nFrees the model now. Any later call raises ValueError."),
 	METHOD("_attach", handle_attach, METH_O, NULL),
 	METHOD("_acquire", handle_acquire, METH_NOARGS, NULL),
 	METHOD("_release", handle_release, METH_NOARGS, NULL),
-	METHOD("_roll_out", handle_roll_out, METH_VARARGS, NULL),
 	{}
 };
 
@@ -457,9 +527,11 @@ static int fill_module(PyObject *module)
 {
 	Dl_info library;
 
-	numpy_empty = import_from("numpy", "empty");
+	numpy_array = import_from("numpy", "ndarray");
+	numpy_empty = numpy_array ? import_from("numpy", "empty") : NULL;
 	make_error = numpy_empty ? import_from("hrpinn.errors", "error_for") : NULL;
-	if (!make_error)
+	input_error = make_error ? import_from("hrpinn.errors", "InputError") : NULL;
+	if (!input_error)
 		return -1;
 	for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
 		PyObject *type = PyType_FromSpec(&types[i]);

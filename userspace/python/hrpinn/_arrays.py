@@ -9,8 +9,6 @@ import numpy as np
 from ._ffi import Array, Values
 from .errors import InputError
 
-_DOUBLE = np.dtype(np.float64)
-
 
 def doubles(what: str, values: Any) -> Array:
     if np.ma.isMaskedArray(values):
@@ -18,7 +16,7 @@ def doubles(what: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
         if array.dtype.kind in "biufO":
-            return np.asarray(array, np.float64, order="C")
+            return np.require(array, np.float64, ["C", "A"])
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what}: expected real numbers: {error}") from None
     raise InputError(f"{what}: found {array.dtype.name} values, expected real numbers")
@@ -88,8 +86,7 @@ def vector(what: str, values: Values, names: Sequence[str], defaults: Array | No
 
 def rows(what: str, values: Values, names: Sequence[str]) -> Array:
     """One row or several. For a single signal, a flat sequence is a column."""
-    plain = type(values) is np.ndarray and values.dtype is _DOUBLE
-    array = np.ascontiguousarray(values) if plain else columns(what, values, names)
+    array = columns(what, values, names)
     if array.ndim < 2 and len(names) == 1:
         array = array.reshape(-1, 1)
     elif array.ndim == 1:

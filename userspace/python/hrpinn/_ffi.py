@@ -116,8 +116,6 @@ def address(array: NDArray[Any]) -> int:
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
     """ctypes would cut a number that does not fit down to size without a word."""
-    if type(value) is int and low <= value <= high:
-        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if not low <= (value := operator.index(value)) <= high:

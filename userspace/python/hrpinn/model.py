@@ -326,38 +326,22 @@ class Model(_core.Handle):
                 f"{self.name}: the network left the range that it was trained on", RangeWarning
             )
 
-    def _rows(
-        self, state: Values | None, inputs: Array, steps: int, every: int, check: bool
-    ) -> Array:
-        rows = np.empty((steps // every + 1, self._width))
-        status, written, left_range = self._roll_out(state, inputs, steps, every, rows, check)
+    def _plan(
+        self, inputs: Values | None, steps: int | None, every: int = 1
+    ) -> tuple[Array, int, int]:
+        """For a rollout whose arguments are not plain."""
+        rows = self._input_rows(inputs)
+        return rows, self._steps(steps, len(rows)), _ffi.whole("every", every, 1, MAX_STEPS)
+
+    def _conclude(self, rows: Array, status: int, written: int, left_range: int) -> Array:
+        """For a rollout that has something to report."""
         error = _ffi.last_error(-status) if status else None
-        if left_range or self._untrained:
-            self._note_run(bool(left_range))
+        self._note_run(bool(left_range))
         if isinstance(error, BlowUpError):
             error.rows = rows[:written]
         if error:
             raise error
         return rows
-
-    def rollout(
-        self,
-        state: Values | None = None,
-        inputs: Values | None = None,
-        steps: int | None = None,
-        *,
-        every: int = 1,
-        check: bool = True,
-    ) -> Array:
-        """The start and every `every`-th step after it, as rows of the states and then the outputs.
-
-        `inputs` is one row, which is held, or a row for each step. Without `steps`, there is one
-        row out for each row in. `check=False` leaves out the checks of the step's length and of
-        the trained range, for an optimiser's inner loop.
-        """
-        rows = self._input_rows(inputs)
-        every = _ffi.whole("every", every, 1, MAX_STEPS)
-        return self._rows(state, rows, self._steps(steps, len(rows)), every, check)
 
     def evaluate(self, inputs: Values) -> Array:
         """The network's outputs, a row for each row of its inputs, as `hrpinnctl eval` gives."""
@@ -365,7 +349,7 @@ class Model(_core.Handle):
             with self.network() as network:
                 return network.evaluate(inputs)
         points = _arrays.rows("inputs", inputs, self.inputs)
-        return self._rows(None, points, len(points) - 1, 1, True)
+        return self.rollout(None, points, len(points) - 1)
 
     def batch(
         self,

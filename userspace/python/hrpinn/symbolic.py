@@ -56,7 +56,9 @@ def _evaluate(casadi: Any, formula: Formula, leaves: dict[str, Any]) -> Any:
             apply = renamed.get(name) or getattr(casadi, name)
             values.append(apply(*(values[k] for k in step.operand[: step.operands])))
         else:
-            values.append(leaves[name][int(step.value)] if name in leaves else casadi.SX(step.value))
+            values.append(
+                leaves[name][int(step.value)] if name in leaves else casadi.SX(step.value)
+            )
     results = (c_uint32 * formula.results).from_address(formula.result)
     return casadi.vertcat(casadi.SX(0, 1), *(values[k] for k in results))
 

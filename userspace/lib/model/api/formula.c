@@ -12,13 +12,19 @@
 #include "model/plant/step.h"
 
 static const char *const operation_names[EXPR_KINDS] = {
-	[EXPR_CONSTANT] = "constant", [EXPR_STATE] = "state", [EXPR_INPUT] = "input",
-	[EXPR_PARAMETER] = "parameter", [EXPR_NEG] = "neg", [EXPR_SQRT] = "sqrt",
-	[EXPR_ABS] = "fabs", [EXPR_SIGN] = "sign", [EXPR_SIN] = "sin", [EXPR_COS] = "cos",
-	[EXPR_TANH] = "tanh", [EXPR_EXP] = "exp", [EXPR_LOG] = "log", [EXPR_FLOOR] = "floor",
-	[EXPR_ISNAN] = "isnan", [EXPR_ADD] = "add", [EXPR_SUB] = "sub", [EXPR_MUL] = "mul",
-	[EXPR_DIV] = "div", [EXPR_POW] = "pow", [EXPR_MIN] = "fmin", [EXPR_MAX] = "fmax",
-	[EXPR_LESS] = "less", [EXPR_ATAN2] = "atan2", [EXPR_SELECT] = "select",
+	[EXPR_CONSTANT] = "constant", [EXPR_STATE] = "state",
+	[EXPR_INPUT] = "input",	      [EXPR_PARAMETER] = "parameter",
+	[EXPR_NEG] = "neg",	      [EXPR_SQRT] = "sqrt",
+	[EXPR_ABS] = "fabs",	      [EXPR_SIGN] = "sign",
+	[EXPR_SIN] = "sin",	      [EXPR_COS] = "cos",
+	[EXPR_TANH] = "tanh",	      [EXPR_EXP] = "exp",
+	[EXPR_LOG] = "log",	      [EXPR_FLOOR] = "floor",
+	[EXPR_ISNAN] = "isnan",	      [EXPR_ADD] = "add",
+	[EXPR_SUB] = "sub",	      [EXPR_MUL] = "mul",
+	[EXPR_DIV] = "div",	      [EXPR_POW] = "pow",
+	[EXPR_MIN] = "fmin",	      [EXPR_MAX] = "fmax",
+	[EXPR_LESS] = "less",	      [EXPR_ATAN2] = "atan2",
+	[EXPR_SELECT] = "select",
 };
 
 /**
@@ -105,9 +111,9 @@ static void expand_network(struct expansion *e, const int *x, int *y)
 	struct graph *graph = &e->plain;
 
 	for (int i = 0; i < model->net->in; i++)
-		normalized[i] = graph_scale(
-			graph, 1 / model->in[i].scale,
-			graph_sub(graph, x[i], graph_constant(graph, model->in[i].offset)));
+		normalized[i] = graph_scale(graph, 1 / model->in[i].scale,
+					    graph_sub(graph, x[i],
+						      graph_constant(graph, model->in[i].offset)));
 	net_emit(model->net, &e->emitter, normalized, y);
 	for (int j = 0; j < model->net->out; j++)
 		y[j] = emit_affine(&e->emitter, y[j], model->out[j].scale, model->out[j].offset);
@@ -149,8 +155,9 @@ static int choose(struct graph *graph, int index, const int *choices, int first,
 		return choices[first];
 	below = graph_binary(graph, EXPR_LESS, index, graph_constant(graph, first + half));
 	if (graph_is_constant(graph, below))
-		return below == GRAPH_ONE ? choose(graph, index, choices, first, half) :
-					    choose(graph, index, choices, first + half, count - half);
+		return below == GRAPH_ONE ?
+			       choose(graph, index, choices, first, half) :
+			       choose(graph, index, choices, first + half, count - half);
 	return graph_ternary(graph, EXPR_SELECT, below, choose(graph, index, choices, first, half),
 			     choose(graph, index, choices, first + half, count - half));
 }
@@ -169,9 +176,9 @@ static int expand_interval(struct graph *graph, const struct graph_array *knots,
 	int interval = graph_constant(graph, knots->count - 2);
 
 	for (int k = 1; k < knots->count - 1; k++)
-		interval = graph_sub(
-			graph, interval,
-			graph_binary(graph, EXPR_LESS, x, graph_constant(graph, knots->value[k])));
+		interval = graph_sub(graph, interval,
+				     graph_binary(graph, EXPR_LESS, x,
+						  graph_constant(graph, knots->value[k])));
 	return interval;
 }
 
@@ -199,7 +206,8 @@ static int expand_past(struct expansion *e, int line, int lag, int present)
 static int expand_wrap(struct graph *graph, int x, int low, int high)
 {
 	int period = graph_sub(graph, high, low);
-	int turns = graph_unary(graph, EXPR_FLOOR, graph_div(graph, graph_sub(graph, x, low), period));
+	int turns =
+		graph_unary(graph, EXPR_FLOOR, graph_div(graph, graph_sub(graph, x, low), period));
 
 	return graph_sub(graph, x, graph_mul(graph, turns, period));
 }
@@ -236,7 +244,8 @@ static int expand_node(struct expansion *e, int n)
 	case EXPR_PIVOT:
 		return graph_div(graph, GRAPH_ONE, node.a);
 	default:
-		return expr_operands(node.kind) ? graph_node(graph, node) : graph_intern(graph, node);
+		return expr_operands(node.kind) ? graph_node(graph, node) :
+						  graph_intern(graph, node);
 	}
 }
 
@@ -274,9 +283,9 @@ static void emit_lines(const struct plant_binding *binding, bool at_start, int *
 		int first = line_start(plant, line);
 
 		for (int k = 0; k < plant->line[line].depth; k++)
-			state[first + k] = at_start || !k ?
-						   newest[line] :
-						   graph_leaf(binding->graph, EXPR_STATE, first + k - 1);
+			state[first + k] = at_start || !k ? newest[line] :
+							    graph_leaf(binding->graph, EXPR_STATE,
+								       first + k - 1);
 	}
 }
 

@@ -138,7 +138,7 @@ static double *invent_inputs(const struct hrpinn_runner *runner, uint64_t rows)
 		hrpinn_runner_typical_range(runner, info->states + i, &low, &high);
 		for (uint64_t row = 0; row < rows; row++) {
 			double swing = info->step ? sin((double)row * (i + 1) / 50) / 4 :
-						      rng_uniform(&rng, -0.75, 0.75);
+						    rng_uniform(&rng, -0.75, 0.75);
 
 			inputs[row * info->inputs + i] = low + (0.5 + swing) * (high - low);
 		}
