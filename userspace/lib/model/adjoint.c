@@ -38,8 +38,14 @@ struct link {
 	int node, partial;
 };
 
+/* A condition does not count: multiplied out, its 0 would not silence an undefined branch. */
 static bool is_fixed(const struct builder *builder, int node)
 {
+	const struct expr *partial = &builder->plan->graph->node[node];
+
+	if (partial->kind == EXPR_LESS || partial->kind == EXPR_SELECT ||
+	    (partial->kind == EXPR_SUB && partial->a == GRAPH_ONE))
+		return false;
 	return builder->plan->fixed(builder->plan->context, node);
 }
 

@@ -274,7 +274,7 @@ static void build_tapes(struct builder *builder)
 			adjoints = MAX(adjoints, function->sweep[s].adjoints);
 	}
 	tapes->network = tapes->scratch + (size_t)adjoints * SWEEP_LANES;
-	evaluator->space = tapes->network + (net ? net->out + net_tape_size(net) : 0);
+	evaluator->space = tapes->network + (net ? net_tape_size(net) : 0);
 }
 
 struct evaluator *evaluator_create(const struct model *model, unsigned int by)
@@ -340,17 +340,15 @@ static void own_network(const struct evaluation *evaluation, const double *featu
 {
 	const struct model *model = evaluation->evaluator->model;
 	const struct net *net = model->net;
-	double *dy = evaluation->space + evaluation->evaluator->tapes->network;
-	double *tape = dy + net->out;
+	double *tape = evaluation->space + evaluation->evaluator->tapes->network;
 
 	model_network(model, feature, residual, tape);
-	for (int j = 0; jacobian && j < net->out; j++, jacobian += net->in) {
-		memset(dy, 0, net->out * sizeof(*dy));
-		dy[j] = model->out[j].scale;
-		net_backward(net, tape, dy, jacobian, NULL);
+	if (!jacobian)
+		return;
+	net_jacobian(net, tape, jacobian);
+	for (int j = 0; j < net->out; j++)
 		for (int k = 0; k < net->in; k++)
-			jacobian[k] /= model->in[k].scale;
-	}
+			*jacobian++ *= model->out[j].scale / model->in[k].scale;
 }
 
 static void call_network(void *context, int number, const struct tape_call *call)

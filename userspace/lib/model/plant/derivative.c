@@ -120,7 +120,6 @@ int graph_partial(struct graph *graph, int y, int operand)
 /* The nodes between some inputs and some results, in order, and their tangents. */
 struct cone {
 	struct graph *graph;
-	bool frozen_networks;
 	int *member, members;
 	int *tangent;
 };
@@ -180,7 +179,7 @@ static int node_tangent(const struct cone *cone, int y)
 	int d[3] = {}, sum = GRAPH_ZERO;
 
 	if (node.kind == EXPR_RESULT)
-		return cone->frozen_networks ? GRAPH_ZERO : result_tangent(cone, &node);
+		return result_tangent(cone, &node);
 	for (int k = 0; k < expr_operands(node.kind); k++)
 		d[k] = cone->tangent[node.operand[k]];
 	if (d[0] == GRAPH_ZERO && d[1] == GRAPH_ZERO && d[2] == GRAPH_ZERO)
@@ -197,35 +196,16 @@ static int node_tangent(const struct cone *cone, int y)
 	return sum;
 }
 
-static void propagate(struct cone *cone)
-{
-	for (int i = 0; i < cone->members; i++)
-		cone->tangent[cone->member[i]] = node_tangent(cone, cone->member[i]);
-}
-
-void graph_tangent(struct graph *graph, const int *y, int rows, const int *x, const int *dx,
-		   int count, bool frozen_networks, int *dy)
-{
-	struct cone cone = { .graph = graph, .frozen_networks = frozen_networks };
-
-	cone_init(&cone, y, rows, x, count);
-	for (int k = 0; k < count; k++)
-		cone.tangent[x[k]] = dx[k];
-	propagate(&cone);
-	for (int i = 0; i < rows; i++)
-		dy[i] = cone.tangent[y[i]];
-	cone_release(&cone);
-}
-
 void graph_jacobian(struct graph *graph, const int *y, int rows, const int *x, int columns,
-		    bool frozen_networks, int *jacobian)
+		    int *jacobian)
 {
-	struct cone cone = { .graph = graph, .frozen_networks = frozen_networks };
+	struct cone cone = { .graph = graph };
 
 	cone_init(&cone, y, rows, x, columns);
 	for (int k = 0; k < columns; k++) {
 		cone.tangent[x[k]] = GRAPH_ONE;
-		propagate(&cone);
+		for (int m = 0; m < cone.members; m++)
+			cone.tangent[cone.member[m]] = node_tangent(&cone, cone.member[m]);
 		for (int i = 0; i < rows; i++)
 			jacobian[i * columns + k] = cone.tangent[y[i]];
 		cone.tangent[x[k]] = GRAPH_ZERO;

@@ -202,14 +202,10 @@ void expr_mark_operands(const struct expr *node, int nodes, bool *used);
 int graph_partial(struct graph *graph, int node, int operand);
 
 /*
- * Forward mode: sets @dy[0..@rows) to the change of the nodes @y when the nodes @x[0..@count) change
- * by @dx. Any node may be among @x, and is then cut off from its operands. Networks give
- * EXPR_PARTIAL nodes, unless @frozen_networks holds their results still.
+ * Sets @jacobian[i * @columns + k] to d @y[i] / d @x[k], in forward mode. Any node may be among @x,
+ * and is then cut off from its operands. Networks give EXPR_PARTIAL nodes.
  */
-void graph_tangent(struct graph *graph, const int *y, int rows, const int *x, const int *dx,
-		   int count, bool frozen_networks, int *dy);
-/* Sets @jacobian[i * @columns + k] to d @y[i] / d @x[k], likewise. */
 void graph_jacobian(struct graph *graph, const int *y, int rows, const int *x, int columns,
-		    bool frozen_networks, int *jacobian);
+		    int *jacobian);
 
 #endif /* HRPINN_PLANT_GRAPH_H */

@@ -112,7 +112,7 @@ struct implicit *implicit_create(const struct plant *plant)
 		if (!plant->state[i].discrete)
 			implicit->root[i] = place[plant->state[i].node];
 	}
-	graph_jacobian(graph, implicit->root, n, x, n, false, implicit->root + n);
+	graph_jacobian(graph, implicit->root, n, x, n, implicit->root + n);
 	for (int k = 0; k < n * n; k++)
 		if (plant->state[k % n].discrete)
 			implicit->root[n + k] = GRAPH_ZERO;
