@@ -255,20 +255,34 @@ struct value algebra_conj(const struct call *call)
 	return vector_of(call, y, 4);
 }
 
-/* For a unit quaternion (w, u): v + 2 (w t + u x t), where t = u x v. */
+/* Entry (i, j) of a unit quaternion's matrix. Its conjugate's matrix has the same nodes. */
+static int rotation_entry(struct graph *graph, const int *q, int i, int j)
+{
+	const int *u = q + 1;
+	int k = (i + 1) % 3, l = (i + 2) % 3, first, second;
+
+	if (i == j) {
+		first = graph_mul(graph, u[k], u[k]);
+		second = graph_add(graph, first, graph_mul(graph, u[l], u[l]));
+		return graph_sub(graph, GRAPH_ONE, graph_scale(graph, 2, second));
+	}
+	first = graph_mul(graph, u[i], u[j]);
+	second = graph_mul(graph, q[0], u[3 - i - j]);
+	return graph_scale(graph, 2, graph_binary(graph, j == k ? EXPR_SUB : EXPR_ADD, first, second));
+}
+
 struct value algebra_rotate(const struct call *call)
 {
 	const int *q = nodes_of(call, call->argument[0]), *v = nodes_of(call, call->argument[1]);
 	struct graph *graph = &call->parser->graph;
-	int t[3], y[3];
+	int row[3], y[3];
 
 	if (!is_vector(call->argument[0], 4) || !is_vector(call->argument[1], 3))
 		return refuse(call, "a quaternion and a vector of 3");
-	cross(graph, q + 1, v, t);
-	cross(graph, q + 1, t, y);
 	for (int i = 0; i < 3; i++) {
-		y[i] = graph_add(graph, y[i], graph_mul(graph, q[0], t[i]));
-		y[i] = graph_add(graph, v[i], graph_scale(graph, 2, y[i]));
+		for (int j = 0; j < 3; j++)
+			row[j] = rotation_entry(graph, q, i, j);
+		y[i] = inner_product(graph, row, v, 1, 3);
 	}
 	return vector_of(call, y, 3);
 }

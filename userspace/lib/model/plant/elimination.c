@@ -11,6 +11,7 @@
 #include "model/plant/elimination.h"
 
 #define MAX_CRAMER 3
+#define MAX_TERM_DEPTH 8
 
 /* Rows and columns are permuted in place, so that pivot k stands at (k, k). */
 struct system {
@@ -116,10 +117,28 @@ static int size_of_terms(const struct graph *graph, int sum)
 	return graph_is_constant(graph, node->b) ? node->b : node->a;
 }
 
+/* A term of @sum, multiplied out, that depends on no signal; or GRAPH_ZERO. */
+static int fixed_term(struct graph *graph, int sum, int depth)
+{
+	const struct expr node = graph->node[sum];
+	int first;
+
+	if (node.kind == EXPR_CONSTANT || node.kind == EXPR_PARAMETER)
+		return sum;
+	if (!depth || (node.kind != EXPR_NEG && (node.kind < EXPR_ADD || node.kind > EXPR_MUL)))
+		return GRAPH_ZERO;
+	first = fixed_term(graph, node.a, depth - 1);
+	if (node.kind == EXPR_MUL)
+		return first ? graph_mul(graph, first, fixed_term(graph, node.b, depth - 1)) : first;
+	return first ?: fixed_term(graph, node.b, depth - 1);
+}
+
 static int reciprocal(const struct system *system, int pivot, int size)
 {
 	if (system->pivoting == PIVOT_DOMINANT)
 		return graph_div(system->graph, GRAPH_ONE, pivot);
+	/* Such a term bounds the rounding too, and costs a step nothing. */
+	size = fixed_term(system->graph, pivot, MAX_TERM_DEPTH) ?: size;
 	return graph_ternary(system->graph, EXPR_PIVOT, pivot, size, pivot);
 }
 
