@@ -98,6 +98,8 @@ def test_too_long_a_step_is_refused_with_substeps_that_work(ctl, run, hrpinn, tm
     plant = write_plant(tmp_path, *STIFF)
     result = ctl("run", plant, "--backend=user", "--hold=6", "--steps=100", status=1)
     assert not result.stdout
+    assert "substeps" in ctl("export", plant, "-o", tmp_path / "m.program", status=1).stderr
+    assert "substeps" in ctl("info", plant).stderr
     for call in "rollout", "batch", "step":
         with pytest.raises(ValueError, match="substeps"):
             arguments = [[0, 0], [6]] + [10] * (call != "step")

@@ -127,6 +127,25 @@ def test_every_spelling_gives_the_same_rows(spring):
         assert (spring.step(state, frame.iloc[0]) == expected[1, :2]).all()
 
 
+@pytest.mark.parametrize("step", [0.01, 0.1])
+def test_a_frames_time_must_follow_the_step(hrpinn, spring, step):
+    inputs, times = np.arange(40.0).reshape(20, 2) % 7, step * np.arange(20)
+    frame = pd.DataFrame(inputs, columns=["Force (N)", "Bias [N]"])
+    dates = pd.Timestamp("2024-05-01", tz="UTC") + pd.to_timedelta(times, "s")
+    for timed in [
+        frame.assign(seconds=times),
+        frame.assign(**{"Time [ms]": 1000 * times}).set_index("Time [ms]"),
+        frame.assign(logged=dates),
+        frame.set_index(dates),
+        frame.set_index(times),
+    ]:
+        if step == spring.dt:
+            assert spring.rollout([1, 0], timed) == near(exact_rows([1, 0], inputs))
+        else:
+            with pytest.raises(hrpinn.InputError, match="0.01"):
+                spring.rollout([1, 0], timed)
+
+
 def test_arguments_are_left_as_they_were(spring):
     state = np.array([1.0, 0.0])
     spring.step(state, [0, 0]), spring.rollout(state, [0, 0], 5), spring.batch(state, [[0, 0]], 5)
@@ -209,7 +228,7 @@ def test_a_blow_up_keeps_its_rows_and_spares_other_trajectories(hrpinn, backend)
         (lambda m: m.rollout([0, 0], np.zeros((2, 5))), "shape"),
         (lambda m: m.rollout([0, 0], np.zeros((0, 2)), 1), "shape"),
         (lambda m: m.rollout([0, 0], [[0, 0], [0]], 1), "real numbers"),
-        (lambda m: m.rollout([0, 0], pd.DataFrame({"force": [1], "b": [2]}), 1), "'bias'"),
+        (lambda m: m.rollout([0, 0], pd.DataFrame({"force": [1], "b": [2]}), 1), "bias"),
         (lambda m: m.rollout([0, 0], np.zeros((3, 2)), 5), "too few"),
         (lambda m: m.step(np.ma.masked_equal([1.0, 0.0], 1), [0, 0]), "finite"),
         (lambda m: m.rollout([0, 0], np.ma.masked_equal(np.eye(2), 1), 1), "finite"),

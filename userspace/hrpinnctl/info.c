@@ -161,6 +161,8 @@ static int info(int argc, char **argv)
 
 	if (!runner)
 		return -EINVAL;
+	if (hrpinn_runner_check_step(runner, NULL, NULL))
+		cli_note("%s", hrpinn_error());
 	report_print(stdout, describe(runner), json);
 	return 0;
 }

@@ -37,9 +37,6 @@ static int load(int argc, char **argv)
 
 	if (!runner)
 		return -EINVAL;
-	ret = hrpinn_runner_check_step(runner, NULL, NULL);
-	if (ret)
-		return ret;
 	ret = hrpinn_runner_keep(runner, name, replace);
 	if (ret == -EEXIST)
 		return fail(EEXIST, "\"%s\" is already loaded; pass --replace or another --name",

@@ -142,7 +142,10 @@ int hrpinn_model_save(const struct hrpinn_model *model, const char *path);
 /* The name of each format that can be exported, and its extension; NULL past the last. */
 const char *hrpinn_export_format(unsigned int index, const char **extension);
 
-/* As hrpinn_model_save(), in @format or, for NULL, in the one of @path's extension. */
+/*
+ * As hrpinn_model_save(), in @format or, for NULL, in the one of @path's extension. Compiled code
+ * cannot check its step, so that is done here, at the declared start.
+ */
 int hrpinn_model_export(const struct hrpinn_model *model, const char *path, const char *format,
 			const struct hrpinn_compile_options *options);
 
@@ -236,6 +239,13 @@ int hrpinn_runner_check_step(struct hrpinn_runner *runner, const double *state,
 int hrpinn_runner_step(struct hrpinn_runner *runner, double *state, const double *inputs,
 		       double *outputs);
 int hrpinn_runner_reset(struct hrpinn_runner *runner);
+
+/*
+ * Fills @length rows of @inputs from @count named @columns, as "hrpinnctl run" does from a file.
+ * Headings may carry units, and a time column must follow the model's step.
+ */
+int hrpinn_runner_inputs(const struct hrpinn_runner *runner, const char *const *headings,
+			 const double *const *columns, size_t count, size_t length, double *inputs);
 
 /**
  * struct hrpinn_trajectory - a trajectory to compute

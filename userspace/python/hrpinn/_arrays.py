@@ -123,3 +123,25 @@ def settings(values: Mapping[str, Any]) -> tuple[list[str], Array]:
         for index, number in np.ndenumerate(doubles(name, value))
     }
     return list(found), np.array(list(found.values()), np.float64)
+
+
+def table(frame: Any) -> dict[str, Array]:
+    """A DataFrame's columns of numbers or times, and its index unless that only counts rows."""
+    columns = [(str(name), values) for name, values in frame.items()]
+    if frame.index.name is not None or frame.index.dtype.kind in "fmM":
+        columns += (
+            [] if frame.index.name in frame else [(str(frame.index.name or "t"), frame.index)]
+        )
+    found = {}
+    for name, values in columns:
+        if values.dtype.kind in "mM":
+            times = np.asarray(values.values)
+            name, values = "time (s)", (times - times[:1]) / np.timedelta64(1, "s")
+        try:
+            numbers = np.ascontiguousarray(values, np.float64)
+        except (TypeError, ValueError):
+            continue
+        if name in found and name != "time (s)":
+            raise InputError(f"the table has two columns called {name!r}")
+        found.setdefault(name, numbers)
+    return found

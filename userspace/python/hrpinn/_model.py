@@ -249,3 +249,9 @@ def hrpinn_runner_batch(
 def hrpinn_runner_verify(
     runner: Pointer, options: VerifyOptions, progress: Pointer, verdict: Verification
 ) -> Status: ...
+
+
+@function("model")
+def hrpinn_runner_inputs(
+    runner: Pointer, headings: Pointer, columns: Pointer, count: Size, length: Size, inputs: Pointer
+) -> Status: ...

@@ -304,11 +304,22 @@ class Model(_core.Handle):
         return _arrays.vector("inputs", inputs, self.inputs)
 
     def _input_rows(self, inputs: Values | None) -> Array:
+        if hasattr(inputs, "columns") and _arrays.is_named(inputs):
+            return self._frame_rows(inputs)
         if inputs is not None:
             return _arrays.rows("inputs", inputs, self.inputs)
         if self.inputs:
             _ffi.warn(f"no inputs were given, so {', '.join(self.inputs)} are taken as zero")
         return self._no_inputs
+
+    def _frame_rows(self, frame: Any) -> Array:
+        table, rows = _arrays.table(frame), np.empty((len(frame), len(self.inputs)))
+        columns = np.array([_ffi.address(column) for column in table.values()], np.uintp)
+        with self._runner() as runner:
+            c.hrpinn_runner_inputs(
+                runner, _ffi.texts(list(table)), columns, len(table), len(rows), rows
+            )
+        return _arrays.rows("inputs", rows, self.inputs)
 
     def _steps(self, steps: int | None, rows: int) -> int:
         if steps is None and rows == 1:
@@ -348,7 +359,7 @@ class Model(_core.Handle):
         if self.dt:
             with self.network() as network:
                 return network.evaluate(inputs)
-        points = _arrays.rows("inputs", inputs, self.inputs)
+        points = self._input_rows(inputs)
         return self.rollout(None, points, len(points) - 1)
 
     def batch(

@@ -91,6 +91,18 @@ const char *hrpinn_export_format(unsigned int index, const char **extension)
 	return exporters[index].name;
 }
 
+/* What is compiled has lost its equations, so this is the last chance. */
+static int check_step(const struct hrpinn_model *model)
+{
+	const struct hrpinn_runner_options options = { .backend = HRPINN_RUN_REFERENCE };
+	struct hrpinn_runner *runner __close_runner = NULL;
+
+	if (!model || !model->model->plant)
+		return 0;
+	runner = hrpinn_runner_create(model, &options);
+	return runner ? hrpinn_runner_check_step(runner, NULL, NULL) : -errno;
+}
+
 static int export_as(const struct exporter *exporter, const struct hrpinn_model *model,
 		     const char *path, const struct hrpinn_compile_options *options)
 {
@@ -100,6 +112,8 @@ static int export_as(const struct exporter *exporter, const struct hrpinn_model 
 			    exporter->name);
 	if (!exporter->compiles && model->model->plant && model_need_text(model))
 		return -EINVAL;
+	if (exporter->compiles && check_step(model))
+		return -EDOM;
 	return output_guard(path, exporter->kind) ?: exporter->write(model, path, options);
 }
 
@@ -137,7 +151,7 @@ int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 {
 	LIBRARY_ENTRY(-ENOMEM);
 	struct hrpinn_runner *copy __close_runner = NULL;
-	int ret = output_guard(path, OUTPUT_PROGRAM);
+	int ret = output_guard(path, OUTPUT_PROGRAM) ?: check_step(runner->model);
 
 	if (ret)
 		return ret;
@@ -164,5 +178,6 @@ int hrpinn_runner_keep(struct hrpinn_runner *runner, const char *name, bool repl
 	if (runner->tuned)
 		ret = runner->model ? runner_rebuild(runner, hrpinn_model_copy(runner->model)) :
 				      refuse_tuned(runner);
+	ret = ret ?: hrpinn_runner_check_step(runner, NULL, NULL);
 	return ret ?: hrpinn_keep(runner->handle, name, replace);
 }
