@@ -132,7 +132,7 @@ def table(frame: Any) -> dict[str, Array]:
         columns += (
             [] if frame.index.name in frame else [(str(frame.index.name or "t"), frame.index)]
         )
-    found = {}
+    found: dict[str, Array] = {}
     for name, values in columns:
         if values.dtype.kind in "mM":
             times = np.asarray(values.values)

@@ -136,13 +136,13 @@ static int expand_call(struct expansion *e, int call)
 /* Two arguments may be one node, so the one in question gets a node of its own. */
 static int expand_partial(struct expansion *e, int first, int index)
 {
-	int in = e->model->net->in, one = GRAPH_ONE, slope;
+	int in = e->model->net->in, slope;
 	int *x __autofree = xmemdup(e->called + first, (in + e->model->net->out) * sizeof(*x));
 	int *argument = &x[index % in];
 
 	*argument = graph_intern(&e->plain, (struct expr){ .kind = EXPR_ADD, .a = *argument });
 	expand_network(e, x, x + in);
-	graph_tangent(&e->plain, x + in + index / in, 1, argument, &one, 1, false, &slope);
+	graph_jacobian(&e->plain, x + in + index / in, 1, argument, 1, &slope);
 	return slope;
 }
 
