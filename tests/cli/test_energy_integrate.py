@@ -63,7 +63,18 @@ def test_real_logs_that_need_an_option(ctl, corpus, name, cure):
 def rows(header, row):
     """Two seconds at 5 V, with 2, 3 and 4 W, which make 6 J."""
     lines = [
-        row.format(t=t, ms=1000 * t, w=w, mw=1000 * w, a=w / 5, ma=200 * w, ua=200000 * w, j=j)
+        row.format(
+            t=t,
+            ms=1000 * t,
+            w=w,
+            mw=1000 * w,
+            a=w / 5,
+            ma=200 * w,
+            ua=200000 * w,
+            j=j,
+            wh=j / 3600,
+            uwh=j / 0.0036,
+        )
         for t, w, j in ((0, 2, 0), (1, 3, 2.5), (2, 4, 6))
     ]
     return "\n".join([header, *lines, ""])
@@ -110,6 +121,11 @@ FORMATS = {
     "symbols": ("t [s];U [V];I [µA]", "{t};5;{ua}", ""),
     "row of units": ("time,power\nms,mW", "{ms},{mw}", ""),
     "units in the cells": ("time,reading", "{ms} ms,{mw}mW", ""),
+    "watt hours": ("Time (s),Watt-hr", "{t},{wh}", ""),
+    "amp hours": ("Time (s),Volts,Amp-hr", "{t},1,{wh}", ""),
+    "milliamp hours": ("Time (s),Volts,milliAmp hours", "{t},0.001,{uwh}", ""),
+    "no power": ("time,power_mode,powerFactor,PowerGood,powerlevel,V,A", "{t},2,1,1,7,5,{a}", ""),
+    "microseconds": ("TimeUS,power_avg", "{t}000000,{w}", ""),
     "upper case": ("TIME_MS,POWER_MW", "{ms},{mw}", ""),
     "unix nanoseconds": ("timestamp,watts", "170670240{t}000000000,{w}", ""),
     "a dead channel": ("time,ch1 power,ch2 power", "{t},0,{w}", ""),
@@ -176,6 +192,28 @@ def test_flaws_are_handled_and_named(integrate, flaw):
     assert flaw == "repeated_stamps" or "log.csv: line " in result.stderr
 
 
+def test_rows_that_share_a_stamp_all_count(integrate):
+    tenths = [(k // 10, 10 if 3 <= k % 10 < 7 else 2) for k in range(600)]
+    expect(integrate("time,power\n" + "".join(f"{t},{w}\n" for t, w in tenths)), 59, 59 * 5.2)
+    expect(integrate("time (s),power\n0,2\n1,2\n1,10\n4,10\n"), 4, 32)
+
+
+def test_a_slower_rate_is_no_gap(integrate):
+    times = [*range(0, 300, 30), *range(300, 400), 429, 459, *range(460, 470), 2000, 2001]
+    report = expect(integrate("time_s,power\n" + "".join(f"{t},2\n" for t in times)), 470, 940)
+    assert report["gaps"] == 1
+
+
+def test_a_summary_below_the_rows(integrate):
+    expect(integrate(rows("t,power", "{t},{w}") + "\nSummary\nMean power,3,W\n"), 2, 6)
+
+
+def test_many_ticks_may_be_milliseconds(integrate):
+    text = "time,power\n" + "".join(f"{t},2\n" for t in range(1001))
+    assert "--time-unit ms" in integrate(text, status=1).stderr
+    expect(integrate(text, "--time-unit ms"), 1, 2)
+
+
 def test_a_counter_that_starts_again(integrate):
     report = expect(integrate("time,energy (J)\n0,50\n1,53\n2,1\n3,4\n60,175\n"), 59, 177)
     assert report["counter_resets"] == 1
@@ -190,6 +228,9 @@ def test_a_counter_that_starts_again(integrate):
         ("time,voltage,current", "{t},5000,{a}", "--voltage-unit mV"),
         ("time,voltage (V),current (A)", "{t},51.2,6.1", "--voltage-unit 0.1V"),
         ("time,power", "{ms},{w}", "--time-unit ms"),
+        ("time,power", "{j},{w}", "--time-unit ms"),
+        ("time,voltage,current", "{t},5,1{t}", "--current-unit mA"),
+        ("time,power_mode", "{t},{w}", "no heading for power"),
         ("time (s),power", "170670240{t}000,{w}", "--time-unit ms"),
         ("Time(ms),power", "0.000{t},{w}", "--time-unit s"),
         ("time,power", "45322.5000{t},{w}", "--time-unit days"),

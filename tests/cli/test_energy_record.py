@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """hrpinnctl energy record, on a directory that stands in for /sys."""
 
+import cmath
 import json
 import os
 import signal
@@ -14,6 +15,16 @@ IIO = "sys/bus/iio/devices/iio:device0/"
 RAPL = "sys/class/powercap/intel-rapl:0/"
 CPU = max(os.sched_getaffinity(0))
 CPUFREQ = f"sys/devices/system/cpu/cpu{CPU}/cpufreq/"
+INA3221 = {
+    "name": "ina3221",
+    **{f"curr{n}_input": 6000 for n in (1, 2)},
+    **{f"shunt{n}_resistor": 10000 for n in (1, 2)},
+    "in1_input": 12000,
+    "in2_input": 5000,
+    "in2_label": "VDD_CPU",
+    "curr4_input": 12000,
+    "in4_input": 60000,
+}
 BRIEF = ["-o", "run.jsonl", "--window", "50ms", "--rounds", "1"]
 
 
@@ -88,12 +99,55 @@ def test_every_kind_of_window(record, root, tmp_path):
         (IIO, {"in_power2_raw": 120, "in_power2_scale": 25, "in_current3_raw": 1}, IIO),
         (IIO, {"in_power0_raw": 130, "in_power_scale": 25, "in_power0_offset": -10}, "auto"),
         (IIO, {"in_current1_input": 600, "in_voltage1_input": 5000}, "auto"),
+        (HWMON, {"power1_input": 30000000, "shunt_resistor": 10000}, "auto --shunt 100m"),
+        (HWMON, {"power1_input": 3000000, "shunt_resistor": 100000}, "auto"),
+        (HWMON, {"power1_input": 600000, "name": "ina238"}, "auto --shunt 0.002"),
+        (IIO, {"in_power2_input": 30000, "in_shunt_resistor": "0.010000000"}, "auto --shunt 0.1"),
+        (HWMON, INA3221, "vdd_cpu --shunt 0.1"),
+        (HWMON, INA3221, HWMON + "curr4_input --shunt 0.1 --volts 2.5"),
     ],
 )
 def test_sensors_give_three_watts(record, machine, tmp_path, directory, files, options):
     machine(directory, **files)
     record("--command=true", "--rate=200", "--sensor", *options.split())
     assert {round(value * volts, 9) for _, value, volts in samples(tmp_path)} == {3}
+
+
+def test_an_assumed_shunt_must_be_stated(ctl, record, machine, tmp_path):
+    words = ("--command=true", "--rate=100", "--window=0.3s", "--force", "--sensor")
+    machine(HWMON, **INA3221)
+    assert "--shunt 0.1" in record(*words, "vdd_cpu", status=1).stderr
+    assert "--volts" in record(*words, HWMON + "curr4_input", "--shunt=0.1", status=1).stderr
+    machine(HWMON + "device/of_node/input@1")
+    stated = tmp_path / HWMON / "device/of_node/input@1/shunt-resistor-micro-ohms"
+    stated.write_bytes((10000).to_bytes(4, "big"))
+    record(*words, "vdd_cpu")
+    assert lines(tmp_path, "about")[0]["about"]["shunt_ohm"] == 0.01
+    result = ctl("energy", "report", tmp_path / "run.jsonl", "--shunt", "100mohm", "--json")
+    report = json.loads(result.stdout)
+    assert (report["idle_w"], report["recording"]["shunt_ohm"]) == pytest.approx((3, 0.1))
+
+
+def test_samples_visit_every_phase_of_a_periodic_load(record, machine, tmp_path):
+    machine(HWMON, power1_input=3000000)
+    record("--command=sleep 0.4", "--rate=250", "--window=0.4s", "--sensor=auto")
+    phases = [cmath.exp(2j * cmath.pi * ns / 2e6) for ns, _, _ in samples(tmp_path)]
+    assert abs(sum(phases)) < 4 * len(phases) ** 0.5
+
+
+@pytest.mark.usefixtures("machine")
+def test_a_command_that_ignores_signals_is_killed(build, tmp_path):
+    command = [build / "bin" / "hrpinnctl", "energy", "record", *BRIEF]
+    command += ["--command", "trap '' TERM; echo running; exec sleep 100"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert "running\n" in process.stderr
+        process.terminate()
+        assert process.wait(timeout=50) == 1
+
+
+def test_force_replaces_only_a_recording(record, tmp_path):
+    (tmp_path / "run.jsonl").write_text("t,x\n0,1\n")
+    assert "holds a table" in record("--command=true", "--force", status=1).stderr
 
 
 def test_a_counter_that_wraps_goes_on(record, machine, tmp_path):
@@ -124,10 +178,10 @@ def test_readings_by_hand(ctl, record, tmp_path):
 
 
 def test_an_old_recording_is_kept(record, tmp_path):
-    (tmp_path / "run.jsonl").write_text("old")
+    (tmp_path / "run.jsonl").write_text(old := '{"format":"hrpinn-energy"}')
     assert "--force" in record("--command=true", status=1).stderr
     assert "absent" in record("absent", "--backend=user", "--force", status=1).stderr
-    assert (tmp_path / "run.jsonl").read_text() == "old"
+    assert (tmp_path / "run.jsonl").read_text() == old
 
 
 def test_force_spares_the_model(record, tmp_path):

@@ -31,7 +31,8 @@ between() {
 
 record_reads_the_ina2xx_driver() {
 	attach_sensor
-	hrpinnctl energy record -o "$scratch/run" --sensor ina226 --rate 20 --window 1 \
+	refuses "assumes a shunt" hrpinnctl energy record -o "$scratch/run" --sensor ina226 --command true
+	hrpinnctl energy record -o "$scratch/run" --sensor ina226 --shunt 10m --rate 20 --window 1 \
 		--rounds 1 models/pendulum.plant --period 10ms --flat-out \
 		--command "$set_power $BUSY w; sleep 1; $set_power $IDLE w"
 	grep -q '"sensor":"ina226 power1_input"' "$scratch/run"

@@ -5,6 +5,7 @@
 
 #include "support/base.h"
 #include "energy/survey.h"
+#include "support/table/timebase.h"
 
 #define MAX_CANDIDATES 64 /* for one quantity; each costs a pass over the first rows */
 #define SMARTPOWER_COLUMNS 17
@@ -15,17 +16,8 @@ struct chooser {
 	const struct meter_options *options;
 	struct heading *heading;
 	int columns;
+	double time_unit; /* of the first column, in a known format without a header */
 };
-
-static void label(const struct chooser *chooser, int column, char *text, size_t size)
-{
-	const char *name = rows_name(chooser->rows, column);
-
-	if (name && *name)
-		snprintf(text, size, "\"%.*s\"", (int)size - 3, name);
-	else
-		snprintf(text, size, "%d", column + 1);
-}
 
 /* The serial stream of an ODROID SmartPower 3: its input, then its two outputs. */
 static bool is_smartpower(struct chooser *chooser)
@@ -38,7 +30,7 @@ static bool is_smartpower(struct chooser *chooser)
 	if (time.fractional || survey_column(chooser->rows, 1, false).typical < 5000 ||
 	    survey_column(chooser->rows, 4, false).largest > 1)
 		return false;
-	chooser->heading[0] = heading_parse("time ms", NULL);
+	chooser->time_unit = 1e-3;
 	chooser->heading[7] = heading_parse("power mW", NULL);
 	chooser->heading[12] = chooser->heading[7];
 	return true;
@@ -57,7 +49,7 @@ static bool is_tc66(struct chooser *chooser)
 	if (!time.fractional || time.falls > time.rises / 10 || volts.typical < 4.5 ||
 	    volts.largest > 21 || volts.place > 2e-4 || amperes.typical > 5 || amperes.place > 2e-5)
 		return false;
-	chooser->heading[0] = heading_parse("time", NULL);
+	chooser->time_unit = 1;
 	chooser->heading[1] = heading_parse("V", NULL);
 	chooser->heading[2] = heading_parse("A", NULL);
 	return true;
@@ -73,11 +65,13 @@ static void read_headings(struct chooser *chooser)
 {
 	for (int i = 0; i < chooser->columns; i++) {
 		const char *name = rows_name(chooser->rows, i) ?: "";
-
 		/* Otii writes a file for each channel, and only its name says which. */
-		if (!strcasecmp(name, "value"))
-			name = basename(rows_path(chooser->rows));
-		chooser->heading[i] = heading_parse(name, rows_unit(chooser->rows, i));
+		bool by_file = !strcasecmp(name, "value");
+
+		chooser->heading[i] =
+			heading_parse(by_file ? basename(rows_path(chooser->rows)) : name,
+				      rows_unit(chooser->rows, i));
+		chooser->heading[i].rank |= by_file;
 		/* What a SmartPower 3 takes in includes its own needs. */
 		if (!strncasecmp(name, "ps_ippwr", strlen("ps_ippwr")))
 			chooser->heading[i].rank = 0;
@@ -90,39 +84,19 @@ static void read_headings(struct chooser *chooser)
 		chooser->log->assumed = "a TC66's log: seconds, volts and amperes";
 }
 
-static int named_column(const struct chooser *chooser, enum quantity quantity)
-{
-	const char *name = chooser->options->column[quantity];
-	int column = rows_find(chooser->rows, name);
-	double number;
-
-	if (column != -ENOENT || !parse_number(name, &number))
-		return column;
-	if (number >= 1 && number <= chooser->columns && number == floor(number))
-		return (int)number - 1;
-	return fail(EINVAL, "%s: found %d columns; --%s %s is none of them",
-		    rows_path(chooser->rows), chooser->columns, quantity_names[quantity], name);
-}
-
-/* Of several clocks the finest, then one that tells the date; of channels, one that is in use. */
+/* Of several channels, one that is in use. */
 static long merit(const struct chooser *chooser, int column)
 {
-	const struct heading *heading = &chooser->heading[column];
 	struct survey survey = survey_column(chooser->rows, column, false);
 
-	if (heading->quantity != QUANTITY_TIME)
-		return (survey.largest > 0 ? 16 : 0) + (survey.count ? 8 : 0) + heading->rank;
-	if (!survey.count)
-		return 1;
-	return 2 + 16 * lround(4. * (double)survey.rises / (double)survey.count) +
-	       (survey.first > 1e9 ? 8 : 0) + heading->rank;
+	return (survey.largest > 0 ? 16 : 0) + (survey.count ? 8 : 0) +
+	       chooser->heading[column].rank;
 }
 
 /* The best column for @quantity; -ENOENT, without a message, if there is none. */
 static int best_column(const struct chooser *chooser, enum quantity quantity)
 {
 	int best = -ENOENT, rival = -1, seen = 0;
-	char first[64], second[64];
 	long most = 0;
 
 	for (int i = 0; i < chooser->columns && seen < MAX_CANDIDATES; i++) {
@@ -139,26 +113,32 @@ static int best_column(const struct chooser *chooser, enum quantity quantity)
 			most = score;
 		}
 	}
-	if (rival < 0 || quantity == QUANTITY_TIME)
+	if (rival < 0)
 		return best;
-	label(chooser, best, first, sizeof(first));
-	label(chooser, rival, second, sizeof(second));
 	return fail(EINVAL, "%s: columns %s and %s may both be the board's %s; choose with --%s",
-		    rows_path(chooser->rows), first, second, quantity_names[quantity],
+		    rows_path(chooser->rows), rows_label(chooser->rows, best).text,
+		    rows_label(chooser->rows, rival).text, quantity_names[quantity],
 		    quantity_names[quantity]);
+}
+
+static void use_column(struct chooser *chooser, enum quantity quantity, int index)
+{
+	struct meter_column *column = &chooser->log->column[quantity];
+
+	column->index = index;
+	snprintf(column->label, sizeof(column->label), "%s", rows_label(chooser->rows, index).text);
 }
 
 static int choose(struct chooser *chooser, enum quantity quantity)
 {
 	struct meter_column *column = &chooser->log->column[quantity];
 	const char *name = quantity_names[quantity];
-	bool named = chooser->options->column[quantity];
-	int index = named ? named_column(chooser, quantity) : best_column(chooser, quantity);
+	const char *choice = chooser->options->column[quantity];
+	int index = choice ? rows_choose(chooser->rows, choice) : best_column(chooser, quantity);
 
 	if (index < 0)
-		return named ? -EINVAL : index;
-	column->index = index;
-	label(chooser, index, column->label, sizeof(column->label));
+		return choice ? fail_in(-EINVAL, "--%s", name) : index;
+	use_column(chooser, quantity, index);
 	column->scale = chooser->options->scale[quantity];
 	if (!column->scale && chooser->heading[index].quantity == quantity)
 		column->scale = chooser->heading[index].scale;
@@ -259,27 +239,37 @@ static void find_resolution(struct chooser *chooser)
 
 static int choose_time(struct chooser *chooser)
 {
-	int ret = chooser->options->period ? 0 : choose(chooser, QUANTITY_TIME);
+	const struct meter_options *options = chooser->options;
+	struct meter_column *column = chooser->log->column;
+	struct timebase timebase = { .wall_clock = true,
+				     .choice = options->column[QUANTITY_TIME],
+				     .unit = options->scale[QUANTITY_TIME] };
+	const struct binding used[] = { { .column = column[chooser->log->source].index },
+					{ .column = column[QUANTITY_VOLTAGE].index } };
 
-	/* Whatever its heading, a column of dates or times of day is the clock. */
-	for (int i = 0; ret == -ENOENT && i < MIN(chooser->columns, MAX_CANDIDATES); i++) {
-		if (survey_column(chooser->rows, i, false).stamped) {
-			chooser->heading[i] = heading_parse("time", NULL);
-			ret = choose(chooser, QUANTITY_TIME);
-		}
+	if (options->period)
+		return 0;
+	if (chooser->time_unit && !timebase.choice) {
+		timebase.choice = "1";
+		timebase.unit = timebase.unit ?: chooser->time_unit;
 	}
-	if (ret != -ENOENT)
-		return ret;
-	return fail(
-		EINVAL,
-		"%s: found no column of times; name it with --time, or give the time between rows with --period",
-		rows_path(chooser->rows));
+	if (timebase_find(&timebase, chooser->rows, used, ARRAY_SIZE(used)))
+		return fail_in(-EINVAL, "--time");
+	if (timebase.column < 0)
+		return fail(
+			EINVAL,
+			"%s: found no column of times; name it with --time, or give the time between rows with --period",
+			rows_path(chooser->rows));
+	use_column(chooser, QUANTITY_TIME, timebase.column);
+	column[QUANTITY_TIME].scale = timebase.unit;
+	column[QUANTITY_TIME].stated = timebase.stated;
+	return 0;
 }
 
 int columns_choose(struct meter_log *log, struct rows *rows, const struct meter_options *options)
 {
 	struct heading *headings __autofree = NEW(struct heading, rows_columns(rows));
-	struct chooser chooser = { log, rows, options, headings, rows_columns(rows) };
+	struct chooser chooser = { log, rows, options, headings, rows_columns(rows), 0 };
 	int ret;
 
 	for (int i = 0; i < QUANTITIES; i++)

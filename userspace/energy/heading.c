@@ -13,13 +13,25 @@ struct reading {
 	double scale;
 	bool unit_bracketed, unit_last, unknown_bracketed;
 	bool principal, aside;
+	bool qualified; /* a strange word follows the quantity's, as in "power_mode" */
 };
+
+/* Words after a quantity's that leave it what it is. Most of the short ones name a channel. */
+static bool is_harmless(const char *word)
+{
+	return strlen(word) < 2 || strpbrk(word, "0123456789") ||
+	       word_is_among(word,
+			     " avg average mean rms now inst total sum main bus in out input "
+			     "output load draw usage used consumption consumed measured reading "
+			     "value active real dc usb supply board cpu gpu soc ch channel ");
+}
 
 static void take_unit(struct reading *reading, const char *word, bool bracketed)
 {
 	double scale;
 	enum quantity quantity = unit_of_word(word, &scale);
 
+	reading->aside |= *word == '/'; /* as in W/m2 */
 	if (quantity == QUANTITIES || (reading->unit_bracketed && !bracketed)) {
 		reading->unknown_bracketed |= bracketed;
 		return;
@@ -30,18 +42,16 @@ static void take_unit(struct reading *reading, const char *word, bool bracketed)
 	reading->unit_last = true;
 }
 
-/* A stem may have a unit joined to either end, as in "mstime" and "currentmA". */
+/* A stem may have a unit joined to either end, as in "mwpower" and "currentmA". */
 static bool take_stem(struct reading *reading, char *word)
 {
 	static const struct {
 		const char *text;
 		enum quantity quantity;
 	} stems[] = {
-		{ "timestamp", QUANTITY_TIME },	 { "time", QUANTITY_TIME },
-		{ "elapsed", QUANTITY_TIME },	 { "voltage", QUANTITY_VOLTAGE },
-		{ "current", QUANTITY_CURRENT }, { "power", QUANTITY_POWER },
-		{ "energy", QUANTITY_ENERGY },	 { "charge", QUANTITY_CHARGE },
-		{ "capacity", QUANTITY_CHARGE },
+		{ "voltage", QUANTITY_VOLTAGE }, { "current", QUANTITY_CURRENT },
+		{ "power", QUANTITY_POWER },	 { "energy", QUANTITY_ENERGY },
+		{ "charge", QUANTITY_CHARGE },	 { "capacity", QUANTITY_CHARGE },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(stems); i++) {
@@ -49,8 +59,8 @@ static bool take_stem(struct reading *reading, char *word)
 
 		if (!at)
 			continue;
-		if (reading->named != QUANTITY_TIME)
-			reading->named = stems[i].quantity;
+		reading->named = stems[i].quantity;
+		reading->qualified = !is_harmless(at + strlen(stems[i].text));
 		take_unit(reading, at + strlen(stems[i].text), false);
 		*at = '\0';
 		take_unit(reading, word, false);
@@ -62,14 +72,13 @@ static bool take_stem(struct reading *reading, char *word)
 static void take_word(struct reading *reading, char *word, bool bracketed, bool first)
 {
 	static const char *const names[QUANTITIES] = {
-		[QUANTITY_TIME] = " ts date unix epoch utc clock zeit ",
 		[QUANTITY_POWER] = " pwr pbus watt watts wattage leistung ",
 		[QUANTITY_VOLTAGE] = " vbus vin vout vbat volt volts spannung ",
 		[QUANTITY_CURRENT] = " ibus iin iout curr amp amps ampere amperes amperage strom ",
 		[QUANTITY_ENERGY] = " joule joules ",
 		[QUANTITY_CHARGE] = " coulomb coulombs ",
 	};
-	static const char symbols[QUANTITIES + 1] = "tpui  ";
+	static const char symbols[QUANTITIES + 1] = " pui  ";
 	const char *symbol = first && !word[1] ? strchr(symbols, tolower((unsigned char)*word)) :
 						 NULL;
 
@@ -77,18 +86,18 @@ static void take_word(struct reading *reading, char *word, bool bracketed, bool 
 	if (!bracketed &&
 	    word_is_among(
 		    word,
-		    " max min peak std limit shunt factor period interval delta dp dn dm cc1 cc2 temp temperature apparent reactive ")) {
+		    " max min peak std limit shunt factor period interval delta dp dn dm cc1 cc2 temp temperature apparent reactive mode state status setpoint set ")) {
 		reading->aside = true;
 		return;
 	}
-	reading->principal |=
-		word_is_among(word, " main total bus vbus ibus unix epoch utc utctime ") ||
-		!strncasecmp(word, "busv", 4);
+	reading->principal |= word_is_among(word, " main total bus vbus ibus ") ||
+			      !strncasecmp(word, "busv", 4);
 	if (symbol)
 		reading->named = symbol - symbols;
 	if (take_stem(reading, word))
 		return;
-	for (int i = 0; i < QUANTITIES; i++) {
+	reading->qualified |= reading->named != QUANTITIES && !bracketed && !is_harmless(word);
+	for (int i = QUANTITY_POWER; i < QUANTITIES; i++) {
 		if (reading->named == QUANTITIES && word_is_among(word, names[i]))
 			reading->named = i;
 	}
@@ -113,6 +122,8 @@ struct heading heading_parse(const char *name, const char *unit)
 	struct heading heading = {};
 	struct words words;
 
+	if (heading_time(name, unit, &heading.scale))
+		return (struct heading){ .quantity = QUANTITY_TIME };
 	heading_words(&words, name, unit);
 	for (int i = 0; i < words.count; i++)
 		take_word(&reading, words.word[i].text, words.word[i].bracketed,
@@ -121,10 +132,10 @@ struct heading heading_parse(const char *name, const char *unit)
 	if (unit_counts(&reading)) {
 		heading.quantity = reading.measured;
 		heading.scale = reading.scale;
-	} else if (reading.unknown_bracketed && reading.named != QUANTITY_TIME) {
+	} else if (reading.unknown_bracketed) {
 		heading.scale = NAN;
 	}
-	if (!reading.aside)
+	if (!reading.aside && (!reading.qualified || heading.scale))
 		heading.rank = 1 + (heading.quantity == reading.named) + 2 * reading.principal;
 	return heading;
 }

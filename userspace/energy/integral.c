@@ -11,11 +11,13 @@
 #define JITTER_STEPS 2.5
 
 /* A counter goes on counting through a gap, so its energy is known. */
-static bool is_gap(const struct integral *integral, double step)
+static bool is_long(const struct integral *integral, double step)
 {
 	if (integral->max_gap)
 		return step > integral->max_gap;
-	return !integral->counter && step > GAP_SECONDS && step > GAP_STEPS * integral->step;
+	return !integral->counter && step > GAP_SECONDS && step > 1.5 * integral->slow_step &&
+	       step > GAP_STEPS * (integral->slow_step ? fmax(integral->step, integral->last_step) :
+							 integral->step);
 }
 
 static bool is_restart(const struct integral *integral, double time, double step)
@@ -26,52 +28,126 @@ static bool is_restart(const struct integral *integral, double time, double step
 	       (time <= integral->run_start && -step > JITTER_STEPS * integral->step);
 }
 
-static void add_step(struct integral *integral, const struct sample *sample, size_t line)
+static void add_step(struct integral *integral, const struct instant *next)
 {
-	const struct sample *last = &integral->last;
-	double step = sample->time - last->time;
+	const struct instant *last = &integral->last;
+	double step = next->time - last->time;
 
-	if (is_gap(integral, step)) {
-		flaw_add(&integral->gaps, line);
-		integral->gap_time += step;
-		return;
-	}
-	if (is_restart(integral, sample->time, step)) {
-		flaw_add(&integral->restarts, line);
-		integral->run_start = sample->time;
+	if (is_restart(integral, next->time, step)) {
+		flaw_add(&integral->restarts, next->line);
+		integral->run_start = next->time;
 		integral->splice += integral->step - step;
 		return;
 	}
-	if (integral->counter && sample->value < last->value) {
-		flaw_add(&integral->resets, line);
+	if (integral->counter && next->before < last->after) {
+		flaw_add(&integral->resets, next->line);
 		return;
 	}
 	if (step <= 0)
-		flaw_add(step < 0 ? &integral->jitter : &integral->repeats, line);
+		flaw_add(step < 0 ? &integral->jitter : &integral->repeats, next->line);
 	integral->duration += step;
+	integral->last_step = step;
 	if (integral->counter)
-		integral->energy += (sample->value - last->value) * (sample->volts + last->volts) /
-				    2;
+		integral->energy += (next->before - last->after) * (next->volts + last->volts) / 2;
 	else
-		integral->energy += step *
-				    (sample->value * sample->volts + last->value * last->volts) / 2;
+		integral->energy += step * (next->before + last->after) / 2;
+}
+
+static void advance(struct integral *integral, const struct instant *next, bool gap)
+{
+	/* A coarse counter is exact at the moments when it ticks, and only then. */
+	bool exact = !integral->counter ||
+		     (integral->started && next->before != integral->last.after);
+
+	if (!integral->started) {
+		integral->run_start = next->time;
+	} else if (gap) {
+		flaw_add(&integral->gaps, next->line);
+		integral->gap_time += next->time - integral->last.time;
+	} else {
+		add_step(integral, next);
+	}
+	integral->started = true;
+	integral->last = *next;
+	if (integral->trace && exact)
+		trace_add(integral->trace,
+			  (struct trace_point){ next->time + integral->splice, integral->energy,
+						integral->duration });
+}
+
+static void settle_doubtful(struct integral *integral, bool gaps)
+{
+	for (int i = 0; i < integral->doubtfuls; i++) {
+		advance(integral, &integral->doubtful[i], gaps);
+		if (!gaps)
+			integral->slow_step = fmax(integral->slow_step, integral->last_step);
+	}
+	integral->doubtfuls = 0;
+}
+
+/* A long step waits for those after it, which show whether the logger has only slowed down. */
+static void add_instant(struct integral *integral, const struct instant *next)
+{
+	int waiting = integral->doubtfuls;
+	const struct instant *latest = waiting ? &integral->doubtful[waiting - 1] : &integral->last;
+	double step = next->time - latest->time;
+	bool doubtful = integral->started && is_long(integral, step);
+
+	if (waiting) {
+		const struct instant *earlier = waiting > 1 ? latest - 1 : &integral->last;
+
+		if (!doubtful || !steps_are_alike(step, latest->time - earlier->time))
+			settle_doubtful(integral, true);
+	}
+	if (!doubtful || integral->max_gap) {
+		advance(integral, next, doubtful);
+		return;
+	}
+	integral->doubtful[integral->doubtfuls++] = *next;
+	if (integral->doubtfuls == SLOWER_RATE_STEPS)
+		settle_doubtful(integral, false);
+}
+
+/* Two rows with one stamp may be the two sides of a jump. More give their mean. */
+static void close_instant(struct integral *integral)
+{
+	struct instant *open = &integral->open;
+
+	if (integral->open_rows > 2) {
+		open->before = integral->open_sum / (double)integral->open_rows;
+		open->after = open->before;
+	}
+	if (integral->open_rows)
+		add_instant(integral, open);
+	integral->open_rows = 0;
+	integral->open_sum = 0;
 }
 
 void integral_add(struct integral *integral, struct sample sample, size_t line)
 {
-	/* A coarse counter is exact at the moments when it ticks, and only then. */
-	bool exact = !integral->counter ||
-		     (integral->samples && sample.value != integral->last.value);
+	double value = integral->counter ? sample.value : sample.value * sample.volts;
+	struct instant next = { sample.time, value, value, sample.volts, line };
 
-	if (integral->samples++)
-		add_step(integral, &sample, line);
-	else
-		integral->run_start = sample.time;
-	integral->last = sample;
-	if (integral->trace && exact)
-		trace_add(integral->trace,
-			  (struct trace_point){ sample.time + integral->splice, integral->energy,
-						integral->duration });
+	integral->samples++;
+	if (integral->counter) {
+		add_instant(integral, &next);
+		return;
+	}
+	if (integral->open_rows && sample.time == integral->open.time) {
+		flaw_add(&integral->repeats, line);
+		integral->open.after = value;
+	} else {
+		close_instant(integral);
+		integral->open = next;
+	}
+	integral->open_rows++;
+	integral->open_sum += value;
+}
+
+void integral_finish(struct integral *integral)
+{
+	close_instant(integral);
+	settle_doubtful(integral, true);
 }
 
 /* Two steady levels say nothing about the steps between them; a reading that flickers does. */

@@ -2,9 +2,7 @@
 #include <math.h>
 
 #include "support/base.h"
-#include "support/table/stamp.h"
 #include "energy/survey.h"
-#include "support/table/cell.h"
 
 /* A sample is impossible if it is beyond both the fixed limit and the multiple of the usual. */
 #define IMPOSSIBLE_WATTS 500
@@ -17,7 +15,6 @@ struct reader {
 	struct meter_log *log;
 	struct rows *rows;
 	const struct meter_options *options;
-	struct stamp_reader stamps;
 	size_t count; /* of rows */
 	double origin; /* the first time, in the column's unit */
 	double max_watts, max_volts;
@@ -60,20 +57,15 @@ static int prepare(struct reader *reader)
 static inline int read_field(struct reader *reader, enum quantity quantity, double *value)
 {
 	int column = reader->log->column[quantity].index;
-	bool stamp = quantity == QUANTITY_TIME && reader->log->stamped;
-	struct field field;
+	bool time = quantity == QUANTITY_TIME;
 
-	if (!stamp && rows_number(reader->rows, column, value))
+	if (time ? rows_time(reader->rows, column, value) :
+		   rows_number(reader->rows, column, value))
 		return 1;
-	field = rows_field(reader->rows, column);
-	if (stamp && stamp_read(&reader->stamps, field, value))
-		return 1;
-	if (!field.length || cell_is_missing(field))
+	if (rows_missing(reader->rows, column))
 		return 0;
-	return rows_refuse(reader->rows, rows_line(reader->rows), column, field,
-			   quantity == QUANTITY_TIME ?
-				   "a time like the others, such as 12.5 or 2025-03-28 01:56:06.5" :
-				   "a number");
+	return rows_refuse(reader->rows, rows_line(reader->rows), column,
+			   rows_field(reader->rows, column), time ? EXPECTED_TIME : "a number");
 }
 
 static int read_time(struct reader *reader, double *time)
@@ -184,6 +176,7 @@ static int read_rows(struct reader *reader)
 		flaw_add(&reader->log->cut, rows_line(reader->rows));
 	else if (ret)
 		return ret;
+	integral_finish(&reader->log->integral);
 	ret = check_result(reader);
 	return ret ? fail_in(ret, "%s", rows_path(reader->rows)) : 0;
 }

@@ -28,7 +28,6 @@ struct meter_log {
 	struct meter_column column[QUANTITIES];
 	enum quantity source; /* power, current, energy or charge */
 	const char *assumed; /* the format that a log without a header was taken for, or NULL */
-	bool stamped; /* the times are text, not numbers */
 	double start; /* of the first row, in seconds since 1970; NaN if the log does not say */
 	double resolution; /* in W or, for a counter, in J */
 	struct integral integral; /* its times count from the first row */

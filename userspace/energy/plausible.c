@@ -4,48 +4,39 @@
 
 #include "support/base.h"
 #include "energy/survey.h"
+#include "support/table/timebase.h"
 
-/* Unix times from 2001 to 2096. */
-#define EPOCH_LOW 1e9
-#define EPOCH_HIGH 4e9
-/* The same years as a spreadsheet counts days. */
+/* The years 2001 to 2096, as a spreadsheet counts days. */
 #define SERIAL_LOW 36892
 #define SERIAL_HIGH 71589
 
 #define MAX_STATED_WATTS 200
-#define MAX_UNSTATED_WATTS 100
+/* Above these, a bare number is as likely to be in thousandths. */
+#define MAX_UNSTATED_WATTS 30
+#define MAX_UNSTATED_AMPERES 3
+#define MAX_UNSTATED_STEP 1.5
+#define MAX_UNSTATED_TICKS 999 /* whole numbers that rise by one may be a second of milliseconds */
 #define MAX_VOLTS 49.5 /* USB supplies at most 48 */
 /* A thousand times these is what a board draws. */
 #define SUSPECT_LOW_WATTS 0.0005
 #define SUSPECT_HIGH_WATTS 0.03
 
-static const struct time_unit {
-	const char *name;
-	double scale;
-} time_units[] = { { "s", 1 }, { "ms", 1e-3 }, { "us", 1e-6 }, { "ns", 1e-9 } };
-
-/* The unit in which @time is a Unix time of these years, or NULL. */
-static const struct time_unit *epoch_unit(double time)
+static const char *time_unit_name(double scale)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(time_units); i++) {
-		if (time * time_units[i].scale >= EPOCH_LOW &&
-		    time * time_units[i].scale < EPOCH_HIGH)
-			return &time_units[i];
-	}
-	return NULL;
+	return scale == 1 ? "s" : scale == 1e-3 ? "ms" : scale == 1e-6 ? "us" : "ns";
 }
 
 static int check_stated_time(const struct meter_column *column, const struct survey *time)
 {
-	const struct time_unit *epoch = epoch_unit(time->first);
+	double epoch = unix_time_unit(time->first);
 	double step = time->span / (double)(time->count - 1) * column->scale;
 
-	if (epoch && epoch->scale != column->scale &&
-	    (epoch->scale < column->scale || (time->fractional && epoch->scale == 1)))
+	if (epoch && epoch != column->scale &&
+	    (epoch < column->scale || (time->fractional && epoch == 1)))
 		return fail(
 			EINVAL,
 			"column %s starts at %.0f, which is a Unix time in %s and not in the heading's unit; if it is, add --time-unit %s",
-			column->label, time->first, epoch->name, epoch->name);
+			column->label, time->first, time_unit_name(epoch), time_unit_name(epoch));
 	if (column->scale == 1e-3 && step > 0 && step < 5e-6)
 		return fail(
 			EINVAL,
@@ -54,12 +45,12 @@ static int check_stated_time(const struct meter_column *column, const struct sur
 	return 0;
 }
 
-static int guess_time(struct meter_column *column, const struct survey *time)
+static int check_unstated_time(const struct meter_column *column, const struct survey *time)
 {
-	const struct time_unit *epoch = epoch_unit(time->first);
+	double epoch = unix_time_unit(time->first);
 
-	column->scale = epoch ? epoch->scale : 1;
-	if (time->usual_rise * column->scale >= (epoch ? 1000 : 10))
+	if (time->usual_rise * column->scale >= (epoch ? 1000 : MAX_UNSTATED_STEP) ||
+	    (!epoch && !time->fractional && time->rises >= MAX_UNSTATED_TICKS))
 		return fail(
 			EINVAL,
 			"column %s has no unit and rises by %g a row; give one, such as --time-unit ms or --time-unit s",
@@ -80,12 +71,9 @@ int plausible_time(struct meter_log *log, const struct survey *time,
 	if (time->falls > time->rises)
 		return fail(EINVAL, "the times in column %s fall; expected the oldest row first",
 			    column->label);
-	log->stamped = time->stamped;
-	if (time->stamped)
-		column->scale = 1;
 	if (time->stamped || options->scale[QUANTITY_TIME] || time->count < 2)
 		return 0;
-	return column->stated ? check_stated_time(column, time) : guess_time(column, time);
+	return column->stated ? check_stated_time(column, time) : check_unstated_time(column, time);
 }
 
 static int refuse(const struct meter_log *log, enum quantity quantity, double found,
@@ -118,7 +106,14 @@ int plausible_power(const struct meter_log *log, double watts, double volts,
 	}
 	if (options->scale[log->source])
 		return 0;
-	if (watts > (source->stated ? MAX_STATED_WATTS : MAX_UNSTATED_WATTS))
+	if (!source->stated && log->source == QUANTITY_CURRENT &&
+	    watts > MAX_UNSTATED_AMPERES * volts)
+		return fail(
+			EINVAL,
+			"column %s has no unit and averages %.4g; give one, such as --current-unit mA or --current-unit A",
+			source->label, watts / volts);
+	if (watts > (source->stated || log->source == QUANTITY_CURRENT ? MAX_STATED_WATTS :
+									 MAX_UNSTATED_WATTS))
 		return refuse(log, log->source, watts,
 			      source->scale < 1 || watts > 2e5 ? "u" : "m");
 	if (source->scale == 1e-3 && watts > SUSPECT_LOW_WATTS && watts < SUSPECT_HIGH_WATTS)

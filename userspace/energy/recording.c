@@ -288,6 +288,7 @@ void recording_trace(const struct recording *recording, struct trace *trace)
 	integral.step = median(steps, count);
 	for (size_t i = 0; i < count; i++)
 		integral_add(&integral, recording->sample[i], i);
+	integral_finish(&integral);
 	trace->counter = integral.counter;
 	trace->resolution = series_resolution(values, count, integral.counter) * volts;
 	if (!trace->resolution && !integral.counter)

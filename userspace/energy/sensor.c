@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The files and their units are in the kernel's Documentation/ABI, under hwmon, iio and powercap. */
+#include <endian.h>
 #include <fnmatch.h>
 #include <glob.h>
 #include <math.h>
@@ -101,11 +102,32 @@ static int attribute_read(const struct attribute *attribute, double *value)
 	return ret;
 }
 
+static int channel_of(const char *path)
+{
+	const char *file = basename(path);
+
+	return (int)strtol(file + strcspn(file, "0123456789"), NULL, 10);
+}
+
+/* An INA3221 labels only its voltages. */
+static char *label_of(const char *path)
+{
+	const char *file = basename(path);
+	char *own = neighbour(path, strrchr(file, '_'), "_label");
+	char voltage[32];
+
+	if (*own || strncmp(file, "curr", 4) != 0)
+		return own;
+	free(own);
+	snprintf(voltage, sizeof(voltage), "in%d_label", channel_of(path));
+	return neighbour(path, file, voltage);
+}
+
 static bool is_called(const char *path, const char *wanted)
 {
 	const char *file = basename(path);
 	char *name __autofree = neighbour(path, file, "name");
-	char *label __autofree = neighbour(path, strrchr(file, '_'), "_label");
+	char *label __autofree = label_of(path);
 	char *directory __autofree = respell(path, file - 1, "");
 
 	return !strcmp(wanted, "auto") || !strcasecmp(wanted, name) || !strcasecmp(wanted, label) ||
@@ -121,10 +143,11 @@ static int refuse(const glob_t *files, const char *wanted, int matches)
 		const char *path = files->gl_pathv[i];
 		char *name __autofree = kind_of(path) ? neighbour(path, basename(path), "name") :
 							NULL;
+		char *label __autofree = name ? label_of(path) : NULL;
 
 		if (name)
-			size += snprintf(list + size, sizeof(list) - size, "\n  %s (%s)", path,
-					 name);
+			size += snprintf(list + size, sizeof(list) - size, "\n  %s (%s%s%s)", path,
+					 name, *label ? ", " : "", label);
 	}
 	return fail(matches ? EINVAL : ENOENT,
 		    "--sensor %s: found %s for power, energy or current%s%s", wanted,
@@ -162,23 +185,94 @@ static char *find_file(const char *wanted)
 	return path;
 }
 
-static int open_voltage(struct sensor *sensor, const struct kind *kind)
+char *sensor_any(void)
+{
+	char *pattern __autofree = host_path(DEVICES), *name = NULL;
+	glob_t files = {};
+
+	glob(pattern, GLOB_BRACE, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc && !name; i++) {
+		const char *path = files.gl_pathv[i];
+
+		if (kind_of(path))
+			name = neighbour(path, basename(path), "name");
+	}
+	globfree(&files);
+	return name;
+}
+
+/* A number in a file beside @path, or 0. */
+static double setting(const char *path, const char *name)
+{
+	char *text __autofree = neighbour(path, basename(path), name);
+	double value;
+
+	return parse_number(text, &value) ? value : 0;
+}
+
+/* The shunt that the device tree states for the chip, or for one input of an INA3221; or 0. */
+static double described_shunt(const char *path, int channel)
+{
+	char *directory __autofree = respell(path, basename(path), "");
+	char *pattern __autofree =
+		xasprintf("%s{,device/}of_node/{shunt-resistor,input@%d/shunt-resistor-micro-ohms}",
+			  directory, channel - 1);
+	uint32_t *cell __autofree = NULL;
+	glob_t files = {};
+	size_t size = 0;
+
+	if (!glob(pattern, GLOB_BRACE, NULL, &files))
+		cell = file_read(files.gl_pathv[0], sizeof(*cell), &size);
+	globfree(&files);
+	return cell && size == sizeof(*cell) ? be32toh(*cell) / 1e6 : 0;
+}
+
+/* An INA3221 sums its currents, as channel 4, only if their shunts are equal. */
+static int set_shunt(struct sensor *sensor, const char *chip, double shunt)
+{
+	const char *path = sensor->value.path;
+	int channel = channel_of(path) > 3 ? 1 : channel_of(path);
+	char *own __autofree = xasprintf("shunt%d_resistor", channel);
+	double described = described_shunt(path, channel);
+	double driver = (setting(path, "shunt_resistor") ?: setting(path, own)) / 1e6;
+
+	driver = driver ?: setting(path, "in_shunt_resistor");
+	/* These drivers do not show theirs. */
+	if (!driver && word_is_among(chip, " ina209 ina228 ina237 ina238 "))
+		driver = described ?: INA_DEFAULT_SHUNT;
+	if (!driver)
+		return shunt ? fail(EINVAL, "--shunt: the driver of %s shows no shunt to correct",
+				    sensor->name) :
+			       0;
+	if (!shunt && driver == INA_DEFAULT_SHUNT && described != driver)
+		return fail(
+			EINVAL,
+			"%s: the driver only assumes a shunt of 10 milliohms, and many boards have 100; give the real one, such as --shunt 0.1 for a resistor marked R100 or --shunt 0.01 for R010",
+			sensor->name);
+	sensor->driver_shunt = driver;
+	sensor->shunt = shunt ?: driver;
+	sensor->value.scale *= driver / sensor->shunt;
+	return 0;
+}
+
+static int open_voltage(struct sensor *sensor, const struct kind *kind, const char *chip)
 {
 	const char *current = sensor->value.path, *file = basename(current);
 	char *path __autofree = xasprintf("%.*s%s%s", (int)(file - current), current, kind->voltage,
 					  file + strcspn(kind->pattern, "[*"));
 
-	if (access(path, F_OK))
+	/* From in4 on, an INA3221 gives the microvolts across its shunts. */
+	if (access(path, F_OK) || (!strcmp(chip, "ina3221") && channel_of(current) > 3))
 		return fail(ENOENT, "%s has no voltage beside it; give the supply's with --volts",
 			    current);
 	return attribute_open(&sensor->voltage, path, 1e-3);
 }
 
-int sensor_open(struct sensor *sensor, const char *wanted, double volts)
+int sensor_open(struct sensor *sensor, const char *wanted, double volts, double shunt)
 {
 	char *path __autofree = find_file(wanted);
 	const struct kind *kind = path ? kind_of(path) : NULL;
-	char *name __autofree = NULL, *range __autofree = NULL;
+	char *name __autofree = NULL;
 	struct sample sample;
 	int ret;
 
@@ -186,15 +280,14 @@ int sensor_open(struct sensor *sensor, const char *wanted, double volts)
 	if (!kind)
 		return -ENOENT;
 	name = neighbour(path, basename(path), "name");
-	range = neighbour(path, basename(path), "max_energy_range_uj");
 	sensor->name = xasprintf("%s%s%s", name, *name ? " " : "", basename(path));
 	sensor->counter = kind->quantity == QUANTITY_ENERGY;
-	sensor->range = strtod(range, NULL) * 1e-6;
-	ret = attribute_open(&sensor->value, path, kind->scale);
+	sensor->range = setting(path, "max_energy_range_uj") * 1e-6;
+	ret = attribute_open(&sensor->value, path, kind->scale) ?: set_shunt(sensor, name, shunt);
 	if (kind->voltage && volts)
 		sensor->volts = volts;
 	else if (kind->voltage && !ret)
-		ret = open_voltage(sensor, kind);
+		ret = open_voltage(sensor, kind, name);
 	return ret ?: sensor_read(sensor, &sample);
 }
 

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "support/base.h"
-#include "support/table/stamp.h"
 #include "energy/survey.h"
 
-#define SURVEY_ROWS 5000
+#define SPELLED_VALUES 100
 
 /* The place value of the last digit that was printed. */
 static double last_place(struct field field)
@@ -19,7 +18,7 @@ static double last_place(struct field field)
 	mark = strrchr(text, '.') ?: strrchr(text, ',');
 	exponent = strpbrk(text, "eE");
 	places = mark ? (long)strspn(mark + 1, "0123456789") : 0;
-	return pow(10, (exponent ? strtod(exponent + 1, NULL) : 0) - (double)places);
+	return pow(10, (exponent ? number_scan(exponent + 1, NULL) : 0) - (double)places);
 }
 
 static void describe(struct survey *survey, double *values, bool counter)
@@ -45,29 +44,31 @@ static void describe(struct survey *survey, double *values, bool counter)
 	survey->largest = values[survey->count - 1];
 }
 
-struct survey survey_column(struct rows *rows, int column, bool counter)
+static double finest_place(struct rows *rows, int column)
 {
-	double *values __autofree = NEW(double, SURVEY_ROWS), place = NAN;
-	struct stamp_reader reader = {};
-	struct survey survey = {};
+	double place = NAN, value, last = 0;
 	int spelled = 0;
 
 	rows_preview(rows);
-	for (int row = 0; row < SURVEY_ROWS && rows_next(rows) > 0; row++) {
-		struct field field = rows_field(rows, column);
-		double *value = &values[survey.count];
-
-		if (!survey.stamped && rows_number(rows, column, value)) {
-			if (*value && (!survey.count || *value != value[-1]) && spelled++ < 100)
-				place = fmin(place, last_place(field));
-			survey.count++;
-		} else if ((survey.stamped || !survey.count) && stamp_read(&reader, field, value)) {
-			survey.stamped = true;
-			survey.count++;
-		}
+	for (int row = 0;
+	     row < LAYOUT_SAMPLE_ROWS && spelled < SPELLED_VALUES && rows_next(rows) > 0; row++) {
+		if (!rows_number(rows, column, &value) || !value || value == last)
+			continue;
+		place = fmin(place, last_place(rows_field(rows, column)));
+		last = value;
+		spelled++;
 	}
 	rows_restart(rows);
-	survey.place = isfinite(place) ? place : 0;
+	return isfinite(place) ? place : 0;
+}
+
+struct survey survey_column(struct rows *rows, int column, bool counter)
+{
+	const struct column_sample *sample = rows_sample(rows, column);
+	double *values __autofree = xmemdup(sample->value, sample->count * sizeof(*values));
+	struct survey survey = { .count = sample->count, .stamped = sample->stamped };
+
+	survey.place = finest_place(rows, column);
 	if (survey.count)
 		describe(&survey, values, counter);
 	return survey;

@@ -22,7 +22,7 @@ struct survey survey_column(struct rows *rows, int column, bool counter);
 /* columns.c: sets the log's columns and source, and the scales that are stated. */
 int columns_choose(struct meter_log *log, struct rows *rows, const struct meter_options *options);
 
-/* plausible.c: settles the unit of time, or fails with the option that would. */
+/* plausible.c: fails, with the option that would settle it, if the unit of time is in doubt. */
 int plausible_time(struct meter_log *log, const struct survey *time,
 		   const struct meter_options *options);
 /* Fails unless a board could draw @watts at @volts, or the user vouches for the units. */

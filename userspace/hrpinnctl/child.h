@@ -11,4 +11,9 @@ int child_start(pid_t *pid, const char *const *argv, bool share_stdin);
 /* Fails unless @status, from waitpid(), is a success. */
 int child_check(const char *name, int status);
 
+/* Ends it by SIGTERM or, a second later, by SIGKILL. */
+void child_stop(pid_t pid);
+/* Waits for its end, and stops it after Ctrl-C. */
+int child_wait(pid_t pid, int *status);
+
 #endif /* HRPINN_CHILD_H */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/host/host.h"
@@ -45,11 +43,11 @@ static void spin_until(double end)
 
 static int step_flat_out(const struct load *load, double end, struct window *window)
 {
-	const struct runner *runner = load->runner;
-	double state[HRPINN_MAX_STATES];
-	const struct hrpinn_rollout rollout = {
+	const struct hrpinn_info *info = hrpinn_runner_info(load->runner);
+	double *state __autofree = NEW(double, info->states);
+	const struct hrpinn_trajectory rollout = {
 		.state = state,
-		.steps = MIN(ROLLOUT_STEPS, 1 + ROLLOUT_CYCLES / (runner->info.cost + 1)),
+		.steps = MIN(ROLLOUT_STEPS, 1 + ROLLOUT_CYCLES / (info->cost + 1)),
 		.inputs = load->scenario.inputs,
 		.input_rows = 1,
 	};
@@ -58,8 +56,8 @@ static int step_flat_out(const struct load *load, double end, struct window *win
 		struct hrpinn_result result = {};
 		int ret;
 
-		memcpy(state, load->scenario.state, sizeof(state));
-		ret = runner_rollout(load->runner, &rollout, &result);
+		memcpy(state, load->scenario.state, info->states * sizeof(*state));
+		ret = hrpinn_runner_rollout(load->runner, &rollout, NULL, &result);
 		if (ret == -ERANGE)
 			return fail(ERANGE, "blew up after %llu steps; give another --state",
 				    (unsigned long long)result.steps);
@@ -77,6 +75,7 @@ static int step_flat_out(const struct load *load, double end, struct window *win
 /* Nobody reads the rows: a reader that woke for each would be measured too. */
 static int step_periodically(const struct load *load, double seconds, struct window *window)
 {
+	const struct hrpinn_info *info = hrpinn_runner_info(load->runner);
 	const struct hrpinn_loop_shared *status;
 	struct hrpinn_loop_config config;
 	struct hrpinn_loop *loop;
@@ -88,11 +87,13 @@ static int step_periodically(const struct load *load, double seconds, struct win
 	config.flags = HRPINN_LOOP_ANY_PERIOD;
 	config.overrun = HRPINN_OVERRUN_SKIP;
 	config.cpu = load->cpu;
-	if (load->runner->options.backend == BACKEND_USER)
+	if (hrpinn_runner_backend(load->runner) == HRPINN_RUN_USER)
 		config.priority = 0;
-	memcpy(config.state, load->scenario.state, sizeof(config.state));
-	memcpy(config.inputs, load->scenario.inputs, load->runner->info.inputs * sizeof(float));
-	loop = hrpinn_loop_create(load->runner->handle, &config);
+	for (size_t i = 0; i < MIN(info->states, ARRAY_SIZE(config.state)); i++)
+		config.state[i] = load->scenario.state[i];
+	for (size_t i = 0; i < MIN(info->inputs, ARRAY_SIZE(config.inputs)); i++)
+		config.inputs[i] = (typeof(*config.inputs))load->scenario.inputs[i];
+	loop = hrpinn_loop_create(hrpinn_runner_program(load->runner), &config);
 	if (!loop)
 		return -EINVAL;
 	status = hrpinn_loop_status(loop);
@@ -129,17 +130,11 @@ static int repeat_command(const struct load *load, double end, struct window *wi
 {
 	do {
 		pid_t pid;
-		int status, ret = spawn(load, &pid);
+		int status = 0, ret = spawn(load, &pid);
 
+		ret = ret ?: child_wait(pid, &status);
 		if (ret)
 			return ret;
-		do {
-			if (cli_interrupted())
-				kill(pid, SIGTERM);
-			ret = waitpid(pid, &status, 0);
-		} while (ret < 0 && errno == EINTR);
-		if (ret < 0)
-			return fail(errno, "cannot wait for the command: %m");
 		if (status)
 			return child_check("the command", status);
 		window->steps++;

@@ -6,12 +6,12 @@
 #include <sched.h>
 
 #include "energy/recording.h"
-#include "hrpinnctl/scenario.h"
+#include "hrpinnctl/common/scenario.h"
 
 struct load {
 	enum window_kind kind;
 	const char *name; /* a model, or a command for the shell */
-	struct runner *runner;
+	struct hrpinn_runner *runner;
 	struct scenario scenario;
 	double period;
 	int cpu; /* for a loop */

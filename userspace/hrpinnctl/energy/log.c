@@ -58,7 +58,7 @@ int log_read(struct meter_log *log, const char *path, struct log_options *option
 	int ret;
 
 	check_options(options);
-	ret = meter_read(log, rows_open(path), &options->meter, trace);
+	ret = meter_read(log, lines_open(path), &options->meter, trace);
 	if (ret)
 		return ret;
 	if (log->assumed)
@@ -78,6 +78,22 @@ int log_read(struct meter_log *log, const char *path, struct log_options *option
 			path, quantity_names[log->source], -log->column[log->source].scale,
 			quantity_units[log->source]);
 	return 0;
+}
+
+double parse_shunt(const char *text)
+{
+	char *unit;
+	double ohms = number_scan(text ?: "", &unit);
+
+	if (!text)
+		return 0;
+	unit += strspn(unit, " ");
+	if (*unit == 'm' || *unit == 'u')
+		ohms /= *unit++ == 'm' ? 1e3 : 1e6;
+	if (!(ohms >= 1e-5 && ohms <= 2) || (*unit && !word_is_among(unit, " ohm ohms Ω ")))
+		cli_usage_error("--shunt: found \"%s\", expected at most 2 ohms, as 0.1 or 100m",
+				text);
+	return ohms;
 }
 
 void log_describe(const struct meter_log *log, json_t *report)

@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "support/host/host.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 #include "hrpinnctl/energy/monitor.h"
 #include "runtime/hrpinn.h"
 
@@ -66,13 +67,21 @@ static void take_sample(struct monitor *monitor)
 	}
 }
 
+/*
+ * At a fixed rate every sample could fall on the same part of a periodic load. Random intervals
+ * visit all its phases alike; and with no slack, the timer does not wait to share a loop's tick.
+ */
 static void *run(void *context)
 {
 	struct monitor *monitor = context;
 	uint64_t due = host_clock_ns(CLOCK_MONOTONIC), watched = 0;
+	struct rng rng = rng_seed(due, 0);
 
+	prctl(PR_SET_TIMERSLACK, 1);
 	pthread_mutex_lock(&monitor->lock);
 	while (!monitor->stopping) {
+		uint64_t interval =
+			(uint64_t)((double)monitor->period_ns * rng_uniform(&rng, 0.75, 1.25));
 		struct timespec until;
 
 		if (monitor->sensor)
@@ -81,9 +90,9 @@ static void *run(void *context)
 			watch(monitor, due);
 			watched = due;
 		}
-		due += monitor->period_ns;
+		due += interval;
 		if (due < host_clock_ns(CLOCK_MONOTONIC))
-			due = host_clock_ns(CLOCK_MONOTONIC) + monitor->period_ns;
+			due = host_clock_ns(CLOCK_MONOTONIC) + interval;
 		until = (struct timespec){ (time_t)(due / 1000000000), (long)(due % 1000000000) };
 		if (!monitor->stopping)
 			pthread_cond_clockwait(&monitor->wake, &monitor->lock, CLOCK_MONOTONIC,

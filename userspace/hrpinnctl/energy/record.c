@@ -9,15 +9,16 @@
 #include "energy/schedule.h"
 #include "support/host/host.h"
 #include "hrpinnctl/energy/load.h"
+#include "hrpinnctl/energy/log.h"
 #include "hrpinnctl/energy/monitor.h"
 
 #define MIN_SAMPLES 5 /* of a sensor, in a window */
 
 struct request {
 	struct strings models, commands;
-	struct runner_options how;
+	struct source_options how;
 	struct scenario_options given;
-	const char *path, *sensor, *by_hand;
+	const char *path, *sensor, *shunt, *by_hand;
 	double window, idle, period, rate, volts;
 	long rounds, cpu;
 	bool flat_out, force;
@@ -75,6 +76,8 @@ static void plan(struct recorder *recorder)
 		cli_usage_error("expected -o and the name of the recording");
 	if (request->sensor && request->by_hand)
 		cli_usage_error("expected --sensor or --by-hand, not both");
+	if (request->shunt && !request->sensor)
+		cli_usage_error("--shunt needs --sensor");
 	if (request->period > schedule->window / 2)
 		cli_usage_error("--period: expected at most half of --window");
 	if (schedule_count(schedule) > RECORDING_MAX_WINDOWS)
@@ -100,10 +103,10 @@ static int open_model(struct recorder *recorder, struct load *load)
 	struct window trial;
 	int ret;
 
-	load->runner = runner_open(load->name, &request->how);
+	load->runner = source_open(load->name, &request->how);
 	if (!load->runner)
 		return -EINVAL;
-	ret = runner_need_states(load->runner) ?:
+	ret = source_need_states(load->runner) ?:
 		      scenario_read(&load->scenario, load->runner, &request->given);
 	if (ret)
 		return ret;
@@ -151,9 +154,13 @@ static json_t *describe_machine(const struct recorder *recorder)
 		json_object_set_new(about, "governor", report_text(governor));
 	if (request->models.count)
 		json_object_set_new(about, "backend",
-				    json_string(backend_names[request->how.backend]));
+				    json_string(source_backends[request->how.runner.backend]));
 	if (request->sensor)
 		json_object_set_new(about, "sensor", report_text(recorder->sensor.name));
+	if (recorder->sensor.shunt) {
+		report_add_number(about, "shunt_ohm", recorder->sensor.shunt);
+		report_add_number(about, "driver_shunt_ohm", recorder->sensor.driver_shunt);
+	}
 	report_emulation(about);
 	return about;
 }
@@ -263,11 +270,17 @@ static int prepare(struct recorder *recorder)
 	if (recorder->cpu < 0)
 		return recorder->cpu;
 	if (request->sensor) {
-		ret = sensor_open(&recorder->sensor, request->sensor, request->volts);
+		ret = sensor_open(&recorder->sensor, request->sensor, request->volts,
+				  parse_shunt(request->shunt));
 		recorder->head.meter = recorder->sensor.counter ? RECORDING_ENERGY :
 								  RECORDING_POWER;
 	}
-	ret = ret ?: output_check_all(request->path, request->models.value, request->models.count);
+	if (!ret && request->force)
+		ret = output_guard_all(request->path, OUTPUT_ENERGY, request->models.value,
+				       request->models.count);
+	if (!ret && recorder->sensor.shunt)
+		cli_note("%s: taking the shunt to be %g ohms", recorder->sensor.name,
+			 recorder->sensor.shunt);
 	ret = ret ?: open_loads(recorder);
 	if (!ret && host_governor_pin(recorder->cpu))
 		cli_note("%s", hrpinn_error());
@@ -281,7 +294,7 @@ static void release(struct recorder *recorder)
 		fclose(recorder->stream);
 	for (int i = 0; recorder->loads && i < recorder->schedule.loads; i++) {
 		scenario_release(&recorder->loads[i].scenario);
-		runner_close(recorder->loads[i].runner);
+		hrpinn_runner_close(recorder->loads[i].runner);
 	}
 	free(recorder->loads);
 	sensor_close(&recorder->sensor);
@@ -293,7 +306,7 @@ static int record(int argc, char **argv)
 	struct request request = { .rate = 10, .cpu = -1 };
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &request.path, "FILE", "the recording to write"),
-		OPT_FLAG("force", &request.force, "replace that file if it exists"),
+		OPT_FLAG("force", &request.force, "replace an older recording of that name"),
 		OPT_SECONDS("window", &request.window, 0.01, 86400,
 			    "how long each load runs (default: 10s, or 120s by hand)"),
 		OPT_SECONDS("idle", &request.idle, 0.01, 86400,
@@ -307,8 +320,10 @@ static int record(int argc, char **argv)
 			    "one more load: a shell command, repeated until the window is full"),
 		OPT_STRING("sensor", &request.sensor, "NAME",
 			   "sample a hwmon, IIO or powercap sensor: its name, its path, or auto"),
+		OPT_STRING("shunt", &request.shunt, "OHMS",
+			   "the real resistor of an INA sensor, such as 0.1 or 100m"),
 		OPT_NUMBER("rate", &request.rate, "HZ", 0.01, 1000,
-			   "samples of the sensor in a second (default: 10)"),
+			   "mean samples of the sensor in a second (default: 10)"),
 		OPT_STRING("by-hand", &request.by_hand, "STEP",
 			   "ask for the readings of a counter whose step is this, such as 1mAh"),
 		OPT_NUMBER("volts", &request.volts, "V", 1e-3, 60,

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
+#include <string.h>
 
 #include "energy/estimate.h"
+#include "energy/sensor.h"
 #include "hrpinnctl/energy/log.h"
 #include "hrpinnctl/energy/picture.h"
+#include "support/output.h"
 #include "support/plot/plot.h"
 
 /* The VisionFive 2's steps are a third or more apart; cpufreq's readings wobble by less. */
@@ -11,7 +14,7 @@
 #define GIVEN_OFFSET_ERROR 0.25
 
 struct request {
-	const char *recording, *log, *picture;
+	const char *recording, *log, *picture, *shunt;
 	struct log_options given;
 	double offset, resolution;
 	bool any_frequency, json;
@@ -89,6 +92,31 @@ static int join_log(struct join *join, struct request *request)
 	return ret ? fail_in(ret, "%s", request->log) : 0;
 }
 
+/* Recordings from before shunts were recorded hold what the driver gave. */
+static int correct_shunt(struct recording *recording, const struct request *request)
+{
+	const char *sensor = json_string_value(json_object_get(recording->about, "sensor")) ?: "";
+	double recorded = json_number_value(json_object_get(recording->about, "shunt_ohm"));
+	double shunt = parse_shunt(request->shunt);
+
+	if (!recorded && !strncmp(sensor, "ina", 3)) {
+		recorded = INA_DEFAULT_SHUNT;
+		if (!shunt)
+			cli_note(
+				"%s does not say which shunt its sensor had; if the driver assumed 10 milliohms, --shunt gives the real one",
+				request->recording);
+	}
+	if (!shunt)
+		return 0;
+	if (!(recorded > 0))
+		return fail(EINVAL, "%s: --shunt is for a recording of an INA sensor",
+			    request->recording);
+	for (size_t i = 0; i < recording->samples; i++)
+		recording->sample[i].value *= recorded / shunt;
+	report_add_number(recording->about, "shunt_ohm", shunt);
+	return 0;
+}
+
 static int join_own_meter(struct join *join, const struct request *request)
 {
 	struct recording *recording = &join->recording;
@@ -97,6 +125,9 @@ static int join_own_meter(struct join *join, const struct request *request)
 
 	if (recording->meter == RECORDING_EXTERNAL)
 		cli_usage_error("%s holds no power; expected the meter's LOG after it", path);
+	ret = correct_shunt(recording, request);
+	if (ret)
+		return ret;
 	recording_trace(recording, &join->trace);
 	join->trace.resolution = request->resolution ?: join->trace.resolution;
 	recording->resolution = request->resolution ?: recording->resolution;
@@ -259,6 +290,8 @@ static int report(int argc, char **argv)
 			 "accept windows at different CPU frequencies"),
 		OPT_NUMBER("resolution", &request.resolution, "W", 1e-15, 1e6,
 			   "the meter's step, in J for a counter (default: as its values show)"),
+		OPT_STRING("shunt", &request.shunt, "OHMS",
+			   "the real resistor of the recording's INA sensor, if it was another"),
 		OPT_LOG(&request.given),
 		OPT_JSON(&request.json),
 		{}
@@ -269,7 +302,10 @@ static int report(int argc, char **argv)
 
 	request.recording = words.value[0];
 	request.log = words.count > 1 ? words.value[1] : NULL;
+	if (request.shunt && request.log)
+		cli_usage_error("--shunt is for a recording's own sensor, not for a LOG");
 	ret = request.picture ? plot_check(request.picture) : 0;
+	ret = ret ?: output_guard(request.picture, OUTPUT_PICTURE, request.recording, request.log);
 	ret = ret ?: open_recording(&join.recording, request.recording) ?: analyse(&join, &request);
 	estimates_release(&join.estimates);
 	trace_release(&join.trace);

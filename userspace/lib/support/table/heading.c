@@ -45,10 +45,11 @@ static bool joins(struct word *last, const struct word *next)
 	return true;
 }
 
-static void add_words(struct words *words, const char *text, bool bracketed)
+/* Gives the new count. */
+static int add_words(struct word *words, int count, const char *text, bool bracketed)
 {
-	while (*text && words->count < HEADING_MAX_WORDS) {
-		struct word *word = &words->word[words->count];
+	while (*text && count < HEADING_MAX_WORDS) {
+		struct word *word = &words[count];
 		int length = word_length(text) ?: bracketed && strchr("%/", *text);
 
 		if (!strncmp(text, "\u00b7", 2)) {
@@ -64,17 +65,18 @@ static void add_words(struct words *words, const char *text, bool bracketed)
 			length = (int)(strstr(text, "\u00b7") - text);
 		snprintf(word->text, sizeof(word->text), "%.*s", length, text);
 		word->bracketed = bracketed;
-		if (!words->count || !joins(word - 1, word))
-			words->count++;
+		if (!count || !joins(word - 1, word))
+			count++;
 		text += length;
 	}
+	return count;
 }
 
 void heading_words(struct words *words, const char *name, const char *unit)
 {
-	*words = (struct words){};
-	add_words(words, name ?: "", false);
-	add_words(words, unit ?: "", true);
+	int named = add_words(words->word, 0, name ?: "", false);
+
+	words->count = add_words(words->word, named, unit ?: "", true);
 }
 
 static bool is_time_unit(const char *word, double *seconds)

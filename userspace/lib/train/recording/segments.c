@@ -40,7 +40,7 @@ static struct pace pace_of(const struct row *row, size_t rows)
 
 static size_t run_end(const struct sheet *sheet, size_t from)
 {
-	while (++from < sheet->rows && !sheet->row[from].opens)
+	for (from++; from < sheet->rows && !sheet->row[from].opens; from++)
 		continue;
 	return from;
 }
