@@ -124,5 +124,87 @@ def test_governor(machine):
     assert "ok: performance, up to 1250 MHz" in machine.check("governor")
 
 
+def test_tracing_is_explained_step_by_step(machine):
+    assert "no tracepoints; boot Debian's kernel" in machine.check("tracing")
+    env = {**os.environ, "HRPINN_SYSROOT": str(machine.top)}
+    refusal = machine.ctl("trace", "-d", "1ms", status=1, env=env).stderr
+    assert "CONFIG_FTRACE" in refusal or "built without" in refusal
+    for name, text, finding in [
+        ("proc/filesystems", "nodev\ttracefs\n", "mount -t tracefs"),
+        ("sys/kernel/tracing/events/enable", "", "cannot attach BPF"),
+        ("sys/kernel/tracing/uprobe_events", "", "cannot attach BPF"),
+        ("proc/sys/kernel/unprivileged_bpf_disabled", "", "none of hrpinn's"),
+        ("sys/kernel/tracing/events/hrpinn/enable", "", "ok: "),
+    ]:
+        machine.write(name, text)
+        assert finding in machine.check("tracing")
+
+
+def test_the_interrupt_and_ports_take_privilege(machine):
+    assert "no loaded module" in machine.check("interrupt")
+    machine.write("sys/module/hrpinn/parameters/interrupt_overhead_ns", "4200\n")
+    machine.write("proc/self/status", "CapEff:\t0000000000800000\n")
+    assert "CAP_SYS_ADMIN" in machine.check("interrupt")
+    assert "CAP_SYS_RAWIO" in machine.check("ports")
+    machine.write("proc/self/status", "CapEff:\t000001ffffffffff\n")
+    assert "ok: loops run in it; one costs 4200 ns" in machine.check("interrupt")
+    assert machine.check("ports").startswith("ok")
+    machine.write("proc/cpuinfo", "Features\t: fp asimd sve\n")
+    assert "SVE" in machine.check("interrupt")
+
+
+MODULES = f"lib/modules/{RELEASE}/modules.dep"
+
+
+@pytest.mark.parametrize(
+    ("check", "steps"),
+    [
+        ("gpio", [("CONFIG_GPIOLIB", "sys/bus/gpio/devices/gpiochip0", "")]),
+        (
+            "pwm",
+            [
+                ("Debian 13 has no driver", "sys/class/pwm/pwmchip0", ""),
+                ("overlay", "sys/firmware/devicetree/base/rig/compatible", "hrpinn,ports\0"),
+            ],
+        ),
+        (
+            "iio",
+            [
+                ("CONFIG_IIO", MODULES, "updates/dkms/hrpinn_iio.ko.xz:\n"),
+                ("ads1015", "sys/bus/iio/devices/iio:device0/name", ""),
+            ],
+        ),
+        (
+            "can",
+            [
+                ("CONFIG_CAN_DEV", "sys/module/hrpinn_can/refcnt", ""),
+                ("gs_usb", "sys/class/net/can0/type", "280\n"),
+            ],
+        ),
+        (
+            "power",
+            [
+                ("CONFIG_INA2XX_ADC", MODULES, "kernel/drivers/iio/adc/ina2xx-adc.ko.xz:\n"),
+                ("modprobe ina2xx-adc;", "sys/bus/iio/devices/iio:device0/in_power2_raw", ""),
+            ],
+        ),
+    ],
+)
+def test_each_cure_leads_on(machine, check, steps):
+    for cure, name, text in steps:
+        assert cure in machine.check(check)
+        machine.write(name, text)
+    assert machine.check(check).startswith("ok")
+
+
+def test_native_builds(machine):
+    assert "install gcc" in machine.check("native", CC="no-such-compiler")
+    assert "not for this kernel" in machine.check("native")
+    machine.headers()
+    assert machine.check("native").startswith("ok")
+    machine.write("sys/module/module/parameters/sig_enforce", "Y\n")
+    assert "unsigned" in machine.check("native")
+
+
 def test_file_name_cannot_drive_the_terminal(machine):
     assert "\x1b" not in machine.run("--module", machine.module("\x1b[2J.ko", RELEASE)).stdout

@@ -15,6 +15,8 @@ doctor_accepts_the_loaded_module() {
 	hrpinnctl doctor >"$scratch/report"
 	grep '^ok  *module' "$scratch/report"
 	grep '^ok  *device' "$scratch/report"
+	grep '^ok  *tracing' "$scratch/report"
+	grep '^ok  *ports' "$scratch/report"
 }
 
 doctor_explains_permissions() {

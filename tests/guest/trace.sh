@@ -95,6 +95,22 @@ top_shows_rates() {
 	grep -A 1 'steps/s' "$scratch/views" | grep -E 'hrpinnctl +[0-9.]+ +[1-9]'
 }
 
+# A format in which each step count lies where the program's id does must be obeyed.
+# shellcheck disable=SC2046
+the_layout_comes_from_the_kernel() {
+	tracefs=$scratch/sys/kernel/tracing
+	for event in section rollout fault keep unload; do
+		mkdir -p "$tracefs/events/hrpinn/hrpinn_$event"
+		sed 's/\(u32 steps;.offset:\)12/\18/' /sys/kernel/tracing/events/hrpinn/hrpinn_$event/format \
+			>"$tracefs/events/hrpinn/hrpinn_$event/format"
+	done
+	touch "$tracefs/uprobe_events"
+	ln -s /proc "$scratch/proc"
+	HRPINN_SYSROOT=$scratch hrpinnctl trace --json -- $(rollout 3000) >"$scratch/trace"
+	[ "$(first steps "$scratch/trace")" = \
+		$(($(first id "$scratch/trace") * $(first sections "$scratch/trace"))) ]
+}
+
 failures_are_named() {
 	refuses 'status 3' hrpinnctl trace -- sh -c 'exit 3'
 	refuses 'cannot write' hrpinnctl trace --perfetto "$scratch/none/timeline"
@@ -104,4 +120,4 @@ failures_are_named() {
 
 run_tests trace_agrees_with_perf_and_the_rollout slow_sections_show_their_interrupts \
 	stop_shows_one_section_with_the_jit_switched dropped_events_are_counted \
-	programs_are_named_and_chosen top_shows_rates failures_are_named
+	programs_are_named_and_chosen top_shows_rates the_layout_comes_from_the_kernel failures_are_named

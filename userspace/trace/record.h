@@ -10,6 +10,19 @@
 #define TRACE_LOG_LENGTH 32 /* interrupts that a CPU remembers; a power of two */
 #define TRACE_TASK_SIZE 16
 
+#define TRACE_MAX_RECORD 96
+
+/*
+ * Where the fields lie in the records of the module's tracepoints. The header before them has 8
+ * bytes in most kernels, and 12 in those with the real-time patches before Linux 6.6.
+ */
+struct record_layout {
+	__u32 section_id, steps, start_ns, end_ns;
+	__u32 interrupt; /* 0 if the module has no such field */
+	__u32 section_size;
+	__u32 rollout_id, fault_id, unload_id, keep_id, keep_name;
+};
+
 struct tally_key {
 	__u32 program, cpu;
 };

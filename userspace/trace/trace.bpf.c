@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Tallies sections and reports the slow ones. Nothing here needs the kernel's BTF: the
- * module's records have fixed layouts, and only the arguments of other tracepoints are read.
+ * tracer gives the layout of the module's records, and only the arguments of other tracepoints are read.
  */
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -15,21 +15,10 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* As module/trace.h lays them out. Every record starts with this one. */
-struct record {
-	__u64 common;
-	__u32 id;
-} __attribute__((packed, aligned(4)));
-
-struct keep_record {
-	struct record record;
-	char name[HRPINN_NAME_SIZE];
-};
-
 struct section_record {
-	struct record record;
-	__u32 steps;
+	__u32 id, steps;
 	__u64 start_ns, end_ns;
+	__u32 interrupt;
 };
 
 struct interrupted_section {
@@ -73,6 +62,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } events SEC(".maps");
 
+const volatile struct record_layout layout;
 const volatile __u32 only_program;
 const volatile __u64 threshold_ns;
 const volatile __u64 wake_bytes;
@@ -108,9 +98,40 @@ static __always_inline void send(void *event, __u64 size)
 		__sync_fetch_and_add(&dropped, 1);
 }
 
-static __always_inline struct tally *tally_of(const struct record *record)
+/* A program's context may be read directly only at offsets that were compiled in. */
+static __always_inline __u32 id_at(const void *record, __u32 offset)
 {
-	struct tally_key key = { record->id, cpu_number() };
+	__u32 id = 0;
+
+	bpf_probe_read_kernel(&id, sizeof(id), record + offset);
+	return id;
+}
+
+static __always_inline void read_section(struct section_record *section, const void *record)
+{
+	__u64 copy[TRACE_MAX_RECORD / 8] = {};
+	const void *bytes = copy;
+
+	bpf_probe_read_kernel(copy, layout.section_size, record);
+	section->id = *(const __u32 *)(bytes + layout.section_id);
+	section->steps = *(const __u32 *)(bytes + layout.steps);
+	section->start_ns = *(const __u64 *)(bytes + layout.start_ns);
+	section->end_ns = *(const __u64 *)(bytes + layout.end_ns);
+	section->interrupt = layout.interrupt ? *(const __u32 *)(bytes + layout.interrupt) : 0;
+}
+
+/* The task that an interrupt finds running has nothing to do with it. */
+static __always_inline void name_task(char task[TRACE_TASK_SIZE], bool interrupt)
+{
+	if (interrupt)
+		__builtin_memcpy(task, "(interrupt)", sizeof("(interrupt)"));
+	else
+		bpf_get_current_comm(task, TRACE_TASK_SIZE);
+}
+
+static __always_inline struct tally *tally_of(__u32 id, bool interrupt)
+{
+	struct tally_key key = { id, cpu_number() };
 	struct tally *tally;
 
 	if (!enabled || (only_program && key.program != only_program))
@@ -121,7 +142,7 @@ static __always_inline struct tally *tally_of(const struct record *record)
 	bpf_map_update_elem(&tallies, &key, &no_tally, BPF_NOEXIST);
 	tally = bpf_map_lookup_elem(&tallies, &key);
 	if (tally)
-		bpf_get_current_comm(tally->task, sizeof(tally->task));
+		name_task(tally->task, interrupt);
 	else
 		__sync_fetch_and_add(&untallied, 1);
 	return tally;
@@ -136,15 +157,15 @@ static __always_inline void send_section(const struct section_record *record, bo
 		return;
 	section = &cpu->out.section;
 	*section = (struct section_event){
-		.event = { EVENT_SECTION, record->record.id },
+		.event = { EVENT_SECTION, record->id },
 		.start_ns = record->start_ns,
 		.end_ns = record->end_ns,
 		.steps = record->steps,
 		.cpu = cpu_number(),
-		.pid = bpf_get_current_pid_tgid(),
+		.pid = record->interrupt ? 0 : bpf_get_current_pid_tgid(),
 		.slow = slow,
 	};
-	bpf_get_current_comm(section->task, sizeof(section->task));
+	name_task(section->task, record->interrupt);
 	if (cpu->last_end_ns > section->start_ns)
 		send(&cpu->out, sizeof(cpu->out));
 	else
@@ -152,12 +173,18 @@ static __always_inline void send_section(const struct section_record *record, bo
 }
 
 SEC("tracepoint/hrpinn/hrpinn_section")
-int on_section(const struct section_record *record)
+int on_section(const void *context)
 {
-	struct tally *tally = tally_of(&record->record);
-	__u64 ns = record->end_ns - record->start_ns, bucket = bucket_of(ns);
-	bool slow = threshold_ns && ns > threshold_ns;
+	struct section_record section, *record = &section;
+	struct tally *tally;
+	__u64 ns, bucket;
+	bool slow;
 
+	read_section(record, context);
+	tally = tally_of(record->id, record->interrupt);
+	ns = record->end_ns - record->start_ns;
+	bucket = bucket_of(ns);
+	slow = threshold_ns && ns > threshold_ns;
 	/* The verifier must see the bound on the very register that indexes. */
 	asm volatile("" : "+r"(bucket));
 	if (!tally || bucket >= BUCKETS)
@@ -175,9 +202,9 @@ int on_section(const struct section_record *record)
 }
 
 SEC("tracepoint/hrpinn/hrpinn_rollout")
-int on_rollout(const struct record *record)
+int on_rollout(const void *record)
 {
-	struct tally *tally = tally_of(record);
+	struct tally *tally = tally_of(id_at(record, layout.rollout_id), false);
 
 	if (tally)
 		tally->rollouts++;
@@ -185,9 +212,9 @@ int on_rollout(const struct record *record)
 }
 
 SEC("tracepoint/hrpinn/hrpinn_fault")
-int on_fault(const struct record *record)
+int on_fault(const void *record)
 {
-	struct tally *tally = tally_of(record);
+	struct tally *tally = tally_of(id_at(record, layout.fault_id), false);
 
 	if (tally)
 		tally->faults++;
@@ -195,19 +222,19 @@ int on_fault(const struct record *record)
 }
 
 SEC("tracepoint/hrpinn/hrpinn_keep")
-int on_keep(const struct keep_record *record)
+int on_keep(const void *record)
 {
-	struct keep_event keep = { { EVENT_KEEP, record->record.id } };
+	struct keep_event keep = { { EVENT_KEEP, id_at(record, layout.keep_id) } };
 
-	bpf_probe_read_kernel_str(keep.name, sizeof(keep.name), record->name);
+	bpf_probe_read_kernel_str(keep.name, sizeof(keep.name), record + layout.keep_name);
 	send(&keep, sizeof(keep));
 	return PASS_ON;
 }
 
 SEC("tracepoint/hrpinn/hrpinn_unload")
-int on_unload(const struct record *record)
+int on_unload(const void *record)
 {
-	struct event unload = { EVENT_UNLOAD, record->id };
+	struct event unload = { EVENT_UNLOAD, id_at(record, layout.unload_id) };
 
 	send(&unload, sizeof(unload));
 	return PASS_ON;

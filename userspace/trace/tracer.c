@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "trace/layout.h"
 #include "trace/tracer.h"
 #include "support/host/host.h"
 #include "runtime/hrpinn.h"
@@ -265,10 +266,7 @@ static int refused(int ret, const char *action)
 {
 	if (ret == -EPERM || ret == -EACCES)
 		return fail(-ret, "cannot %s: %m; tracing needs root", action);
-	return fail(
-		-ret,
-		"cannot %s: %m; tracing needs a kernel with CONFIG_BPF_EVENTS, and tracefs at /sys/kernel/tracing (--verbose says more)",
-		action);
+	return fail(-ret, "cannot %s: %m (--verbose says more)", action);
 }
 
 static int number_cpus(const struct tracer *tracer)
@@ -292,6 +290,9 @@ static int start(struct tracer *tracer)
 	size_t count;
 	int ret;
 
+	ret = record_layout_read(&bpf->rodata->layout);
+	if (ret)
+		return ret;
 	bpf->rodata->only_program = options->program;
 	bpf->rodata->threshold_ns = options->threshold_ns;
 	bpf->rodata->every_section = options->every_section;

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* hrpinnctl doctor */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "hrpinnctl/doctor/doctor.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 static const char *const health_names[] = { "ok", "note", "problem" };
 
@@ -13,50 +14,71 @@ struct check {
 	struct diagnosis diagnosis;
 };
 
-static void print_text(const struct check *checks, size_t count)
+void diagnosis_release(struct diagnosis *diagnosis)
 {
-	for (const struct check *check = checks; check < checks + count; check++) {
-		printf("%-8s %-11s ", health_names[check->diagnosis.health], check->name);
-		print_plain(stdout, check->diagnosis.finding);
-		putchar('\n');
-		if (check->diagnosis.cure)
-			printf("%20s %s\n", "cure:", check->diagnosis.cure);
-	}
+	free(diagnosis->finding);
+	free(diagnosis->cure);
 }
 
-static void print_json(const struct check *checks, size_t count)
-{
-	json_t *report = json_object();
-
-	for (const struct check *check = checks; check < checks + count; check++)
-		json_object_set_new(report, check->name,
-				    json_pack("{ss so ss?}", "status",
-					      health_names[check->diagnosis.health], "finding",
-					      report_text(check->diagnosis.finding), "cure",
-					      check->diagnosis.cure));
-	report_print(stdout, report, true);
-}
-
-static int examine(const char *module, bool json)
+json_t *doctor_report(const char *module)
 {
 	struct check checks[] = {
 		{ "module", diagnose_module(module) },
 		{ "device", diagnose_device() },
 		{ "headers", diagnose_headers() },
+		{ "native", diagnose_native() },
 		{ "governor", diagnose_governor() },
+		{ "interrupt", diagnose_interrupt() },
 		{ "preemption", diagnose_preemption() },
+		{ "ports", diagnose_ports() },
+		{ "gpio", diagnose_gpio() },
+		{ "pwm", diagnose_pwm() },
+		{ "iio", diagnose_iio() },
+		{ "can", diagnose_can() },
+		{ "power", diagnose_power() },
 		{ "counters", diagnose_counters() },
+		{ "tracing", diagnose_tracing() },
 		{ "btf", diagnose_btf() },
 	};
-	int status = EXIT_SUCCESS;
+	json_t *report = json_object();
 
-	(json ? print_json : print_text)(checks, ARRAY_SIZE(checks));
-	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		if (checks[i].diagnosis.health == HEALTH_PROBLEM)
-			status = EXIT_FAILURE;
-		free(checks[i].diagnosis.finding);
-		free(checks[i].diagnosis.cure);
+	for (struct check *check = checks; check < checks + ARRAY_SIZE(checks); check++) {
+		json_object_set_new(report, check->name,
+				    json_pack("{ss so ss?}", "status",
+					      health_names[check->diagnosis.health], "finding",
+					      report_text(check->diagnosis.finding), "cure",
+					      check->diagnosis.cure));
+		diagnosis_release(&check->diagnosis);
 	}
+	return report;
+}
+
+static const char *text_of(const json_t *check, const char *key)
+{
+	return json_string_value(json_object_get(check, key));
+}
+
+static int examine(const char *module, bool json)
+{
+	json_t *report = doctor_report(module), *check;
+	int status = EXIT_SUCCESS;
+	const char *name;
+
+	json_object_foreach(report, name, check) {
+		if (!strcmp(text_of(check, "status"), health_names[HEALTH_PROBLEM]))
+			status = EXIT_FAILURE;
+		if (json)
+			continue;
+		printf("%-8s %-11s ", text_of(check, "status"), name);
+		print_plain(stdout, text_of(check, "finding"));
+		putchar('\n');
+		if (text_of(check, "cure"))
+			printf("%20s %s\n", "cure:", text_of(check, "cure"));
+	}
+	if (json)
+		report_print(stdout, report, true);
+	else
+		json_decref(report);
 	return status;
 }
 

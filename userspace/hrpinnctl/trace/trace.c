@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "support/output.h"
 #include "support/host/host.h"
 #include "hrpinnctl/child.h"
+#include "hrpinnctl/doctor/doctor.h"
 #include "hrpinnctl/trace/view.h"
 #include "runtime/hrpinn.h"
 
@@ -49,10 +49,8 @@ static int watch(struct view *view, const struct strings *command, struct child 
 	}
 	view->end_ns = now_ns;
 	ret = ret ?: tracer_stop(view->tracer);
-	if (child->pid) {
-		kill(child->pid, SIGTERM);
-		waitpid(child->pid, NULL, 0);
-	}
+	if (child->pid)
+		child_stop(child->pid);
 	return ret;
 }
 
@@ -97,6 +95,15 @@ static int find_program(const char *text, uint32_t *id)
 	return 0;
 }
 
+static int check_kernel(void)
+{
+	struct diagnosis tracing = diagnose_tracing();
+	int ret = tracing.cure ? fail(ENOTSUP, "%s; %s", tracing.finding, tracing.cure) : 0;
+
+	diagnosis_release(&tracing);
+	return ret;
+}
+
 static int trace(int argc, char **argv)
 {
 	struct view view = { .duration = INFINITY, .interval = 1 };
@@ -134,7 +141,7 @@ static int trace(int argc, char **argv)
 	how.buffer_size = getpagesize();
 	while (how.buffer_size < (size_t)buffer_kib << 10)
 		how.buffer_size *= 2;
-	ret = view.perfetto_path ? output_check(view.perfetto_path, NULL) : 0;
+	ret = output_guard(view.perfetto_path, OUTPUT_TRACE) ?: check_kernel();
 	ret = ret ?: find_program(program, &how.program);
 	view.tracer = ret ? NULL : tracer_open(&how);
 	if (!view.tracer)

@@ -4,7 +4,7 @@
 #define HRPINN_TRACE_VIEW_H
 
 #include "trace/perfetto.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 struct view {
 	bool top, json, stop, stopped;

@@ -62,6 +62,19 @@ static bool file_has_line(const char *path, const char *start)
 	return found;
 }
 
+char *host_tracefs(void)
+{
+	static const char *const places[] = { "/sys/kernel/debug/tracing", "/sys/kernel/tracing" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		char *events __autofree = host_path("%s/events", places[i]);
+
+		if (!access(events, X_OK))
+			return host_path("%s", places[i]);
+	}
+	return NULL;
+}
+
 uint64_t host_clock_ns(clockid_t clock)
 {
 	struct timespec now;

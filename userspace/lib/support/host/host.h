@@ -18,6 +18,9 @@ bool host_read(char *text, size_t size, const char *format, ...)
 /* Where such a file is; the caller frees it. */
 char *host_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Where tracefs is mounted, as host_path() gives it; NULL and errno if it is not to be read. */
+char *host_tracefs(void);
+
 uint64_t host_clock_ns(clockid_t clock);
 
 /* How many CPUs this thread may run on. */
