@@ -260,6 +260,8 @@ enum hrpinn_opcode {
 	 * The cell is floor(fma(x[i], value[0], value[1])) - 2048, or else the nearest that exists.
 	 */
 	HRPINN_OP_UNIFORM,
+	/* As patches, for three or four inputs; data: struct hrpinn_hypergrid */
+	HRPINN_OP_HYPERPATCHES,
 	HRPINN_OPCODES
 };
 
@@ -404,6 +406,25 @@ struct hrpinn_regions {
 struct hrpinn_patch {
 	__u32 missing;
 	__u32 c[HRPINN_PATCH_TERMS];
+};
+
+#define HRPINN_HYPERPATCH_WORDS(inputs) ((inputs) == 3 ? 36 : 71)
+
+/**
+ * struct hrpinn_hypergrid - the start of the data of hyperpatches; unused axes are zero
+ * @scale: floats. Along axis i, cell k is where fma(x[i], scale[i], offset[i]) rounds to k.
+ * @offset: likewise
+ * @cells: along each axis
+ * @stride: the words from one cell to the next along each axis; the last axis is contiguous
+ *
+ * Each cell then has a record for each output, like &struct hrpinn_patch but of
+ * HRPINN_HYPERPATCH_WORDS(): its terms go by the first input's power, then the second's, and so on.
+ */
+struct hrpinn_hypergrid {
+	__u32 scale[4];
+	__u32 offset[4];
+	__u32 cells[4];
+	__u32 stride[4];
 };
 
 #endif /* _UAPI_HRPINN_PROGRAM_H */

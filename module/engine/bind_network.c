@@ -138,7 +138,15 @@ static struct insn *bind_plane(struct binder *binder, const struct hrpinn_op *op
 
 struct insn *hrpinn_bind_skipping(struct binder *binder, const struct hrpinn_op *op)
 {
-	return bind_plane(binder, op);
+	struct insn *insn;
+
+	if (op->code != HRPINN_OP_HYPERPATCHES)
+		return bind_plane(binder, op);
+	insn = emit(binder, hrpinn_hyperpatches_loops[op->inputs - 3][op->outputs > 3 ? 3 : op->outputs - 1], single(binder, op->dst));
+	insn->plane.x = single(binder, op->src[0]);
+	insn->plane.table = binder->kind->patchless ? NULL : op_data(binder->program, op);
+	insn->plane.outputs = op->outputs;
+	return insn;
 }
 
 void hrpinn_bind_vector(struct binder *binder, const struct hrpinn_op *op)

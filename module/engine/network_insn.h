@@ -56,6 +56,7 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
+extern loop_fn *const hrpinn_hyperpatches_loops[2][4]; /* by 3 or 4 inputs; the last is for any outputs */
 extern loop_fn *const hrpinn_uniform_loops[UNIFORM_GROUP]; /* by what is left after whole groups */
 loop_fn hrpinn_loop_clamp, hrpinn_loop_long_dot, hrpinn_loop_miss;
 

@@ -102,17 +102,17 @@ static const char *check_regions(const struct hrpinn_op *op, const struct hrpinn
 	return NULL;
 }
 
-static const char *check_patches(const struct hrpinn_op *op, const struct hrpinn_patch *patch)
+/* The rest of @op's data from @record on must be @count records of @words. */
+static const char *check_patches(const struct hrpinn_op *op, const __u32 *record, size_t before,
+				 __u64 count, __u32 words)
 {
-	__u64 count = (__u64)op->count * op->count * op->outputs;
-
-	if (op->size != count * sizeof(*patch))
+	if (op->size != before + count * words * sizeof(*record))
 		return wrong_size;
-	for (__u64 i = 0; i < count; i++) {
+	for (__u64 i = 0; i < count; i++, record += words) {
 		pause_at_times(i);
-		if (patch[i].missing > 1)
+		if (*record > 1)
 			return "a patch is neither present nor missing";
-		if (!all_finite(patch[i].c, HRPINN_PATCH_TERMS))
+		if (!all_finite(record + 1, words - 1))
 			return not_finite;
 	}
 	return NULL;
@@ -215,11 +215,36 @@ __u32 hrpinn_cost_regions(const struct hrpinn_header *program, const struct hrpi
 
 const char *hrpinn_check_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
-	return check_patches(op, op_data(program, op));
+	return check_patches(op, op_data(program, op), 0, (__u64)op->count * op->count * op->outputs,
+			     1 + HRPINN_PATCH_TERMS);
 }
 
 __u32 hrpinn_cost_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
 	(void)program;
 	return 40 + 45 * op->outputs;
+}
+
+const char *hrpinn_check_hyperpatches(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	const struct hrpinn_hypergrid *grid = op_data(program, op);
+	__u32 words = HRPINN_HYPERPATCH_WORDS(op->inputs);
+	__u64 records = op->outputs;
+
+	if (op->size < sizeof(*grid))
+		return wrong_size;
+	if (!all_finite(grid->scale, 4) || !all_finite(grid->offset, 4))
+		return not_finite;
+	if (op->inputs == 3 && (grid->scale[3] | grid->offset[3] | grid->cells[3] | grid->stride[3]))
+		return "a grid has more axes than inputs";
+	for (int i = op->inputs; i--; records *= grid->cells[i])
+		if (!grid->cells[i] || grid->cells[i] > HRPINN_MAX_CELLS || grid->stride[i] != records * words)
+			return "a grid's cells do not agree with its strides";
+	return check_patches(op, (const __u32 *)(grid + 1), sizeof(*grid), records, words);
+}
+
+__u32 hrpinn_cost_hyperpatches(const struct hrpinn_header *program, const struct hrpinn_op *op)
+{
+	(void)program;
+	return 110 + 2 * HRPINN_HYPERPATCH_WORDS(op->inputs) * op->outputs;
 }

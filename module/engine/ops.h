@@ -71,7 +71,8 @@
 	SIMPLE(WIDEN,		widen,		FLOATS,	DOUBLES, 1, 1, 0, 20) \
 	SHAPED(COMMIT,		commit,		BLOCK,	STATES,	 (1, OP_CARRIED), (0, 0), (0, 0), 0, false) \
 	SHAPED(CLAMP,		clamp,		VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (0, 0), 0, true) \
-	SHAPED(UNIFORM,		uniform,	VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (2, HRPINN_MAX_UNIFORM), 2, true)
+	SHAPED(UNIFORM,		uniform,	VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (2, HRPINN_MAX_UNIFORM), 2, true) \
+	SHAPED(HYPERPATCHES,	hyperpatches,	VECTOR,	OR_SKIPS, (3, 4), (1, OP_WIDE), (0, 0), 0, true)
 /* clang-format on */
 
 #endif /* HRPINN_ENGINE_OPS_H */

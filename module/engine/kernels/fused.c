@@ -14,8 +14,8 @@
  * The leaf seldom changes. Taking the last one until a branch says otherwise lets a core
  * that runs ahead start on the next step while it still looks this one's leaf up.
  */
-INLINE const struct hrpinn_plane *guess_leaf(const struct hrpinn_plane *last,
-					     const struct hrpinn_plane *found)
+INLINE const struct plane *guess_leaf(const struct plane *last,
+					     const struct plane *found)
 {
 	bool same = base((const float *)last) == (const float *)found;
 
@@ -31,7 +31,7 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 {
 	const struct insn *first = machine->entry[HRPINN_ENTRY_STEP], table = first[held];
 	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES];
-	const struct hrpinn_plane *leaf = NULL;
+	const struct plane *leaf = NULL;
 	char *end = rows ? row + steps * STATES * rows : NULL;
 	float x[STATES], limit[2 * STATES], y;
 	const struct insn advance = {
@@ -51,8 +51,8 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 		for (size_t i = 0; held && i < STATES; i++)
 			x[i] = clamped(x[i], limit[2 * i], limit[2 * i + 1]);
 		if (!patches) {
-			leaf = guess_leaf(leaf, find_leaf(&table, x[0], x[1]));
-			y = affine(leaf, x[0], x[1]);
+			leaf = guess_leaf(leaf, leaf_at(&table, x[0], x[1]));
+			y = leaf_value(leaf, x[0], x[1]);
 		} else if (!patch_at(&table, 1, x[0], x[1], &y)) {
 			break;
 		}

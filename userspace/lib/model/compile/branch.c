@@ -124,12 +124,12 @@ static void try_plane(struct compiled_branch *branch, const struct subject *subj
 	struct code code;
 	struct node node;
 
-	if (rough && !subject->net->chain)
+	if (rough && (!subject->net->chain || subject->net->in != 2))
 		return;
 	if (rough ? !regions_build(subject, budget, &node) :
 		    !patches_build(subject, probes, &branch->code, budget, &node))
 		return;
-	code_init(&code, 2);
+	code_init(&code, subject->net->in);
 	code.results = subject->net->out;
 	if (rough) {
 		code.result = code_block(&code, code.results);
@@ -152,8 +152,11 @@ int branch_compile(struct compiled_branch *branch, size_t budget)
 	int ret = compile_layers(branch, subject, probes, &rough);
 
 	branch->method = "layers";
+	/* Cells are few along each of several axes, so those patches are held to the outputs' size alone. */
+	for (int j = 0; subject->net->in > 2 && j < subject->net->out; j++)
+		branch->subject.unit[j] = INFINITY;
 	/* One op is already quicker than a table. */
-	if (!ret && subject->net->in == 2 && budget && branch->code.nodes > 1)
+	if (!ret && subject->net->in >= 2 && subject->net->in <= 4 && budget && branch->code.nodes > 1)
 		try_plane(branch, subject, probes, budget, rough);
 	probes_free(probes);
 	if (!ret && !(branch->accuracy.error <= NETWORK_TOLERANCE))

@@ -13,7 +13,10 @@
 
 #define AXES POLYNOMIAL_MAX_INPUTS
 #define TOLERANCE 2.5e-5 /* relative to the larger of the output and its floor */
-#define REACH 1.15
+#define REACH 1.15 /* of a plane, as a multiple of the trained box */
+#define BOX_REACH 1.05 /* with more inputs, where a margin costs more */
+#define HELD_REACH 1.001
+#define LEAST_CELLS 64
 #define TRIALS 64 /* cells that are tried to judge a grid */
 #define GOOD_SHARE 0.96 /* of cells with a patch */
 #define GOOD_GRIDS 3 /* the last of so many is taken, unless a coarser one lacks no patch */
@@ -88,6 +91,7 @@ static bool fit_cell(const struct fitter *fitter, const int *cell)
 {
 	const struct polynomial_basis *basis = fitter->basis;
 	double rest[POLYNOMIAL_MAX_POINTS];
+	bool fits = true;
 
 	for (int p = 0; p < basis->points; p++)
 		set_point(fitter, cell, p, basis->place[p]);
@@ -102,10 +106,9 @@ static bool fit_cell(const struct fitter *fitter, const int *cell)
 		polynomial_fit(basis, rest, fitter->c + (size_t)j * basis->terms);
 		least = TOLERANCE * MAX(least, fitter->floor[j]);
 		for (int p = 0; p < basis->points; p++)
-			if (!(fabs(rest[p]) <= least))
-				return false;
+			fits &= fabs(rest[p]) <= least;
 	}
-	return true;
+	return fits;
 }
 
 /* Point @p of an even grid that reaches the cell's faces, where the tail of a feature is largest. */
@@ -247,12 +250,109 @@ static bool choose_plane(struct fitter *fitter, double room, struct hrpinn_op *o
 	return false;
 }
 
+/* Cuts the box into @cells, with a margin along an axis that has no hold. */
+static void lay_box(struct fitter *fitter, const int *cells)
+{
+	const struct subject *subject = fitter->subject;
+
+	for (int i = 0; i < fitter->inputs; i++) {
+		double half = subject->half[i] * (subject->held[i] ? HELD_REACH : BOX_REACH);
+
+		fitter->cells[i] = cells[i];
+		fitter->low[i] = subject->middle[i] - half;
+		fitter->width[i] = 2 * half / cells[i];
+	}
+}
+
+/*
+ * Sets @need to how finely each axis should be cut, beside the others. Over a cell, the coefficient
+ * of an input's fourth power grows with the fourth power of that cell's width.
+ */
+static void weigh_axes(struct fitter *fitter, double *need)
+{
+	const struct polynomial_basis *basis = fitter->basis;
+	struct rng rng = rng_seed(4, 0);
+	int cell[AXES];
+
+	lay_box(fitter, (const int[AXES]){ 5, 5, 5, 5 });
+	for (int trial = 0; trial < TRIALS / 2; trial++) {
+		for (int i = 0; i < fitter->inputs; i++)
+			cell[i] = (int)(rng_next(&rng) % fitter->cells[i]);
+		fit_cell(fitter, cell);
+		for (int k = 0; k < fitter->outputs * basis->terms; k++)
+			for (int i = 0; i < fitter->inputs; i++)
+				if (basis->power[k % basis->terms][i] == HRPINN_PATCH_DEGREE)
+					need[i] += fabs(fitter->c[k]) / fitter->floor[k / basis->terms];
+	}
+	for (int i = 0; i < fitter->inputs; i++)
+		need[i] = sqrt(sqrt(need[i]));
+}
+
+/* Lays at most @room cells, adding each slice to the axis that needs it most. */
+static void lay_finest(struct fitter *fitter, const double *need, double room)
+{
+	int cells[AXES] = { 1, 1, 1, 1 };
+
+	for (double total = 1;;) {
+		int axis = -1;
+
+		for (int i = 0; i < fitter->inputs; i++)
+			if (total / cells[i] * (cells[i] + 1) <= room && cells[i] < HRPINN_MAX_CELLS &&
+			    (axis < 0 || need[i] / cells[i] > need[axis] / cells[axis]))
+				axis = i;
+		if (axis < 0)
+			break;
+		total = total / cells[axis] * (cells[axis] + 1);
+		cells[axis]++;
+	}
+	lay_box(fitter, cells);
+}
+
+/* From the finest grid that fits, goes on to coarser ones while every trial has a patch. */
+static bool choose_box(struct fitter *fitter, double room)
+{
+	double need[AXES] = { 0 }, share;
+
+	weigh_axes(fitter, need);
+	lay_finest(fitter, need, room);
+	share = room < 1 ? 0 : trial_share(fitter);
+	for (bool spare = share == 1; spare && room > LEAST_CELLS;) {
+		lay_finest(fitter, need, room / 3);
+		spare = trial_share(fitter) == 1;
+		room /= spare ? 2 : 1;
+	}
+	lay_finest(fitter, need, room);
+	return share >= LEAST_SHARE;
+}
+
+/* The cells move to where the engine finds them, with its scales and offsets in floats. */
+static void describe_box(struct fitter *fitter, struct hrpinn_hypergrid *grid)
+{
+	size_t stride = record_words(fitter);
+
+	for (int i = fitter->inputs; i--; stride *= fitter->cells[i]) {
+		float scale = (float)(1 / fitter->width[i]);
+		float offset = (float)(-0.5 - fitter->low[i] * scale);
+
+		grid->scale[i] = float_word(scale);
+		grid->offset[i] = float_word(offset);
+		grid->cells[i] = fitter->cells[i];
+		grid->stride[i] = stride;
+		fitter->width[i] = 1.0 / scale;
+		fitter->low[i] = (-0.5 - offset) / scale;
+	}
+}
+
 static void fill_table(struct fitter *fitter, struct node *node)
 {
 	const struct block all = cube(fitter, 0);
+	size_t head = fitter->inputs > 2 ? sizeof(struct hrpinn_hypergrid) : 0;
 
-	node->op.size = block_cells(fitter, &all) * record_words(fitter) * sizeof(uint32_t);
-	node->data = fitter->table = xcalloc(1, node->op.size);
+	node->op.size = head + block_cells(fitter, &all) * record_words(fitter) * sizeof(uint32_t);
+	node->data = xcalloc(1, node->op.size);
+	fitter->table = (uint32_t *)((char *)node->data + head);
+	if (head)
+		describe_box(fitter, node->data);
 	fitter->steepness = steepness_create(fitter->subject);
 	fill_block(fitter, all);
 	steepness_free(fitter->steepness);
@@ -266,16 +366,20 @@ bool patches_build(const struct subject *subject, const struct probes *probes,
 	float *x __autofree = NEW(float, (size_t)MOST_SAMPLES * inputs);
 	float *y __autofree = NEW(float, (size_t)MOST_SAMPLES * outputs);
 	double *c __autofree = NEW(double, (size_t)outputs * basis->terms);
-	struct fitter fitter = { subject, code_open(layers), basis, .inputs = inputs,
+	struct fitter fitter = { subject, .basis = basis, .inputs = inputs,
 				 .outputs = outputs, .x = x, .y = y, .c = c };
 	double room = (double)budget / (double)(record_words(&fitter) * sizeof(uint32_t));
 
+	/* Small layers with many outputs take less time than their polynomials. */
+	if (inputs > 2 && 2 * subject->net->weights < record_words(&fitter))
+		return false;
+	fitter.layers = code_open(layers);
 	if (!fitter.layers)
 		return false;
 	for (int j = 0; j < outputs; j++)
 		fitter.floor[j] = probes_floor(probes, j);
-	*node = (struct node){ .op.code = HRPINN_OP_PATCHES };
-	if (choose_plane(&fitter, room, &node->op))
+	*node = (struct node){ .op = { .code = inputs > 2 ? HRPINN_OP_HYPERPATCHES : HRPINN_OP_PATCHES, .inputs = inputs, .outputs = outputs } };
+	if (inputs > 2 ? choose_box(&fitter, room) : choose_plane(&fitter, room, &node->op))
 		fill_table(&fitter, node);
 	hrpinn_close(fitter.layers);
 	return node->data;
