@@ -115,6 +115,110 @@ TEST(mistakes_are_placed_and_named)
 		expect_refusal(cases[i][0], cases[i][1]);
 }
 
+#define VECTORS "step 1\nstate v[3], w[2]\ninput u\n"
+
+TEST(mistakes_of_shapes_functions_tables_and_delays_are_placed)
+{
+	static const char *const cases[][2] = {
+		{ VECTORS "a = v + w",
+		  "p:4:7: '+' goes element by element, but the shapes differ" },
+		{ VECTORS "a = [v, v] * v", "p:4:12: '*' goes element by element" },
+		{ VECTORS "v' = w", "p:4:6: 'v' is a vector of 3, but this is a vector of 2" },
+		{ VECTORS "v[1]' = w", "p:4:9: 'v_1' is a number, but this is a vector of 2" },
+		{ VECTORS "a = [v, v] @ w", "p:4:12: '@' takes as many columns" },
+		{ VECTORS "a = 2 @ w", "p:4:7: '@' takes" },
+		{ VECTORS "a = [v, w]", "p:4:9: expected a vector of 3 like the first" },
+		{ VECTORS "a = [1, w]", "p:4:9: expected a number like the first" },
+		{ VECTORS "a = v[3]", "p:4:7: found the index 3, expected 0 to 2" },
+		{ VECTORS "a = v[-1]", "p:4:7: found the index -1" },
+		{ VECTORS "a = v[u]", "p:4:7: expected a constant" },
+		{ VECTORS "a = u[0]", "p:4:7: a number has no elements" },
+		{ VECTORS "a = cross(v, w)", "p:4:5: 'cross' takes two vectors of 3" },
+		{ VECTORS "a = dot(v, w)", "p:4:5: 'dot' takes two vectors of one length" },
+		{ VECTORS "a = rotate(v, v)", "p:4:5: 'rotate' takes a quaternion and" },
+		{ VECTORS "a = solve([v, v], w)", "p:4:5: 'solve' takes a square matrix" },
+		{ VECTORS "a = solve([[1, 2], [2, 4]], w)", "p:4:5: this matrix is singular" },
+		{ VECTORS "a = solve([[0, u], [0, 1]], w)", "p:4:5: this matrix is singular" },
+		{ VECTORS "a = atan2(u)", "p:4:5: 'atan2' takes 2 arguments, found 1" },
+		{ VECTORS "a = if(u, 1, 2)", "p:4:5: 'if' takes a condition first" },
+		{ VECTORS "a = if(u == 1, 1, 2)", "p:4:10: found '=='" },
+		{ VECTORS "a = u > 0 and u", "p:4:11: 'and' takes conditions" },
+		{ VECTORS "a = clamp(u, 1, 0)", "p:4:5: the lower limit, 1, is above" },
+		{ VECTORS "a = if(1 > 0, 1 / 0, u)", "p:4:5: this gives inf" },
+		{ VECTORS "a = [1, 2\nb = 3", "p:4:5: this '[' is never closed" },
+		{ VECTORS "v' = 0\nw[0]' = 1", "p:2:13: state 'w_1' has no equation" },
+		{ VECTORS "v' = 0\nnext v[2] = 1", "p:5:6: 'v_2' already has an equation" },
+		{ VECTORS "input v_1", "p:4:7: 'v_1' would name two things" },
+		{ VECTORS "function f(x) = f(x - 1)", "p:4:17: 'f' calls itself" },
+		{ VECTORS "function norm(x) = norm(x)", "p:4:20: 'norm' calls itself" },
+		{ VECTORS "function f(x) = g(x)\nfunction g(x) = f(x)",
+		  "p:4:17: unknown function 'g'" },
+		{ VECTORS "function f(x) = x + y", "p:4:21: unknown name 'y'" },
+		{ VECTORS "function f(x) = x + v\na = f(w)", "p:5:5: '+' goes element" },
+		{ VECTORS "function f(x) = x\na = f", "p:5:6: expected '(' after a function" },
+		{ VECTORS "table f = [[0, 1], [2, 1], [1, 3]]",
+		  "p:4:11: a table's points must be sorted" },
+		{ VECTORS "table f = [[0, 1], [0, 2]]", "p:4:11: a table's points must be sorted" },
+		{ VECTORS "table f = [[0, 1]]", "p:4:11: a table needs two points" },
+		{ VECTORS "table f = [0, 1]", "p:4:11: expected points such as" },
+		{ VECTORS "table f from \"f.csv\"",
+		  "p:4:14: a stored description holds its tables" },
+		{ VECTORS "a = delay(w, 1)", "p:4:5: only inputs can be delayed, and 'w_0'" },
+		{ VECTORS "v' = 0\nw' = delay(u, 4097)", "p:5:6: this delay can be 4097 s" },
+		{ VECTORS "v' = 0\nw' = delay(u, -1)", "p:5:6: this delay can be -1 s" },
+		{ VECTORS "parameter L = 1 trainable\nv' = 0\nw' = delay(u, L)",
+		  "p:6:6: a delay that can change needs finite bounds" },
+		{ VECTORS "parameter k = 2 in [0, 1]", "p:4:15: k = 2 is outside its bounds" },
+		{ VECTORS "parameter k[2] = [1, 2, 3]", "p:4:18: 'k' is a vector of 2" },
+		{ VECTORS "state x in [0, 1] = 2", "p:4:21: x = 2 is outside its bounds" },
+		{ VECTORS "state x = u", "p:4:11: a starting value may depend on parameters" },
+		{ VECTORS "state q[3] quaternion", "p:4:7: a quaternion is a vector of 4" },
+		{ VECTORS "state x[60]", "p:4:7: a plant has at most 64 states" },
+		{ VECTORS "state x[1e9]", "p:4:9: found a length of 1e+09" },
+		{ VECTORS "a = dt\nparameter dt = 1", "p:5:11: 'dt' has stood for the step" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		expect_refusal(cases[i][0], cases[i][1]);
+}
+
+TEST(the_later_words_may_still_be_names)
+{
+	static const char *const words[] = {
+		"table", "next",    "function",	  "dt",	     "norm",	 "if",	  "and",
+		"or",	 "not",	    "in",	  "from",    "delay",	 "sum",	  "floor",
+		"tan",	 "tunable", "quaternion", "delayed", "implicit", "solve", "mod",
+	};
+	static const char *const uses[] = {
+		"step 1\nstate #\n#' = # - 1 + #",
+		HEAD "# = speed - 1\nspeed' = # + speed",
+		HEAD "parameter # = 2 trainable\nspeed' = -# +\n  # * 2 + speed",
+		HEAD "output # = speed - 1\nspeed' = speed + #",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words) * ARRAY_SIZE(uses); i++) {
+		char text[200], *end = text;
+
+		for (const char *at = uses[i % ARRAY_SIZE(uses)]; *at; at++)
+			end = stpcpy(end,
+				     *at == '#' ? words[i / ARRAY_SIZE(uses)] : (char[]){ *at, 0 });
+		if (rate_of(text, 3) != 5)
+			fail_msg("%s gave %g", text, rate_of(text, 3));
+	}
+	assert_true(rate_of(HEAD "norm = norm([speed, 4])\nspeed' = norm", 3) == 5);
+}
+
+TEST(a_function_sees_its_arguments_and_what_is_above_it)
+{
+	assert_true(rate_of(HEAD "k = 10\nfunction f(speed, b) = k * speed + b\n"
+				 "function g(k) = f(k, k)\nspeed' = g(2) + speed",
+			    3) == 25);
+	assert_true(rate_of(HEAD "function sinc(x) = if(abs(x) < 1e-9, 1, sin(x) / x)\n"
+				 "speed' = sinc(0) + sinc(speed)",
+			    0) == 2);
+	assert_true(rate_of(HEAD "function clamp(x) = 2 * x\nspeed' = clamp(speed)", 3) == 6);
+}
+
 /* @line is a format that may use its number twice. */
 static char *repeated(const char *head, const char *line, int count, const char *tail)
 {
@@ -137,7 +241,7 @@ TEST(each_limit_is_reached_and_not_passed)
 		int most;
 		const char *tail, *message;
 	} cases[] = {
-		{ "step 1\n", "state x%d\nx%d' = 1\n", PLANT_MAX_STATES, "", " states" },
+		{ "step 1\n", "state x%d\nx%d' = 1\n", 64, "", "at most 64 states" },
 		{ HEAD, "input u%d\n", 32, "speed' = 1", "at most 32 inputs" },
 		{ HEAD, "output y%d = %d\n", 32, "speed' = 1", "at most 32 outputs" },
 		{ HEAD, "parameter k%d = %d\n", 1024, "speed' = 1", "at most 1024 parameters" },
@@ -156,6 +260,65 @@ TEST(each_limit_is_reached_and_not_passed)
 				plant_free(parse(text));
 		}
 	}
+}
+
+TEST(what_expands_past_the_limits_is_refused)
+{
+	static const char *const cases[][3] = {
+		{ "function f0(x) = x\n", "function f%d(x) = f%d(x) + f%d(x)\n", "operations" },
+		{ "function f0(x) = sin(x)\n", "function f%d(x) = f%d(f%d(x))\n", "32768 terms" },
+		{ "parameter M[32][32] = 1\nfunction f0(x) = x * M\n",
+		  "function f%d(x) = f%d(x) @ f%d(x)\n", "32768 terms" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char text[2000], *end = stpcpy(stpcpy(text, HEAD), cases[i][0]);
+
+		for (int k = 1; k <= 25; k++)
+			end += sprintf(end, cases[i][1], k, k - 1, k - 1);
+		stpcpy(end, "speed' = sum(f25(speed))");
+		expect_refusal(text, cases[i][2]);
+	}
+	expect_refusal(
+		"step 1\nintegrator implicit\nsubsteps 64\nstate x[64]\nx' = sin(x) * norm(x)",
+		"p:3:10: with every stage and substep written out");
+}
+
+TEST(vectors_tables_and_dead_times_are_written_back)
+{
+	struct plant *plant = parse("step 0.5\nstate x\ninput u[2], w delayed 500 ms\n"
+				    "parameter J[2] = 1 in [0, 9] trainable, M = [[1, 2], [3, 4]]\n"
+				    "table f = [[0, 1], [2, 3]] trainable # V\n"
+				    "x' = f(sum(M @ J * u)) + w");
+	struct plant *once, *twice;
+
+	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "J[1]"), 10),
+			 -ERANGE);
+	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "J_1"), 2.5), 0);
+	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "M[1][0]"), -7), 0);
+	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "f_1"), 0.1), 0);
+	once = plant_delay_input(plant, 1, 1.25);
+	twice = plant_delay_input(once, 2, 2);
+	assert_string_equal(twice->text,
+			    "step 0.5\nstate x\ninput u[2] delayed [0, 1.25], w delayed 2\n"
+			    "parameter J[2] = [1, 2.5] in [0, 9] trainable, M = [[1, 2], [-7, 4]]\n"
+			    "table f = [[0, 1], [2, 0.1]] trainable # V\n"
+			    "x' = f(sum(M @ J * u)) + w");
+	assert_true(!plant_history(twice, 0) && plant_history(twice, 1) == 3);
+	assert_true(plant_history(once, 2) == 1 && plant_history(twice, 2) == 4);
+	plant_free(plant);
+	plant_free(once);
+	plant_free(twice);
+}
+
+TEST(a_delay_line_follows_a_plain_parameter)
+{
+	struct plant *plant = parse(HEAD "input u\nparameter L = 2\nspeed' = delay(u, 3 * L)");
+
+	assert_int_equal(plant_set_parameter(plant, 0, 10), 0);
+	assert_int_equal(plant_set_parameter(plant, 0, 2000), -ERANGE);
+	assert_int_equal(plant_history(plant, 0), 30);
+	plant_free(plant);
 }
 
 TEST(edits_keep_the_rest_of_the_text)
@@ -223,6 +386,12 @@ int main(void)
 		cmocka_unit_test(expressions_follow_the_usual_precedence),
 		cmocka_unit_test(any_line_end_and_a_byte_order_mark_are_read),
 		cmocka_unit_test(mistakes_are_placed_and_named),
+		cmocka_unit_test(mistakes_of_shapes_functions_tables_and_delays_are_placed),
+		cmocka_unit_test(the_later_words_may_still_be_names),
+		cmocka_unit_test(a_function_sees_its_arguments_and_what_is_above_it),
+		cmocka_unit_test(what_expands_past_the_limits_is_refused),
+		cmocka_unit_test(vectors_tables_and_dead_times_are_written_back),
+		cmocka_unit_test(a_delay_line_follows_a_plain_parameter),
 		cmocka_unit_test(each_limit_is_reached_and_not_passed),
 		cmocka_unit_test(edits_keep_the_rest_of_the_text),
 		cmocka_unit_test(positions_are_found_in_any_order_of_declaration),

@@ -61,6 +61,12 @@ static void rotate(double complex *a, int n, int block, int i, double complex x,
 	}
 }
 
+static void clear_below(double complex *a, int n, int block, int i, int j)
+{
+	rotate(a, n, block, i, A(i, j), A(i + 1, j));
+	A(i + 1, j) = 0;
+}
+
 /* The eigenvalue of the two by two block that ends at (k, k) which is nearer to that entry. */
 static double complex shift(const double complex *a, int n, int k)
 {
@@ -80,11 +86,13 @@ static bool deflate(double complex *a, int n, int last, double negligible)
 			first--;
 		if (first == last)
 			return true;
+		if (first)
+			A(first, first - 1) = 0;
 		/* An odd shift now and then breaks a cycle. */
 		centre = shift(a, n, last) + (iteration % 10 ? 0 : size_of(A(last, last - 1)));
 		rotate(a, n, last + 1, first, A(first, first) - centre, A(first + 1, first));
 		for (int i = first + 1; i < last; i++)
-			rotate(a, n, last + 1, i, A(i, i - 1), A(i + 1, i - 1));
+			clear_below(a, n, last + 1, i, i - 1);
 	}
 	return false;
 }
@@ -109,7 +117,7 @@ bool eigenvalues(const double *matrix, int n, double complex *value)
 		size = fmax(size, size_of(a[k]));
 	for (int j = 0; j < n - 2; j++)
 		for (int i = n - 2; i > j; i--)
-			rotate(a, n, n, i, A(i, j), A(i + 1, j));
+			clear_below(a, n, n, i, j);
 	for (int last = n - 1; last >= 0; last--) {
 		if (!deflate(a, n, last, DBL_EPSILON * size))
 			return false;

@@ -27,8 +27,7 @@
 #define SLOW_MODE 0.1
 /* With Re z below minus this, a mode dies within a step. */
 #define STIFF_MODE 2
-/* Shares of a state's travel. A linear plant's first implicit step overshoots by up to 0.21. */
-#define UNSOLVED 0.4
+/* Of a state's travel: what more substeps must bring its error within. */
 #define SOLVED 0.02
 /* Of a state's size, or of 1: how far off the modes are taken again. */
 #define NEIGHBOURHOOD 0.1
@@ -40,6 +39,13 @@ struct step_checker {
 	double *jacobian;
 };
 
+static double complex implicit_amplification(double complex z)
+{
+	double complex w = 1 / (1 - SDIRK_GAMMA * z);
+
+	return w * w * (1 + (1 / SDIRK_GAMMA - 2) * w * (3 - 2 * w) * (w - 1));
+}
+
 /* R(z) for one substep. */
 static double complex amplification(enum integrator integrator, double complex z)
 {
@@ -47,8 +53,7 @@ static double complex amplification(enum integrator integrator, double complex z
 	double complex rate = 0, r = 1;
 
 	if (integrator == INTEGRATOR_IMPLICIT)
-		return (1 + (1 - 2 * SDIRK_GAMMA) * z) /
-		       ((1 - SDIRK_GAMMA * z) * (1 - SDIRK_GAMMA * z));
+		return implicit_amplification(z);
 	/* For a position and its velocity, R + R' = 2 + 2 Re z - |z|^2 and R R' = 1 + 2 Re z. */
 	if (integrator == INTEGRATOR_SEMI_IMPLICIT && cimag(z) > 0) {
 		double half = 1 + creal(z) - creal(z * conj(z)) / 2;
@@ -281,7 +286,8 @@ static double straying(struct step_checker *checker, const double *start, const 
 			const struct plant_signal *signal = &plant->state[i];
 
 			gap[i] = fmax(gap[i], fabs(plant_difference(signal, coarse[i], fine[i])));
-			travel[i] = fmax(travel[i], fabs(plant_difference(signal, fine[i], start[i])));
+			travel[i] =
+				fmax(travel[i], fabs(plant_difference(signal, fine[i], start[i])));
 		}
 	}
 	for (int i = 0; i < plant->states; i++)
@@ -298,7 +304,7 @@ static int check_iterations(struct step_checker *checker, const double *start, c
 	const struct plant *plant = checker->plant;
 	char cure[64] = "no number of substeps is enough: shorten the step";
 
-	if (!stiff || straying(checker, start, input, stiff, 1) <= UNSOLVED)
+	if (!stiff || straying(checker, start, input, stiff, 1) <= WRONG)
 		return 0;
 	for (*substeps = 2 * plant->substeps; *substeps <= PLANT_MAX_SUBSTEPS; *substeps *= 2)
 		if (straying(checker, start, input, stiff, *substeps / plant->substeps) <= SOLVED)
@@ -307,9 +313,10 @@ static int check_iterations(struct step_checker *checker, const double *start, c
 		snprintf(cure, sizeof(cure), "write 'substeps %d' in its description", *substeps);
 	else
 		*substeps = 0;
-	return fail(ERANGE,
-		    "the step of %g s is too long for this plant, which changes too sharply here for the implicit method's iterations; %s",
-		    plant->step, cure);
+	return fail(
+		ERANGE,
+		"the step of %g s is too long for this plant, which changes too sharply here for the implicit method's iterations; %s",
+		plant->step, cure);
 }
 
 /* A network that was trained through Euler's method has learned that method's error too. */
@@ -369,7 +376,8 @@ static int check_modes(struct step_checker *checker, const double *start, const 
 	return 0;
 }
 
-int step_check(struct step_checker *checker, const double *start, const double *input, int *substeps)
+int step_check(struct step_checker *checker, const double *start, const double *input,
+	       int *substeps)
 {
 	const struct plant *plant = checker->plant;
 	int enough = plant ? plant->substeps : 1, ret = 0;

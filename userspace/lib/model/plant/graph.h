@@ -208,8 +208,4 @@ int graph_partial(struct graph *graph, int node, int operand);
 void graph_jacobian(struct graph *graph, const int *y, int rows, const int *x, int columns,
 		    int *jacobian);
 
-/* The same for one node @x. */
-#define graph_tangent(graph, y, rows, x, dx, count, frozen, dy) \
-	((void)(dx), graph_jacobian(graph, y, rows, x, count, dy))
-
 #endif /* HRPINN_PLANT_GRAPH_H */

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The two-stage singly diagonally implicit Runge-Kutta method, of order 2:
+ * The two-stage singly diagonally implicit Runge-Kutta method, of order 2, with g = 1 - 1 / sqrt(2):
  *
- *	X1 = x + g h f(X1),   X2 = x + (1 - g) h f(X1) + g h f(X2),   x+ = X2,   g = 1 - 1 / sqrt(2)
+ *	X1 = x + g h f(X1),   X2 = X1 + c F (X1 - x) + g h f(X2),   x+ = X2,   c = (1 - 2 g) / g
  *
- * It is L-stable, and its result is a stage, so fast states end the step on their slow manifold.
+ * Its result is a stage, so fast states end the step on their slow manifold. The textbook has F = I.
+ * That extrapolates a transient which is already over, and a plant such as x' = -k x^2 then has no
+ * second stage. Here F = 3 W^2 - 2 W^3, with W = (I - g h df/dx)^-1, filters fast modes out. It is
+ * I + O(h^2), which keeps the order. The stability function, w^2 (1 + c w (3 - 2 w) (w - 1)) for
+ * w = 1 / (1 - g z), is L-stable and positive for real z < 0, so a decay never overshoots.
+ *
  * Each stage takes a fixed number of Newton iterations. Their matrix holds the residuals still,
  * which changes how fast they converge and not where to, and spares second derivatives of the
  * network when the step is differentiated.
@@ -33,7 +38,8 @@ enum degree {
 	DEGREE_HIGHER
 };
 
-static enum degree degree_of(const struct plant *plant, const struct expr *node, const enum degree *known)
+static enum degree degree_of(const struct plant *plant, const struct expr *node,
+			     const enum degree *known)
 {
 	enum degree of[3] = {};
 
@@ -137,6 +143,7 @@ struct stage {
 	struct moment moment; /* with x for its state */
 	int gh;
 	const int *known;
+	int *matrix; /* I - g h df/dx at the latest iteration */
 };
 
 /* Sets @gap to G(@z). Where @roots asks for df/dx too, that follows it. */
@@ -176,7 +183,8 @@ static void damp(const struct stage *stage, const int *z, const int *gap, int *c
 		overshoot = graph_sub(graph, overshoot, graph_mul(graph, gap[i], after[i]));
 	}
 	overshoot = graph_binary(graph, EXPR_MAX, graph_div(graph, overshoot, size), GRAPH_ZERO);
-	length = graph_unary(graph, EXPR_SQRT, graph_add(graph, overshoot, graph_constant(graph, 0.25)));
+	length = graph_unary(graph, EXPR_SQRT,
+			     graph_add(graph, overshoot, graph_constant(graph, 0.25)));
 	length = graph_div(graph, GRAPH_ONE, graph_add(graph, length, graph_constant(graph, 0.5)));
 	for (int i = 0; i < n; i++)
 		change[i] = graph_mul(graph, length, change[i]);
@@ -185,13 +193,13 @@ static void damp(const struct stage *stage, const int *z, const int *gap, int *c
 static void newton(const struct stage *stage, bool damped, int *z)
 {
 	int n = stage->emitter->plant->states, *gap __autofree = NEW(int, n + n * n);
-	int *matrix = gap + n, *change __autofree = NEW(int, n);
+	int *matrix = stage->matrix, *change __autofree = NEW(int, n);
 	struct graph *graph = stage->emitter->graph;
 
 	emit_gap(stage, z, n + n * n, gap);
 	for (int k = 0; k < n * n; k++)
 		matrix[k] = graph_sub(graph, k / n == k % n ? GRAPH_ONE : GRAPH_ZERO,
-				      graph_mul(graph, stage->gh, matrix[k]));
+				      graph_mul(graph, stage->gh, gap[n + k]));
 	memcpy(change, gap, n * sizeof(*change));
 	graph_solve(graph, matrix, n, change, 1, PIVOT_DOMINANT);
 	if (damped)
@@ -200,14 +208,31 @@ static void newton(const struct stage *stage, bool damped, int *z)
 		z[i] = graph_add(graph, z[i], change[i]);
 }
 
+/* Sets @known to (1 + c F) @z. The first stage's z is g h f(X1), and better than a stiff f again. */
+static void extrapolate(const struct stage *stage, const int *z, int *known)
+{
+	int n = stage->emitter->plant->states, *y __autofree = xmemdup(z, n * sizeof(*z));
+	const double c = (1 - 2 * SDIRK_GAMMA) / SDIRK_GAMMA, weight[] = { 0, 3 * c, -2 * c };
+	struct graph *graph = stage->emitter->graph;
+
+	memcpy(known, z, n * sizeof(*z));
+	for (size_t power = 0; power < ARRAY_SIZE(weight); power++) {
+		graph_solve(graph, stage->matrix, n, y, 1, PIVOT_DOMINANT);
+		for (int i = 0; i < n; i++)
+			known[i] =
+				graph_add(graph, known[i], graph_scale(graph, weight[power], y[i]));
+	}
+}
+
 void implicit_emit(const struct implicit *implicit, const struct emitter *emitter,
 		   const struct moment *start, int *next)
 {
 	int n = emitter->plant->states, iterations = implicit->affine ? 1 : NEWTON_ITERATIONS;
 	int *z __autofree = NEW(int, n), *known __autofree = NEW(int, n);
 	struct graph *graph = emitter->graph;
+	int *matrix __autofree = NEW(int, (size_t)n *n);
 	struct emitter own = *emitter;
-	struct stage stage = { implicit, &own, *start, .known = known };
+	struct stage stage = { implicit, &own, *start, .known = known, .matrix = matrix };
 
 	own.node = implicit->graph.node;
 	own.nodes = implicit->graph.nodes;
@@ -219,13 +244,9 @@ void implicit_emit(const struct implicit *implicit, const struct emitter *emitte
 		graph_add(graph, start->time, graph_scale(graph, SDIRK_GAMMA, start->length));
 	for (int k = 0; k < iterations && !graph->full; k++)
 		newton(&stage, !k && !implicit->affine, z);
-
-	/* The first stage's z is g h f(X1), and better than evaluating a stiff f again. */
-	for (int i = 0; i < n; i++) {
-		known[i] = graph_scale(graph, (1 - SDIRK_GAMMA) / SDIRK_GAMMA, z[i]);
-		if (implicit->affine)
-			z[i] = GRAPH_ZERO;
-	}
+	extrapolate(&stage, z, known);
+	if (implicit->affine)
+		memset(z, GRAPH_ZERO, n * sizeof(*z));
 	stage.moment.time = graph_add(graph, start->time, start->length);
 	for (int k = 0; k < iterations && !graph->full; k++)
 		newton(&stage, false, z);

@@ -70,6 +70,8 @@ static int product(struct graph *graph, int a, int b)
 
 	if (y.kind == EXPR_CONSTANT || (x.kind != EXPR_CONSTANT && a > b))
 		return graph_mul(graph, b, a);
+	if (isnan(x.value))
+		return a;
 	if (a == GRAPH_ZERO || a == GRAPH_ONE)
 		return a == GRAPH_ZERO ? a : b;
 	if (is_number(graph, a, -1))
