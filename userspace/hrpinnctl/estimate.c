@@ -63,7 +63,7 @@ struct estimation {
 	bool *recorded; /* for each sample: it is a row of the file, and fills no gap */
 	size_t samples;
 	uint64_t first; /* the step of sample 0 */
-	uint64_t printed, innovations, alarms;
+	uint64_t printed, alarms, *taken; /* the last counts the samples of each sensor */
 	double nis, first_alarm;
 	bool out_of_range;
 };
@@ -227,7 +227,7 @@ static void put_row(struct estimation *e, size_t k, const double *value, uint32_
 	table_end_row(&e->writer);
 
 	for (uint32_t j = 0; j < e->filter.measurements; j++)
-		e->innovations += !isnan(measured[j]);
+		e->taken[j] += !isnan(measured[j]);
 	e->nis += value[count - 2];
 	if (value[count - 1] > 0 && !e->alarms++)
 		e->first_alarm = time_of(e, e->first + k);
@@ -312,6 +312,26 @@ static json_t *figures_text(const struct hrpinn_variable *signal, uint32_t count
 	return report_text(text);
 }
 
+/* The four samples of a quaternion make three. */
+static uint64_t count_innovations(const struct estimation *e)
+{
+	uint64_t count = 0;
+
+	for (uint32_t j = 0; j < e->filter.measurements; j++)
+		if (filter_output(e->runner, e->filter.measured[j].name, "_innovation") >= 0)
+			count += e->taken[j];
+	return count;
+}
+
+static int check_sensors(const struct estimation *e)
+{
+	for (uint32_t j = 0; j < e->filter.measurements; j++)
+		if (!e->taken[j])
+			return fail(EINVAL, "%s: found no sample of %s, so it corrected nothing",
+				    rows_path(e->log.rows), e->filter.measured[j].name);
+	return 0;
+}
+
 static json_t *summarise(const struct estimation *e)
 {
 	const struct filter_request *filter = &e->filter;
@@ -319,7 +339,7 @@ static json_t *summarise(const struct estimation *e)
 
 	report_add_count(report, "rows", e->printed);
 	report_add_count(report, "steps_without_a_row", e->log.step - e->log.count);
-	report_add_number(report, "mean_nis_per_sample", e->nis / (double)e->innovations);
+	report_add_number(report, "mean_nis_per_sample", e->nis / (double)count_innovations(e));
 	report_add_count(report, "alarms", e->alarms);
 	if (e->alarms)
 		report_add_number(report, "first_alarm_s", e->first_alarm);
@@ -341,6 +361,7 @@ static int run_all(struct estimation *e)
 
 	e->sample = NEW(double, (size_t)BLOCK * e->log.width);
 	e->recorded = NEW(bool, BLOCK);
+	e->taken = NEW(uint64_t, e->filter.measurements);
 	ret = read_row(&e->log) ?: fill_block(e);
 	ret = ret ?: make_filter(e);
 	if (ret)
@@ -360,7 +381,7 @@ static int run_all(struct estimation *e)
 	/* The way to a divergence is worth seeing too. */
 	if (e->plot && e->printed && (!ret || ret == -ERANGE))
 		ret = estimate_plot_write(e->plot, e->request->plot) ?: ret;
-	return ret;
+	return ret ?: check_sensors(e);
 }
 
 static int estimate_file(struct estimation *e, const char *model, const char *data)
@@ -391,6 +412,7 @@ static void estimation_release(struct estimation *e)
 	free(e->output);
 	free(e->sample);
 	free(e->recorded);
+	free(e->taken);
 	free(e->state);
 	free(e->row);
 	free(e->last);

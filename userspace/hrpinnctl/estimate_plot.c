@@ -12,7 +12,7 @@
  */
 struct estimate_plot {
 	const struct filter_request *filter;
-	const struct hrpinn_variable *output;
+	const struct hrpinn_runner *runner;
 	uint32_t outputs, series;
 	double (*value)[POINTS]; /* the outputs, the measurements, then the time */
 	uint64_t rows, stride;
@@ -25,7 +25,7 @@ struct estimate_plot *estimate_plot_create(const struct hrpinn_runner *runner,
 	struct estimate_plot *plot = NEW(struct estimate_plot, 1);
 
 	plot->filter = filter;
-	plot->output = hrpinn_runner_signals(runner) + info->states + info->inputs;
+	plot->runner = runner;
 	plot->outputs = info->outputs;
 	plot->series = info->outputs + filter->measurements + 1;
 	plot->value = xcalloc(plot->series, sizeof(*plot->value));
@@ -67,18 +67,12 @@ void estimate_plot_add(struct estimate_plot *plot, double time, const double *ou
 	plot->rows++;
 }
 
-/* A long name has been cut short to make room for @suffix. */
 static const double *find_output(const struct estimate_plot *plot, const char *name,
 				 const char *suffix)
 {
-	char *wanted __autofree = xasprintf("%.*s%s",
-					    (int)(HRPINN_SIGNAL_NAME_SIZE - 1 - strlen(suffix)),
-					    name, suffix);
+	int output = filter_output(plot->runner, name, suffix);
 
-	for (uint32_t s = 0; s < plot->outputs; s++)
-		if (!strcmp(plot->output[s].name, wanted))
-			return plot->value[s];
-	return NULL;
+	return output < 0 ? NULL : plot->value[output];
 }
 
 static void draw_signal(const struct estimate_plot *plot, struct plot *picture, const char *name,

@@ -152,6 +152,7 @@ int filter_request_read(struct filter_request *request, const struct hrpinn_mode
 		.threshold = words->threshold,
 		.divergence = words->divergence,
 		.persistence = words->persistence,
+		.iterations = words->iterations,
 	};
 	return 0;
 }
@@ -164,6 +165,22 @@ void filter_request_release(struct filter_request *request)
 	free(request->process_noise);
 	free(request->start);
 	free(request->start_sd);
+}
+
+/* A long name has been cut short to make room for @suffix. */
+int filter_output(const struct hrpinn_runner *runner, const char *name, const char *suffix)
+{
+	const struct hrpinn_info *info = hrpinn_runner_info(runner);
+	const struct hrpinn_variable *output = hrpinn_runner_signals(runner) + info->states +
+					       info->inputs;
+	char *wanted __autofree = xasprintf("%.*s%s",
+					    (int)(HRPINN_SIGNAL_NAME_SIZE - 1 - strlen(suffix)),
+					    name, suffix);
+
+	for (uint32_t j = 0; j < info->outputs; j++)
+		if (!strcmp(output[j].name, wanted))
+			return (int)j;
+	return -1;
 }
 
 int control_check_model(const struct hrpinn_model *model, const double *state, const double *inputs)
@@ -185,7 +202,7 @@ static void check_usage(const struct control_options *control)
 	if (!words->measure &&
 	    (words->noise || words->process_noise || words->guess || words->state_sd ||
 	     words->estimate || words->dead_reckon || words->gate || words->threshold ||
-	     words->divergence || words->persistence))
+	     words->divergence || words->persistence || words->iterations))
 		cli_usage_error("the filter's options need --measure");
 	if (words->measure && !words->noise)
 		cli_usage_error(

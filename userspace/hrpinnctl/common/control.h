@@ -10,33 +10,36 @@
 struct filter_words {
 	const char *measure, *noise, *process_noise, *guess, *state_sd, *estimate, *dead_reckon;
 	double gate, threshold, divergence;
-	long persistence;
+	long persistence, iterations;
 };
 
-#define OPT_FILTER(words)                                                                                    \
-	OPT_STRING("measure", &(words)->measure, "NAMES",                                                    \
-		   "the states and outputs that have sensors, for an extended Kalman filter"),               \
-		OPT_STRING("noise", &(words)->noise, "LIST",                                                 \
-			   "each sensor's standard deviation, or one for all"),                              \
-		OPT_STRING(                                                                                  \
-			"process-noise", &(words)->process_noise, "LIST",                                    \
-			"that of what disturbs each state in a step (default: a tenth of the least noise)"), \
-		OPT_STRING(                                                                                  \
-			"state-sd", &(words)->state_sd, "LIST",                                              \
-			"that of the first estimate's error (default: 1, or from a state's bounds)"),        \
-		OPT_STRING("estimate", &(words)->estimate, "NAMES",                                          \
-			   "parameters to estimate, as further states"),                                     \
-		OPT_STRING("dead-reckon", &(words)->dead_reckon, "NAMES",                                    \
-			   "states that no sensor shows, and that may drift"),                               \
-		OPT_NUMBER(                                                                                  \
-			"gate", &(words)->gate, "LEVEL", 1, 1e9,                                             \
-			"leave out a sample that is this many standard deviations off (default: none)"),     \
-		OPT_NUMBER("threshold", &(words)->threshold, "LEVEL", 1e-3, 1e9,                             \
-			   "of the alarm, in standard deviations (default: 3)"),                             \
-		OPT_INTEGER(                                                                                 \
-			"persistence", &(words)->persistence, "N", 1, 1e9,                                   \
-			"samples in a row above the threshold that raise the alarm (default: 10)"),          \
-		OPT_NUMBER("divergence", &(words)->divergence, "LEVEL", 1, 1e30,                             \
+#define OPT_FILTER(words)                                                                                         \
+	OPT_STRING("measure", &(words)->measure, "NAMES",                                                         \
+		   "the states and outputs that have sensors, for an extended Kalman filter"),                    \
+		OPT_STRING("noise", &(words)->noise, "LIST",                                                      \
+			   "each sensor's standard deviation, or one for all"),                                   \
+		OPT_STRING(                                                                                       \
+			"process-noise", &(words)->process_noise, "LIST",                                         \
+			"that of what disturbs each state in a step (default: a tenth of the least noise)"),      \
+		OPT_STRING(                                                                                       \
+			"state-sd", &(words)->state_sd, "LIST",                                                   \
+			"that of the first estimate's error (default: 1, or from the state's bounds or sensor)"), \
+		OPT_STRING("estimate", &(words)->estimate, "NAMES",                                               \
+			   "parameters to estimate, as further states"),                                          \
+		OPT_INTEGER(                                                                                      \
+			"iterations", &(words)->iterations, "N", 1, 16,                                           \
+			"linearise each correction N times, for a poor first estimate (default: 1)"),             \
+		OPT_STRING("dead-reckon", &(words)->dead_reckon, "NAMES",                                         \
+			   "states that no sensor shows, and that may drift"),                                    \
+		OPT_NUMBER(                                                                                       \
+			"gate", &(words)->gate, "LEVEL", 1, 1e9,                                                  \
+			"leave out a sample that is this many standard deviations off (default: none)"),          \
+		OPT_NUMBER("threshold", &(words)->threshold, "LEVEL", 1e-3, 1e9,                                  \
+			   "of the alarm, in standard deviations (default: 3)"),                                  \
+		OPT_INTEGER(                                                                                      \
+			"persistence", &(words)->persistence, "N", 1, 1e9,                                        \
+			"samples in a row above the threshold that raise the alarm (default: 10)"),               \
+		OPT_NUMBER("divergence", &(words)->divergence, "LEVEL", 1, 1e30,                                  \
 			   "25 samples in a row this far off are a fault (default: 100)")
 
 /* The library's options for those words, with the names that their arrays go by. */
@@ -53,6 +56,9 @@ int filter_request_read(struct filter_request *request, const struct hrpinn_mode
 void filter_request_release(struct filter_request *request);
 
 #define __release_filter __attribute__((cleanup(filter_request_release)))
+
+/* The place among a filter's outputs of the one for signal @name with @suffix, or -1. */
+int filter_output(const struct hrpinn_runner *runner, const char *name, const char *suffix);
 
 /* As hrpinn_model_select(), but exits with a usage error that names @option. */
 struct hrpinn_variable *control_select(const struct hrpinn_model *model, const char *option,

@@ -154,20 +154,23 @@ struct hrpinn_model *hrpinn_model_with_jacobians(const struct hrpinn_model *mode
  *	but with no array a tenth of the least noise for the plant's states.
  * @start: the first estimate; by default as the description says
  * @start_sd: the standard deviation of its error. By default it is half of a parameter's value and
- *	0 for a state, but with no array 1, or that of an even spread between a state's bounds.
+ *	0 for a state. With no array a state has 1, or that of an even spread between its bounds, or
+ *	if it is measured and has no start, one so large that it takes its first sample.
  * @gate: a sample further than this many standard deviations from its prediction is left out,
  *	at most @persistence times in a row; 0 for no gate
  * @threshold: the alarm is up once a sensor has been this many standard deviations from its
  *	prediction for @persistence samples in a row; 0 for 3
  * @divergence: a sensor that is this far off for 25 samples in a row is a fault; 0 for 100
  * @persistence: 0 for 10
+ * @iterations: how many times a correction linearises the measurements, each time at the result of
+ *	the time before; 0 for once
  * @covariance: also give the upper triangle of the covariance, as outputs such as "P[0,1]"
  */
 struct hrpinn_filter_options {
 	const char *measure, *estimate, *dead_reckon;
 	const double *noise, *process_noise, *start, *start_sd;
 	double gate, threshold, divergence;
-	uint32_t persistence;
+	uint32_t persistence, iterations;
 	bool covariance;
 };
 

@@ -72,6 +72,7 @@ class FilterOptions(Structure):
     threshold: float
     divergence: float
     persistence: U32
+    iterations: U32
     covariance: bool
 
 

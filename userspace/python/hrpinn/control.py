@@ -112,6 +112,7 @@ class Filter:
     threshold: float = 3
     persistence: int = 10
     divergence: float = 100
+    iterations: int = 1
     covariance: bool = False
 
 
@@ -353,6 +354,7 @@ class _FilterOptions:
             threshold=design.threshold,
             divergence=design.divergence,
             persistence=_ffi.whole("persistence", design.persistence, 1, 10**9),
+            iterations=_ffi.whole("iterations", design.iterations, 1, 2**31),
             covariance=design.covariance,
         )
         if design.process_noise is not None:

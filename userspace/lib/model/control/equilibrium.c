@@ -124,8 +124,8 @@ static bool improve(struct trim *trim)
 	return false;
 }
 
-/* The state that is furthest from standing still, or -1 if all do. Sets its @rate. */
-static int moving_state(struct trim *trim, double *rate)
+/* The state that is furthest from standing still, or -1 if all do. */
+static int moving_state(struct trim *trim)
 {
 	double drift[PLANT_MAX_STATES], worst = 1;
 	struct matrix jacobian;
@@ -140,7 +140,6 @@ static int moving_state(struct trim *trim, double *rate)
 			allowed += TOLERANCE * fabs(AT(jacobian, i, k) * trim->point[k]);
 		if (trim->matters[i] && !(fabs(drift[i]) <= worst * allowed)) {
 			worst = fabs(drift[i]) / allowed;
-			*rate = drift[i] / trim->regulator->plant->step;
 			found = i;
 		}
 	}
@@ -168,7 +167,6 @@ int find_equilibrium(const struct regulator *regulator, const struct model *mode
 	const struct plant *plant = regulator->plant;
 	struct trim trim = { .regulator = regulator };
 	int n = plant->states, moving, ret;
-	double rate = 0;
 
 	ret = complete_point(plant, options->state, options->inputs, trim.point, trim.point + n);
 	ret = ret ?: probe_init(&trim.probe, model, BY_STATES | BY_INPUTS | BY_HISTORY);
@@ -180,21 +178,20 @@ int find_equilibrium(const struct regulator *regulator, const struct model *mode
 	for (int k = 0; k < plant->inputs; k++)
 		trim.open[n + k] = isnan(figure_or(options->inputs, k, NAN)) &&
 				   selection_place(&regulator->commanded, k) >= 0;
-	moving = moving_state(&trim, &rate);
-	if (moving >= 0)
+	if (moving_state(&trim) >= 0)
 		leave_bounds(&trim);
 	for (int k = 0; k < ITERATIONS && improve(&trim); k++)
 		;
 	for (int k = 0; k < n + plant->inputs; k++)
 		if (trim.open[k] && fabs(trim.point[k]) < DBL_EPSILON)
 			trim.point[k] = 0;
-	moving = moving_state(&trim, &rate);
+	moving = moving_state(&trim);
 	probe_release(&trim.probe);
 	if (moving >= 0)
 		return fail(
 			EDOM,
-			"no equilibrium was found here: %s changes by %.3g a second. Give other values, or leave out those that are to be found",
-			plant->state[moving].name, rate);
+			"no equilibrium was found here: %s keeps changing. Give other values, or leave out those that are to be found",
+			plant->state[moving].name);
 	memcpy(state, trim.point, n * sizeof(*state));
 	memcpy(input, trim.point + n, plant->inputs * sizeof(*input));
 	return 0;

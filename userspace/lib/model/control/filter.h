@@ -22,6 +22,7 @@ struct filter_design {
 	double start_sd[FILTER_MAX_STATES], process_noise[FILTER_MAX_STATES];
 	double noise[FILTER_MAX_SENSORS];
 	double gate, threshold, divergence, persistence;
+	int iterations;
 	bool covariance;
 };
 

@@ -12,6 +12,7 @@
 #define DEFAULT_THRESHOLD 3
 #define DEFAULT_DIVERGENCE 100
 #define DEFAULT_PERSISTENCE 10
+#define MAX_ITERATIONS 16
 #define POINTS 24 /* at which the sensors are tried */
 
 static int list_states(struct filter_design *design, const struct plant *plant)
@@ -62,16 +63,20 @@ static int read_sensors(struct filter_design *design, const struct plant *plant,
 	return 0;
 }
 
+static bool has_scale(const struct plant_signal *state)
+{
+	return state->quaternion ||
+	       (state->limit != LIMIT_NONE && isfinite(state->high - state->low));
+}
+
 /* A state that has a sensor, and of which nothing else is known, starts at its first sample. */
 static double default_start_sd(const struct filter_design *design, int i)
 {
 	const struct plant_signal *state = &design->state[i];
 	int sensor = selection_place(&design->measured, i);
 
-	if (state->limit != LIMIT_NONE && isfinite(state->high - state->low))
-		return (state->high - state->low) / sqrt(12);
-	if (state->quaternion)
-		return 0.5;
+	if (has_scale(state))
+		return state->quaternion ? 0.5 : (state->high - state->low) / sqrt(12);
 	if (sensor < 0 || state->has_start || !isnan(design->start[i]))
 		return 1;
 	return fmax(1, UNKNOWN_START * design->noise[sensor]);
@@ -156,7 +161,7 @@ static void list_errors(struct filter_design *design, const struct plant *plant)
 static void choose_point(const struct plant *plant, const double *start, int point, struct rng *rng,
 			 double *state, double *input)
 {
-	double reach = point ? pow(10, (point - 1) / 4 - 2) : 0;
+	double reach = point ? pow(10, point / 4.0 - 2) : 0;
 
 	for (int i = 0; i < plant->states; i++) {
 		const struct plant_signal *signal = &plant->state[i];
@@ -203,9 +208,40 @@ static int column_of(const struct filter_design *design, int i)
 	return column;
 }
 
-/* @tested lists the states that have to be seen. */
+/*
+ * How a sensor's first samples are shared out among the states that it mixes rests on their starting
+ * deviations alone. A default that knows no units would share them wrongly, and be sure of it.
+ */
+static int check_mixtures(const struct filter_design *design, struct matrix c)
+{
+	const struct plant *plant = design->model->model->plant;
+
+	for (int j = 0; j < c.rows; j++) {
+		int mixed = 0, unknown = -1;
+
+		for (int i = 0; i < plant->states; i++) {
+			const struct plant_signal *state = &design->state[i];
+
+			if (AT(c, j, i) == 0 || state->discrete ||
+			    selection_place(&design->measured, i) >= 0)
+				continue;
+			mixed++;
+			if (!has_scale(state))
+				unknown = i;
+		}
+		if (mixed > 1 && unknown >= 0)
+			return fail(
+				EINVAL,
+				"the starting deviations of the states (state-sd) must be given, since %s mixes %s with others",
+				measurable(plant, design->measured.index[j])->name,
+				design->state[unknown].name);
+	}
+	return 0;
+}
+
+/* @tested lists the states that have to be seen. Adds the sizes of C's entries to @mixtures. */
 static int find_unseen(const struct filter_design *design, struct probe *probe, const double *start,
-		       const struct selection *tested)
+		       const struct selection *tested, struct matrix mixtures)
 {
 	double state[PLANT_MAX_STATES], next[PLANT_MAX_STATES], input[PLANT_MAX_INPUTS];
 	const struct plant *plant = design->model->model->plant;
@@ -223,6 +259,8 @@ static int find_unseen(const struct filter_design *design, struct probe *probe, 
 		c = probe_measured(probe, &arena, &design->measured, state, input, value);
 		if (!isfinite(matrix_size(a)) || !isfinite(matrix_size(c)))
 			continue;
+		for_each_entry(mixtures, j, i)
+			AT(mixtures, j, i) += fabs(AT(c, j, i));
 		at[points] = matrix_identity(&arena, tested->count);
 		ct[points] = matrix_of(&arena, tested->count, c.rows, NULL);
 		for_each_entry(at[points], k, i)
@@ -238,14 +276,18 @@ static int find_unseen(const struct filter_design *design, struct probe *probe, 
 }
 
 static int check_observable(const struct filter_design *design, const double *start,
-			    const char *dead_reckon)
+			    const struct hrpinn_filter_options *options)
 {
 	struct model *model = probed_model(design);
 	struct selection drifting, tested = {};
 	struct probe probe = {};
 	int unseen = -1, ret;
+	struct matrix mixtures;
+	ARENA(arena);
 
-	ret = select_names(model->plant, HRPINN_SELECT_MEASURED, dead_reckon ?: "", &drifting);
+	mixtures = matrix_of(&arena, design->measured.count, model->plant->states, NULL);
+	ret = select_names(model->plant, HRPINN_SELECT_MEASURED, options->dead_reckon ?: "",
+			   &drifting);
 	for (int k = 0; !ret && k < design->errors; k++) {
 		int i = design->error_state[k];
 
@@ -257,11 +299,11 @@ static int check_observable(const struct filter_design *design, const double *st
 	}
 	ret = ret ?: probe_init(&probe, model, BY_STATES | BY_PARAMETERS);
 	if (!ret)
-		unseen = find_unseen(design, &probe, start, &tested);
+		unseen = find_unseen(design, &probe, start, &tested, mixtures);
 	probe_release(&probe);
 	model_free(model);
 	if (unseen < 0)
-		return ret;
+		return ret || options->start_sd ? ret : check_mixtures(design, mixtures);
 	return fail(
 		EDOM,
 		"%s is not observable: the measurements do not determine it, and its error does not decay. Measure something that shows it, or %s",
@@ -276,6 +318,10 @@ static int read_levels(struct filter_design *design, const struct hrpinn_filter_
 	design->threshold = options->threshold ?: DEFAULT_THRESHOLD;
 	design->divergence = options->divergence ?: DEFAULT_DIVERGENCE;
 	design->persistence = options->persistence ?: DEFAULT_PERSISTENCE;
+	design->iterations = (int)MAX(options->iterations, 1);
+	if (options->iterations > MAX_ITERATIONS)
+		return fail(EINVAL, "found %u iterations; expected at most %d", options->iterations,
+			    MAX_ITERATIONS);
 	design->covariance = options->covariance;
 	if (check_figure("gate", "the filter", design->gate, true) ||
 	    check_figure("threshold", "the alarm", design->threshold, false))
@@ -309,5 +355,5 @@ int filter_design(struct filter_design *design, const struct hrpinn_model *model
 		    design->state[i].quaternion)
 			design->start[i] = start[i];
 	list_errors(design, plant);
-	return check_observable(design, start, options->dead_reckon);
+	return check_observable(design, start, options);
 }

@@ -46,11 +46,17 @@ static int unroll_delays(struct assembly *assembly, struct system *system, int *
 	struct graph *graph = &assembly->graph;
 	int nodes = graph->nodes;
 	int *moved __autofree = NEW(int, nodes);
+	bool *used __autofree = NEW(bool, nodes);
 
+	for (int i = 0; i < count + system->outputs; i++)
+		used[i < count ? next[i] : system->y[i - count]] = true;
+	expr_mark_operands(graph->node, nodes, used);
 	for (int n = 0; n < nodes; n++) {
 		struct expr node = graph->node[n];
 		int lag, oldest;
 
+		if (!used[n])
+			continue;
 		for (int k = 0; k < expr_operands(node.kind); k++)
 			node.operand[k] = moved[node.operand[k]];
 		if (node.kind != EXPR_PAST) {
