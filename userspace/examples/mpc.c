@@ -1,166 +1,192 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Sampling model-predictive control: swings a pendulum up with a motor that is too
- * weak to lift it, and holds it there. Each decision is one batch: variations of the
- * last plan are rolled out from the measured state, and the cheapest is the new plan.
+ * Model-predictive control of any model along a path. Each decision is one iteration of ilqr.h.
  *
  *	hrpinnctl export models/pendulum.plant -o pendulum.program
- *	./mpc pendulum.program >swing.csv
+ *	hrpinnctl export models/pendulum.plant --jacobians -o pendulum-jacobians.program
+ *	printf '0 3.1416 0 0\n5 3.1416 0 0\n' |
+ *		./mpc -n 200 -w 1,0.02,0.002 -l -3.5 -h 3.5 pendulum.program pendulum-jacobians.program
  *
- * Put your own sensors and drive in place of simulate(). -u steps in this process.
+ * Each line of the input is a time, then the states and inputs that are wanted then. The model
+ * also stands in for the plant: put your own sensors and drive in the place of carry_out().
  */
-#include <math.h>
+#include <err.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include <hrpinn.h>
+#include "ilqr.h"
 
-enum {
-	ANGLE,
-	RATE,
-	STATES
+#define MAX_POINT 160 /* states and inputs */
+#define USAGE                                                                                 \
+	"usage: mpc [-u] [-n HORIZON] [-e STEPS] [-x STATE] [-w WEIGHTS] [-l LOW] [-h HIGH] " \
+	"[-p PLANT] PROGRAM JACOBIANS <PATH"
+
+struct path {
+	double (*waypoint)[1 + MAX_POINT];
+	size_t count;
 };
 
-#define SET_POINT M_PI /* rad: upright */
-#define MAX_TORQUE 3.5 /* N m; gravity's is up to 4.9 */
-
-#define CANDIDATES 48
-#define MOVES 16 /* in a plan */
-#define HOLD 5 /* model steps for each move */
-#define DECISIONS 80
-
-/* The real pendulum is 5% heavier than its model, and has more friction. */
-static void simulate(double state[STATES], double torque, double seconds)
+/* Exactly @count numbers or, if it @spreads, one for all. */
+static void read_numbers(const char *text, double *value, int count, bool spreads)
 {
-	const double mass = 1.05, length = 0.5, damping = 0.07, h = seconds / 100;
+	const char *rest = text;
+	int found = 0;
 
-	for (int i = 0; i < 100; i++) {
-		double gravity = mass * 9.81 * length * sin(state[ANGLE]);
-
-		state[RATE] += h * (torque - damping * state[RATE] - gravity) /
-			       (mass * length * length);
-		state[ANGLE] += h * state[RATE];
+	for (char *end; found < count; found++, rest = end + strspn(end, ", \t\r\n")) {
+		value[found] = strtod(rest, &end);
+		if (end == rest)
+			break;
 	}
-	state[ANGLE] = remainder(state[ANGLE], 2 * M_PI);
+	if (*rest || (found != count && !(found == 1 && spreads)))
+		errx(2, "found \"%.*s\"; expected %d numbers", (int)strcspn(text, "\r\n"), text,
+		     count);
+	while (found < count)
+		value[found++] = value[0];
 }
 
-static double error_of(double angle)
+static struct path read_path(int size)
 {
-	return remainder(angle - SET_POINT, 2 * M_PI);
+	struct path path = {};
+	char line[32 * MAX_POINT];
+
+	while (fgets(line, sizeof(line), stdin)) {
+		path.waypoint = reallocarray(path.waypoint, path.count + 1, sizeof(*path.waypoint));
+		if (!path.waypoint)
+			err(1, "the path");
+		read_numbers(line, path.waypoint[path.count], 1 + size, false);
+		if (path.count &&
+		    !(path.waypoint[path.count][0] > path.waypoint[path.count - 1][0]))
+			errx(2, "line %zu of the path: expected a later time", path.count + 1);
+		path.count++;
+	}
+	if (path.count < 2)
+		errx(2, "expected a path of two lines or more");
+	return path;
 }
 
-/* Candidate 0 is the plan itself. Bold variations find the swing, and fine ones the balance. */
-static void vary(const float plan[MOVES], float torque[CANDIDATES][MOVES][HOLD])
+/* Straight between the waypoints, and held beyond them. */
+static void point_at(const struct path *path, double t, double *point, int size)
 {
-	for (int k = 0; k < CANDIDATES; k++) {
-		double size = k ? 2 * MAX_TORQUE * pow(0.88, k - 1) : 0, change = 0;
+	size_t k = 1;
+	double share;
 
-		for (int move = 0; move < MOVES; move++) {
-			if (!move || drand48() < 0.3)
-				change = size * (2 * drand48() - 1);
-			torque[k][move][0] =
-				(float)fmin(fmax(plan[move] + change, -MAX_TORQUE), MAX_TORQUE);
-			for (int step = 1; step < HOLD; step++)
-				torque[k][move][step] = torque[k][move][0];
-		}
-	}
+	while (k + 1 < path->count && path->waypoint[k][0] < t)
+		k++;
+	share = (t - path->waypoint[k - 1][0]) / (path->waypoint[k][0] - path->waypoint[k - 1][0]);
+	share = fmin(fmax(share, 0), 1);
+	for (int i = 1; i <= size; i++)
+		*point++ = (1 - share) * path->waypoint[k - 1][i] + share * path->waypoint[k][i];
 }
 
-static double cost_of(float state[MOVES][STATES], float torque[MOVES][HOLD])
+static void check(bool worked)
 {
-	double cost = 0;
-
-	for (int move = 0; move < MOVES; move++) {
-		double error = error_of(state[move][ANGLE]), rate = state[move][RATE];
-
-		cost += error * error + 0.02 * rate * rate +
-			0.002 * torque[move][0] * torque[move][0];
-	}
-	return cost;
+	if (!worked)
+		errx(1, "%s", hrpinn_error());
 }
 
-static int improve(struct hrpinn *model, const double state[STATES], float plan[MOVES])
+static void carry_out(struct hrpinn *plant, double *state, const double *inputs)
 {
-	static float torque[CANDIDATES][MOVES][HOLD], rows[CANDIDATES][MOVES][STATES];
-	static struct hrpinn_outcome outcome[CANDIDATES];
-	const struct hrpinn_batch batch = {
-		.state = state,
-		.count = CANDIDATES,
-		.steps = (uint64_t)MOVES * HOLD,
-		.inputs = &torque[0][0][0],
-		.input_rows = (uint64_t)MOVES * HOLD,
-		.rows = &rows[0][0][0],
-		.every = HOLD,
-		.outcomes = outcome,
-		.flags = HRPINN_CHECK_RANGE,
-	};
-	double least = INFINITY;
-	int best = 0;
-
-	vary(plan, torque);
-	if (hrpinn_batch(model, &batch, NULL))
-		return -1;
-	for (int k = 0; k < CANDIDATES; k++) {
-		/* A plan that blows up, or leaves what a network was trained on, proves nothing. */
-		bool trusted = !outcome[k].error && !outcome[k].out_of_range;
-		double cost = trusted ? cost_of(rows[k], torque[k]) : INFINITY;
-
-		if (cost < least) {
-			least = cost;
-			best = k;
-		}
-	}
-	for (int move = 0; move < MOVES; move++)
-		plan[move] = torque[best][move][0];
-	return 0;
+	check(!hrpinn_step_double(plant, state, inputs, NULL));
 }
 
-static int control(struct hrpinn *model)
+/* The error is the root of the weighted squares of the states' distances from the path. */
+static void print_row(const struct ilqr *ilqr, double t, const double *state, const double *goal)
 {
-	const double interval = HOLD * hrpinn_info(model)->step;
-	double state[STATES] = { 0, 0 };
-	float plan[MOVES] = { 0 };
+	printf("%.9g", t);
+	for (int i = 0; i < ilqr->n + ilqr->m; i++)
+		printf(",%.9g", i < ilqr->n ? state[i] : ilqr->plan[i - ilqr->n]);
+	printf(",%.9g\n", sqrt(2 * ilqr_stage_cost(ilqr, state, goal + ilqr->n, goal)));
+}
 
-	puts("t,angle,rate,torque,error");
-	for (int decision = 0; decision < DECISIONS; decision++) {
-		if (improve(model, state, plan)) {
-			fprintf(stderr, "mpc: %s\n", hrpinn_error());
-			return EXIT_FAILURE;
-		}
-		printf("%g,%g,%g,%g,%g\n", decision * interval, state[ANGLE], state[RATE], plan[0],
-		       error_of(state[ANGLE]));
-		simulate(state, plan[0], interval);
-		memmove(plan, plan + 1, (MOVES - 1) * sizeof(*plan));
+static void follow(struct ilqr *ilqr, struct hrpinn *plant, double *state, int every)
+{
+	const struct hrpinn_info *info = hrpinn_info(ilqr->model);
+	int size = (int)(info->states + info->inputs);
+	struct path path = read_path(size);
+	double(*ahead)[size] = calloc(ilqr->horizon + 1, sizeof(*ahead));
+	double start = path.waypoint[0][0], end = path.waypoint[path.count - 1][0];
+	void *memory = ilqr_prepare(ilqr, path.waypoint[path.count - 1] + 1);
+
+	check(memory && ahead);
+	fputs("t", stdout);
+	for (int i = 0; i < size; i++)
+		printf(",%s", hrpinn_signal_name(ilqr->model, i));
+	puts(",error");
+	for (long step = 0; start + (double)step * info->step < end; step += every) {
+		for (int k = 0; k <= ilqr->horizon; k++)
+			point_at(&path, start + (double)(step + k) * info->step, ahead[k], size);
+		check(!ilqr_improve(ilqr, state, ahead[0]));
+		print_row(ilqr, start + (double)step * info->step, state, ahead[0]);
+		for (int k = 0; k < every; k++)
+			carry_out(plant, state, ilqr->plan + (size_t)k * ilqr->m);
+		ilqr_shift(ilqr, every);
 	}
-	fprintf(stderr, "mpc: ended %.3f rad from the set point\n", error_of(state[ANGLE]));
-	return EXIT_SUCCESS;
+	free(path.waypoint);
+	free(ahead);
+	free(memory);
+}
+
+static struct hrpinn *open_like(const char *path, enum hrpinn_backend backend,
+				const struct hrpinn_info *like)
+{
+	struct hrpinn *program = hrpinn_open_file(path, backend);
+	const struct hrpinn_info *info;
+
+	check(program);
+	info = hrpinn_info(program);
+	if (!info->states || !info->inputs || info->states + info->inputs > MAX_POINT)
+		errx(1, "%s: expected states and inputs, %d at most", path, MAX_POINT);
+	if (like && (info->states != like->states || info->inputs != like->inputs ||
+		     info->step != like->step))
+		errx(1, "%s: expected the same states, inputs and step in each program", path);
+	return program;
 }
 
 int main(int argc, char **argv)
 {
+	const char *text[128] = {
+		['n'] = "50", ['e'] = "5", ['w'] = "1", ['l'] = "-inf", ['h'] = "inf"
+	};
+	double state[MAX_POINT], weight[MAX_POINT], low[MAX_POINT], high[MAX_POINT], horizon, every;
 	enum hrpinn_backend backend = HRPINN_BACKEND_KERNEL;
+	struct ilqr ilqr = { .weight = weight, .low = low, .high = high };
+	struct hrpinn *derivatives, *plant;
 	const struct hrpinn_info *info;
-	struct hrpinn *model;
-	int option, status = EXIT_FAILURE;
+	int option;
 
-	while ((option = getopt(argc, argv, "u")) == 'u')
-		backend = HRPINN_BACKEND_USER;
-	if (option != -1 || optind != argc - 1) {
-		fputs("usage: mpc [-u] PROGRAM\n", stderr);
-		return 2;
+	while ((option = getopt(argc, argv, "un:e:x:w:l:h:p:")) != -1 && option != '?') {
+		text[option] = optarg;
+		if (option == 'u')
+			backend = HRPINN_BACKEND_USER;
 	}
-	model = hrpinn_open_file(argv[optind], backend);
-	if (!model) {
-		fprintf(stderr, "mpc: %s\n", hrpinn_error());
-		return EXIT_FAILURE;
-	}
-	info = hrpinn_info(model);
-	if (info->states == STATES && info->inputs == 1 && !info->outputs)
-		status = control(model);
-	else
-		fputs("mpc: expected two states, one input and no outputs\n", stderr);
-	hrpinn_close(model);
-	return status;
+	if (option != -1 || optind != argc - 2)
+		errx(2, USAGE);
+	read_numbers(text['n'], &horizon, 1, false);
+	read_numbers(text['e'], &every, 1, false);
+	if (!(every >= 1 && every <= horizon && horizon <= 1e5))
+		errx(2, "expected 1 <= STEPS between decisions <= HORIZON <= 100000");
+	ilqr.horizon = (int)horizon;
+	ilqr.model = open_like(argv[optind], backend, NULL);
+	info = hrpinn_info(ilqr.model);
+	derivatives = open_like(argv[optind + 1], backend, info);
+	plant = open_like(text['p'] ?: argv[optind], backend, info);
+	ilqr.jacobian = hrpinn_jacobian_open(derivatives);
+	check(ilqr.jacobian);
+
+	hrpinn_start_state(plant, state);
+	if (text['x'])
+		read_numbers(text['x'], state, (int)info->states, false);
+	read_numbers(text['w'], weight, (int)(info->states + info->inputs), true);
+	read_numbers(text['l'], low, (int)info->inputs, true);
+	read_numbers(text['h'], high, (int)info->inputs, true);
+	for (uint32_t i = 0; i < info->inputs; i++)
+		if (!(weight[info->states + i] > 0 && low[i] <= high[i]))
+			errx(2, "expected a weight above 0 for each input, and LOW <= HIGH");
+	follow(&ilqr, plant, state, (int)every);
+
+	hrpinn_jacobian_close(ilqr.jacobian);
+	hrpinn_close(derivatives);
+	hrpinn_close(plant);
+	hrpinn_close(ilqr.model);
+	return 0;
 }
