@@ -2,6 +2,7 @@
 """run, eval, info, verify and export, in-process."""
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -225,3 +226,10 @@ def test_truncated_file_is_named(ctl, run, duffing, tmp_path, extension):
     result = run(copy, "--steps", 1, status=1)
     assert str(copy) in result.stderr
     assert not result.stdout
+
+
+def test_the_librarys_example_finds_the_textbook_overshoot(build):
+    rows = rows_of(subprocess.check_output([build / "examples/sweep"], text=True))
+    assert len(rows) == 4
+    for zeta, overshoot in rows:
+        assert overshoot == pytest.approx(math.exp(-math.pi / math.sqrt(zeta**-2 - 1)), abs=1e-5)
