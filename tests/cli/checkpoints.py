@@ -164,7 +164,7 @@ def message(*fields):
     data = b""
     for number, value in fields:
         if isinstance(value, int):
-            data += varint(number << 3) + varint(value)
+            data += varint(number << 3) + varint(value % 2**64)
         elif isinstance(value, float):
             data += varint(number << 3 | 5) + struct.pack("<f", value)
         else:
@@ -173,21 +173,38 @@ def message(*fields):
     return data
 
 
-def onnx_node(operator, inputs, output, **attributes):
-    named = [message((1, k), (3 if isinstance(v, int) else 2, v)) for k, v in attributes.items()]
-    return message(*((1, i) for i in inputs), (2, output), (4, operator), *((5, a) for a in named))
+def onnx_attribute(name, value):
+    """A text that starts with @ names an attribute of the function that the node is in."""
+    if isinstance(value, list):
+        return message((1, name), *((8, number) for number in value))
+    if isinstance(value, str):
+        return message((1, name), (21, value[1:]) if value[0] == "@" else (4, value))
+    return message((1, name), (3 if isinstance(value, int) else 2, value))
+
+
+def onnx_node(operator, inputs, outputs, **attributes):
+    ends = [*((1, name) for name in inputs), *((2, name) for name in outputs)]
+    return message(*ends, (4, operator), *((5, onnx_attribute(*a)) for a in attributes.items()))
 
 
 def onnx_tensor(name, array, location=None):
+    whole = array.dtype.kind == "i"
     place = [(13, message((1, "location"), (2, location))), (14, 1)] if location else []
-    data = place or [(9, encode(array, "F32"))]
-    return message(*((1, size) for size in array.shape), (2, 1), (8, name), *data)
+    data = place or [(9, array.astype("<i8").tobytes() if whole else encode(array, "F32"))]
+    return message(*((1, size) for size in array.shape), (2, 7 if whole else 1), (8, name), *data)
+
+
+def onnx_graph(path, inputs, outputs, nodes, tensors, functions=()):
+    """`inputs` gives the shape of each, with a name for an axis of any size."""
+    parts = [*((1, n) for n in nodes), *((5, t) for t in tensors)]
+    for name, sizes in inputs.items():
+        shape = message(*((1, message((2 if isinstance(n, str) else 1, n))) for n in sizes))
+        parts.append((11, message((1, name), (2, message((1, message((1, 1), (2, shape))))))))
+    parts += [(12, message((1, name))) for name in outputs]
+    path.write_bytes(message((1, 8), (7, message(*parts)), *((25, f) for f in functions)))
+    return path
 
 
 def onnx(path, width, nodes, tensors):
     """A graph from "x" to "y"."""
-    shape = message((1, message((2, "batch"))), (1, message((1, width))))
-    source = message((1, "x"), (2, message((1, message((1, 1), (2, shape))))))
-    parts = [*((1, n) for n in nodes), *((5, t) for t in tensors)]
-    path.write_bytes(message((1, 8), (7, message(*parts, (11, source), (12, message((1, "y")))))))
-    return path
+    return onnx_graph(path, {"x": ["batch", width]}, ["y"], nodes, tensors)

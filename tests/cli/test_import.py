@@ -264,8 +264,7 @@ def test_onnx_that_is_no_mlp(refusal, tmp_path):
         nodes = [ck.onnx_node("MatMul", "xw", "h"), last]
         return ck.onnx(tmp_path / "net.onnx", 3, nodes, [ck.onnx_tensor("w", np.eye(3))])
 
-    assert "node 1 (Softmax" in refusal(graph(ck.onnx_node("Softmax", "h", "y")))
-    assert "plain chain" in refusal(graph(ck.onnx_node("Add", "hx", "y")))
+    assert "node 1 (Hardmax" in refusal(graph(ck.onnx_node("Hardmax", "h", "y")))
     assert "not the result of its last node" in refusal(graph(ck.onnx_node("Relu", "h", "z")))
     (tmp_path / "cut").write_bytes((tmp_path / "net.onnx").read_bytes()[:-9])
     assert "truncated" in refusal(tmp_path / "cut")

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "model/format/format.h"
-#include "model/quant/packing.h"
+#include "model/net/packing.h"
 #include "model/quant/quantize.h"
 #include "tests/unit/support/random_net.h"
 #include "tests/unit/support/scratch.h"
@@ -71,8 +71,9 @@ TEST(every_network_is_stored_exactly_in_the_bits_that_it_claims)
 		knots = tensor_bytes("float") - packing_bytes(NULL, model->net);
 		for (int bits = PACKING_MIN_BITS + family % 2; bits <= PACKING_MAX_BITS;
 		     bits += 2) {
-			struct model *few = bits % 3 ? quantize_per_tensor(model, bits) :
-						       quantize_compensated(model, bits, &points);
+			struct model *few =
+				bits % 3 ? quantize_per_tensor(model, bits) :
+					   quantize_compensated(model, bits, &points, NULL);
 
 			expect_round_trip(few, "few", 0);
 			assert_int_equal(tensor_bytes("few"),
@@ -91,8 +92,8 @@ TEST(compensation_beats_plain_rounding_on_other_points)
 		struct model *model = model_create(NULL, random_net(family, 2, 1, &rng));
 		struct points all = quantize_usual_points(model), seen = { all.x, 1024 };
 		const struct points unseen = { all.x + 2 * seen.count, 1024 };
-		struct model *plain = quantize_compensated(model, 6, &(struct points){});
-		struct model *best = quantize_compensated(model, 6, &seen);
+		struct model *plain = quantize_compensated(model, 6, &(struct points){}, NULL);
+		struct model *best = quantize_compensated(model, 6, &seen, NULL);
 
 		assert_true(networks_differ(model->net, best->net, &unseen) <
 			    0.8 * networks_differ(model->net, plain->net, &unseen));

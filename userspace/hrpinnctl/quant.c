@@ -1,89 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <math.h>
 #include <string.h>
 
+#include "hrpinnctl/common/scenario.h"
+#include "model/hrpinn_quant.h"
 #include "support/output.h"
-#include "hrpinnctl/scenario.h"
-#include "model/quant/divergence.h"
-#include "model/quant/packing.h"
-#include "model/quant/quantize.h"
-#include "train/discovery.h"
-#include "train/twister.h"
+#include "support/table/binding.h"
+#include "support/table/table.h"
+#include "support/table/writer.h"
 
-#define START_SHARE 0.75 /* for other plants: of the range that the network was trained on */
+#define MAX_STEPS (1 << 25)
 
-static const int widths[] = { 16, 8, 6, 4 };
-
-enum scheme {
-	SCHEME_COMPENSATED,
-	SCHEME_TENSOR,
-	SCHEMES
-};
+/* By the library's enums, less one. */
 static const char *const scheme_names[] = { "compensated", "tensor", NULL };
-
-enum mode {
-	MODE_FULL,
-	MODE_RESIDUAL,
-	MODE_WEIGHTS,
-	MODE_ACTIVATIONS,
-	MODE_INPUT,
-	MODES
-};
 static const char *const mode_names[] = { "full",      "residual_only", "weights_only",
 					  "acts_only", "input_only",	NULL };
-static const unsigned int mode_rounds[MODES] = {
-	[MODE_FULL] = EMULATE_INPUT | EMULATE_ACTIVATIONS | EMULATE_STATE,
-	[MODE_RESIDUAL] = EMULATE_INPUT | EMULATE_ACTIVATIONS,
-	[MODE_ACTIVATIONS] = EMULATE_ACTIVATIONS,
-	[MODE_INPUT] = EMULATE_INPUT,
-};
-
-/* In a request, -1 stands for all. */
-struct variant {
-	int scheme, mode;
-	long bits;
-};
 
 struct request {
-	struct variant only;
+	struct hrpinn_quant_options how;
 	const char *source, *output, *starts, *calibrate, *eval;
 	struct scenario_options scenario;
 	long steps;
-	double threshold;
 	bool normalized, json;
 };
 
-struct study {
-	const struct request *request;
-	const struct model *model;
-	struct points points;
-	struct calibration calibration;
-	struct scenario scenario;
-	struct protocol protocol; /* without starts for a bare network */
-	double *start, *tape;
-	const char *system; /* if it is one of the paper's */
-};
-
-/* Columns go by name if the header has one of the names, and by place if it has none. */
-static double *read_columns(const char *path, const char *const *name, int count, size_t *rows)
+/* The columns of the model's signals of @kind, as rows that the caller frees. */
+static double *read_rows(const char *path, const struct hrpinn_model *model,
+			 enum hrpinn_variable_kind kind, uint64_t *rows)
 {
-	struct table *table = table_load(path);
+	uint32_t count;
+	struct hrpinn_variable *signal __autofree = hrpinn_model_variables(model, kind, &count);
+	struct binding *binding __autofree = NEW(struct binding, count + 1);
+	struct table *table = table_read(lines_open(path));
 	double *value = NULL;
 	bool named = false;
-	int ret = table ? 0 : -EINVAL;
+	int ret;
 
-	for (int c = 0; table && c < count; c++)
-		named |= table_find(table, name[c]) != -ENOENT;
-	if (!ret && table_columns(table) < count)
-		ret = fail(EINVAL, "%s: found %d columns; expected %d", path, table_columns(table),
-			   count);
+	for (uint32_t c = 0; table && c < count; c++) {
+		binding[c].name = signal[c].name;
+		named |= table_find(table, signal[c].name) != -ENOENT;
+	}
+	ret = table ? (named ? columns_bind : columns_bind_leading)(table_source(table), binding,
+								    (int)count) :
+		      -EINVAL;
 	if (!ret) {
 		*rows = table_rows(table);
-		value = NEW(double, *rows *count);
+		value = NEW(double, *rows *count + 1);
 	}
-	for (int c = 0; !ret && c < count; c++) {
-		int place = named ? table_find(table, name[c]) : c;
-		const double *column = place < 0 ? NULL : table_values(table, place, 0, *rows);
+	for (uint32_t c = 0; !ret && c < count; c++) {
+		const double *column = table_values(table, binding[c].column, 0, *rows);
 
 		for (size_t row = 0; column && row < *rows; row++)
 			value[row * count + c] = column[row];
@@ -95,325 +59,120 @@ static double *read_columns(const char *path, const char *const *name, int count
 	return ret ? NULL : value;
 }
 
-static int read_points(const struct model *model, const char *path, bool normalized,
-		       struct points *points)
+static int print_values(const struct hrpinn_model *model, const struct request *request)
 {
-	const int in = model->net->in;
-	const char *name[NET_MAX_WIDTH];
+	uint32_t out;
+	uint64_t rows;
+	struct hrpinn_variable *signal __autofree =
+		hrpinn_model_variables(model, HRPINN_NETWORK_OUTPUTS, &out);
+	double *x __autofree = read_rows(request->eval, model, HRPINN_NETWORK_INPUTS, &rows);
+	double *y __autofree = x ? NEW(double, rows *out + 1) : NULL;
+	struct table_writer writer = { .stream = stdout };
 
-	for (int i = 0; i < in; i++)
-		name[i] = model->in[i].name;
-	points->x = read_columns(path, name, in, &points->count);
-	for (size_t k = 0; points->x && !normalized && k < points->count * in; k++)
-		points->x[k] = port_normalize(&model->in[k % in], points->x[k]);
-	return points->x ? 0 : -EINVAL;
-}
-
-static int calibrate(struct study *study)
-{
-	const char *path = study->request->calibrate;
-
-	if (!path) {
-		study->points = quantize_usual_points(study->model);
-		calibration_of(&study->calibration, study->model);
-		return 0;
+	if (!x || hrpinn_quant_evaluate(model, &request->how, request->normalized, x, rows, y,
+					&cli_silent))
+		return -errno;
+	for (uint32_t j = 0; j < out; j++)
+		table_put_text(&writer, signal[j].name);
+	for (size_t k = 0; k < rows * out; k++) {
+		if (k % out == 0)
+			table_end_row(&writer);
+		table_put_floats(&writer, &(float){ (float)y[k] }, 1);
 	}
-	if (read_points(study->model, path, false, &study->points))
-		return -EINVAL;
-	calibration_measure(&study->calibration, study->model->net, study->points.x,
-			    study->points.count);
-	return 0;
+	table_end_row(&writer);
+	return table_writer_finish(&writer);
 }
 
-static double draw_start(const struct study *study, struct twister *twister, int state)
+static int write_model(const struct hrpinn_model *model, const struct request *request,
+		       char **report)
 {
-	const struct plant_signal *signal = &study->model->plant->state[state];
-	int port = model_state_port(study->model, state);
-	double low, high, value;
+	struct hrpinn_model *quantized __autofree_model =
+		hrpinn_quantize(model, &request->how, report, &cli_reporter);
+	int ret = quantized ? hrpinn_model_save(quantized, request->output) : -errno;
 
-	if (study->system)
-		return twister_uniform(twister, -PAPER_START_REACH, PAPER_START_REACH);
-	if (port < 0)
-		return study->scenario.state[state];
-	training_range(&study->model->in[port], &low, &high);
-	value = (low + high + (high - low) * twister_uniform(twister, -START_SHARE, START_SHARE)) /
-		2;
-	value = port_restore(&study->model->in[port], value);
-	return signal->limit ? fmin(fmax(value, signal->low), signal->high) : value;
-}
-
-static double *choose_starts(const struct study *study, size_t *count)
-{
-	const struct plant *plant = study->model->plant;
-	const char *name[HRPINN_MAX_STATES];
-	struct twister twister;
-	double *start;
-
-	for (int k = 0; k < plant->states; k++)
-		name[k] = plant->state[k].name;
-	if (study->request->starts)
-		return read_columns(study->request->starts, name, plant->states, count);
-	*count = PAPER_STARTS;
-	start = NEW(double, *count * plant->states);
-	twister_seed(&twister, PAPER_START_SEED);
-	for (int k = 0; k < PAPER_STARTS * plant->states; k++)
-		start[k] = draw_start(study, &twister, k % plant->states);
-	return start;
-}
-
-static int prepare_protocol(struct study *study, const struct runner *runner)
-{
-	const struct request *request = study->request;
-	struct protocol *protocol = &study->protocol;
-	long steps = request->steps < 0 && !request->scenario.inputs ? PAPER_STEPS : request->steps;
-
-	if (scenario_read(&study->scenario, runner, &request->scenario) ||
-	    scenario_steps(&study->scenario, &request->scenario, &steps))
-		return -EINVAL;
-	study->system = discovery_system(study->model);
-	study->start = choose_starts(study, &protocol->starts);
-	protocol->start = study->start;
-	protocol->steps = steps;
-	protocol->inputs = study->scenario.inputs;
-	protocol->input_rows = study->scenario.rows;
-	protocol->threshold = request->threshold;
-	return study->start ? protocol_prepare(protocol, study->model) : -EINVAL;
-}
-
-static struct model *quantize(const struct study *study, const struct variant *variant)
-{
-	if (variant->scheme == SCHEME_COMPENSATED)
-		return quantize_compensated(study->model, (int)variant->bits, &study->points);
-	return quantize_per_tensor(study->model, (int)variant->bits);
-}
-
-static struct emulation emulate(const struct study *study, const struct model *quantized,
-				const struct variant *variant)
-{
-	return (struct emulation){ variant->mode <= MODE_WEIGHTS ? quantized : study->model,
-				   &study->calibration, (int)variant->bits,
-				   mode_rounds[variant->mode], study->tape };
-}
-
-static double residual_at(void *emulation, double x, double v)
-{
-	double y;
-
-	emulation_network(emulation, (double[]){ x, v }, &y);
-	return y;
-}
-
-/* In physical units, over the points that calibrate. */
-static double rms_error(const struct study *study, const struct emulation *emulation)
-{
-	const struct net *net = study->model->net;
-	double exact[NET_MAX_WIDTH], found[NET_MAX_WIDTH], sum = 0;
-
-	for (size_t s = 0; s < study->points.count; s++) {
-		net_forward(net, study->points.x + s * net->in, exact, study->tape);
-		emulation_forward(emulation, study->points.x + s * net->in, found);
-		for (int j = 0; j < net->out; j++)
-			sum += pow((found[j] - exact[j]) * study->model->out[j].scale, 2);
-	}
-	return sqrt(sum / (double)(study->points.count * net->out));
-}
-
-static json_t *measure(const struct study *study, const struct model *quantized,
-		       const struct variant *variant)
-{
-	struct emulation emulation = emulate(study, quantized, variant);
-	const struct packing *packing = emulation.model == quantized ? quantized->packing : NULL;
-	json_t *row = json_pack("{ss sI ss sI}", "scheme", scheme_names[variant->scheme], "bits",
-				(json_int_t)variant->bits, "mode", mode_names[variant->mode],
-				"weight_bytes", (json_int_t)packing_bytes(packing, quantized->net));
-
-	report_add_number(row, "rms_error", rms_error(study, &emulation));
-	if (study->protocol.truth) {
-		struct divergence found = protocol_measure(&study->protocol, &emulation);
-
-		report_add_number(row, "diverged", found.share);
-		report_add_number(row, "median_step", found.step);
-		report_add_number(row, "median_mse", found.mean_square);
-		report_add_number(row, "median_peak", found.peak);
-	}
-	if (study->system)
-		report_add_number(row, "r2",
-				  discovery_r2(discovery_truth(study->system), residual_at,
-					       &emulation));
-	return row;
-}
-
-/* Unless a mode is asked for, the compensated scheme is measured as it is deployed. */
-static bool is_wanted(const struct variant *only, const struct variant *variant)
-{
-	if (only->mode >= 0)
-		return variant->mode == only->mode;
-	return variant->scheme == SCHEME_TENSOR || variant->mode == MODE_WEIGHTS;
-}
-
-static json_t *compare_all(const struct study *study)
-{
-	const struct variant *only = &study->request->only;
-	size_t count = only->bits < 0 ? ARRAY_SIZE(widths) : 1;
-	json_t *rows = json_array();
-
-	for (size_t k = 0; k < count * SCHEMES; k++) {
-		struct variant variant = { (int)(k % SCHEMES), 0,
-					   only->bits < 0 ? widths[k / SCHEMES] : only->bits };
-		struct model *quantized;
-
-		if (only->scheme >= 0 && variant.scheme != only->scheme)
-			continue;
-		cli_progress((double)k / (double)(count * SCHEMES), "%ld bits", variant.bits);
-		quantized = quantize(study, &variant);
-		for (; variant.mode < MODES; variant.mode++)
-			if (is_wanted(only, &variant))
-				json_array_append_new(rows, measure(study, quantized, &variant));
-		model_free(quantized);
-	}
-	return rows;
-}
-
-static void report(const struct study *study, json_t *rows)
-{
-	const struct request *request = study->request;
-	const struct net *net = study->model->net;
-	json_t *object = json_pack("{so ss sI}", "model", report_text(request->source),
-				   "arithmetic", "floating point; only the values are rounded",
-				   "float_weight_bytes", (json_int_t)packing_bytes(NULL, net));
-
-	if (study->system)
-		report_add_number(object, "float_r2",
-				  discovery_model_r2(discovery_truth(study->system), study->model));
-	if (study->protocol.truth) {
-		report_add_count(object, "starts", study->protocol.starts);
-		report_add_count(object, "steps", study->protocol.steps);
-		report_add_number(object, "threshold", study->protocol.threshold);
-	}
-	json_object_set_new(object, "results", rows);
-	report_print(request->output && !request->json ? stderr : stdout, object, request->json);
-}
-
-static int print_values(const struct study *study, const struct emulation *emulation)
-{
-	const struct model *model = study->model;
-	bool normalized = study->request->normalized;
-	char text[NET_MAX_WIDTH * NUMBER_TEXT_SIZE];
-	const int out = model->net->out;
-	double y[NET_MAX_WIDTH];
-	struct points points;
-
-	if (read_points(model, study->request->eval, normalized, &points))
-		return -EINVAL;
-	for (int j = 0; j < out; j++) {
-		table_write_text(stdout, model->out[j].name);
-		putchar(j + 1 < out ? ',' : '\n');
-	}
-	for (size_t s = 0; s < points.count; s++) {
-		char *end = text;
-
-		emulation_forward(emulation, points.x + s * model->net->in, y);
-		for (int j = 0; j < out; j++) {
-			end = format_float(
-				end,
-				(float)(normalized ? y[j] : port_restore(&model->out[j], y[j])));
-			*end++ = j + 1 < out ? ',' : '\n';
-		}
-		fwrite(text, 1, end - text, stdout);
-	}
-	free(points.x);
-	return 0;
-}
-
-static int use_one(const struct study *study)
-{
-	const struct request *request = study->request;
-	const struct variant *only = &request->only;
-	const struct variant variant = { MAX(only->scheme, 0),
-					 only->mode < 0 ? MODE_WEIGHTS : only->mode,
-					 only->bits < 0 ? 8 : only->bits };
-	struct model *quantized = quantize(study, &variant);
-	struct emulation emulation = emulate(study, quantized, &variant);
-	int ret = request->eval ? print_values(study, &emulation) :
-				  model_write(quantized, request->output);
-
-	if (!ret && request->output && model_path_is_khrp(request->output))
+	if (!ret && !strcasecmp(strrchr(request->output, '.') ?: "", ".khrp"))
 		cli_note(
 			"a .khrp file keeps the rounded weights as floats; only a native model shrinks");
-	if (!ret && request->output)
-		report(study, json_pack("[o]", measure(study, quantized, &variant)));
-	model_free(quantized);
 	return ret;
 }
 
-static int run_study(struct study *study, const struct runner *runner)
+static int read_scenario(const struct hrpinn_model *model, struct request *request,
+			 struct scenario *scenario)
 {
-	const struct request *request = study->request;
-	int ret = calibrate(study);
+	const struct hrpinn_runner_options reference = { .backend = HRPINN_RUN_REFERENCE };
+	struct hrpinn_runner *runner __autoclose = hrpinn_runner_create(model, &reference);
 
-	if (!ret && study->model->plant && !request->eval)
-		ret = prepare_protocol(study, runner);
-	/* A model that blows up from those starts can be quantised all the same. */
-	if (ret == -ERANGE && request->output) {
-		cli_note("%s, so divergence is not measured", hrpinn_error());
-		free(study->protocol.truth);
-		study->protocol.truth = NULL;
-	} else if (ret) {
-		return ret;
-	}
-	if (request->output || request->eval)
-		return use_one(study);
-	report(study, compare_all(study));
+	if (!runner || scenario_read(scenario, runner, &request->scenario) ||
+	    (request->scenario.inputs &&
+	     scenario_steps(scenario, &request->scenario, &request->steps)))
+		return -EINVAL;
+	request->how.inputs = scenario->inputs;
+	request->how.input_rows = scenario->rows;
+	request->how.steps = MAX(request->steps, request->scenario.inputs ? 1 : 0);
 	return 0;
 }
 
-static int serve(const struct request *request)
+static int serve(struct request *request)
 {
-	const struct runner_options how = { .backend = BACKEND_REFERENCE };
-	struct model *model = model_read(request->source);
-	struct runner *runner __autoclose = model ? runner_create(model, request->source, &how) :
-						    NULL;
-	struct study study = { .request = request, .model = model };
-	int ret;
+	struct hrpinn_model *model __autofree_model = hrpinn_model_read(request->source);
+	double *points __autofree = NULL, *starts __autofree = NULL;
+	struct hrpinn_quant_options *how = &request->how;
+	struct scenario scenario __release_scenario = {};
+	char *report __autofree = NULL;
+	struct hrpinn_model_info info;
 
-	if (!runner)
+	if (!model)
 		return -EINVAL;
-	if (!model->net)
+	hrpinn_model_info(model, &info);
+	if (!info.has_network)
 		return fail(EINVAL, "%s: the model has no network to quantise", request->source);
-	study.tape = NEW(double, net_tape_size(model->net));
-	ret = run_study(&study, runner);
-	scenario_release(&study.scenario);
-	free(study.protocol.truth);
-	free(study.points.x);
-	free(study.start);
-	free(study.tape);
-	return ret;
+	if (request->calibrate)
+		points = read_rows(request->calibrate, model, HRPINN_NETWORK_INPUTS,
+				   &how->point_count);
+	if (request->calibrate && !points)
+		return -EINVAL;
+	how->points = points;
+	if (request->eval)
+		return print_values(model, request);
+	if (request->starts && info.has_plant)
+		starts = read_rows(request->starts, model, HRPINN_STATES, &how->start_count);
+	if (info.has_plant &&
+	    ((request->starts && !starts) || read_scenario(model, request, &scenario)))
+		return -EINVAL;
+	how->starts = starts;
+	if (!request->output)
+		report = hrpinn_quant_study(model, how, &cli_reporter);
+	if (request->output ? write_model(model, request, &report) : !report)
+		return -EINVAL;
+	report_print(request->output && !request->json ? stderr : stdout,
+		     json_loads(report, 0, NULL), request->json);
+	return 0;
 }
 
 static int quant(int argc, char **argv)
 {
-	struct request request = { .only = { -1, -1, -1 },
-				   .steps = -1,
-				   .threshold = PAPER_THRESHOLD };
+	struct request request = { .steps = -1 };
+	int scheme = -1, mode = -1;
+	long bits = 0;
 	const struct cli_option options[] = {
 		OPT_STRING(
 			"output,o", &request.output, "MODEL",
 			"write the model with quantised weights, instead of comparing all schemes"),
-		OPT_INTEGER("bits", &request.only.bits, "N", PACKING_MIN_BITS, PACKING_MAX_BITS,
+		OPT_INTEGER("bits", &bits, "N", HRPINN_QUANT_MIN_BITS, HRPINN_QUANT_MAX_BITS,
 			    "of each value (default: 8; to compare, 16, 8, 6 and 4)"),
-		OPT_CHOICE("scheme", &request.only.scheme, scheme_names,
+		OPT_CHOICE("scheme", &scheme, scheme_names,
 			   "of the weights (default: compensated; to compare, both)"),
-		OPT_CHOICE("mode", &request.only.mode, mode_names,
+		OPT_CHOICE("mode", &mode, mode_names,
 			   "what is rounded (default: weights_only; to compare, all)"),
 		OPT_STRING("calibrate", &request.calibrate, "POINTS.csv",
 			   "typical inputs of the network (default: its trained range)"),
 		OPT_STRING(
 			"starts", &request.starts, "FILE.csv",
 			"starting states (default: the paper's 20, or as many in the trained range)"),
-		OPT_INTEGER("steps", &request.steps, "N", 1, DIVERGENCE_MAX_VALUES,
+		OPT_INTEGER("steps", &request.steps, "N", 1, MAX_STEPS,
 			    "of each rollout (default: 2000, or the rows of --inputs)"),
 		OPT_NUMBER(
-			"threshold", &request.threshold, "DISTANCE", 0, 1e6,
+			"threshold", &request.how.threshold, "DISTANCE", 1e-300, 1e6,
 			"in normalised state, beyond which a rollout has diverged (default: 0.1)"),
 		OPT_INPUTS(&request.scenario),
 		OPT_STRING(
@@ -426,15 +185,16 @@ static int quant(int argc, char **argv)
 	};
 
 	request.source = cli_parse(argc, argv, "MODEL", options).value[0];
+	request.how.scheme = scheme + 1;
+	request.how.mode = mode + 1;
+	request.how.bits = bits;
 	if (request.output && request.eval)
 		cli_usage_error("give either -o or --eval");
-	if (request.output && request.only.mode >= 0 && request.only.mode != MODE_WEIGHTS)
+	if (request.output && mode >= 0 && request.how.mode != HRPINN_ROUND_WEIGHTS)
 		cli_usage_error("--mode %s is only emulated; a model holds quantised weights alone",
-				mode_names[request.only.mode]);
-	if (request.output && output_spares(request.output, request.source, request.calibrate,
-					    request.starts, request.scenario.inputs))
-		return -EINVAL;
-	return serve(&request);
+				mode_names[mode]);
+	return output_guard(request.output, OUTPUT_MODEL, request.source, request.calibrate, request.starts, request.scenario.inputs) ?:
+		       serve(&request);
 }
 
 COMMAND(quant, "quant", "quantise a model's weights, or measure what few bits do to it");

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/quant/calibration.h"
-#include "model/quant/packing.h"
+#include "model/model.h"
+#include "model/net/packing.h"
+#include "model/net/ranges.h"
 
 static struct port *create_ports(int count, const struct plant_signal *signal, const char *stem)
 {

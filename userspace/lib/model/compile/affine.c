@@ -124,8 +124,7 @@ bool affine_map_find(const struct subject *subject, size_t most, struct affine_m
 
 	*map = (struct affine_map){ 0 };
 	for (const struct layer *layer = net->layer; layer < net->layer + net->layers; layer++)
-		if (layer->kind != LAYER_DENSE ||
-		    (layer->activation != ACT_NONE && !is_ramp(layer)))
+		if (!layer_is_linear(layer) || (layer->activation != ACT_NONE && !is_ramp(layer)))
 			return false;
 	search.neuron = xcalloc(net->layers, sizeof(*search.neuron));
 	search.active = xcalloc(net->layers, sizeof(*search.active));

@@ -9,25 +9,46 @@ static bool starts_with(const uint8_t *data, size_t size, const char *magic)
 	return size >= strlen(magic) && !memcmp(data, magic, strlen(magic));
 }
 
-enum file_kind file_kind_of(const uint8_t *data, size_t size)
+static bool is_khrp(const uint8_t *data, size_t size)
 {
-	if (starts_with(data, size, KHRP_MAGIC))
-		return FILE_KHRP;
-	if (size >= 4 && bytes_get(data, 4) == HRPINN_PROGRAM_MAGIC)
-		return FILE_PROGRAM;
-	/* A header's length, below 4 GiB; then its brace, unless the file was cut before it. */
-	if (size > 4 && !bytes_get(data + 4, MIN(size - 4, 4)) && (size <= 8 || data[8] == '{'))
-		return FILE_SAFETENSORS;
-	/* torch.save() writes a ZIP archive or, formerly, a bare pickle of protocol 2 and up. */
-	if (starts_with(data, size, "PK\3\4") || (size > 1 && data[0] == 0x80 && data[1] <= 5))
-		return FILE_PICKLE;
-	/* The tag of ir_version, a ModelProto's first field. */
-	if (starts_with(data, size, "\x08"))
-		return FILE_ONNX;
-	return memchr(data, 0, size) ? FILE_UNKNOWN : FILE_TEXT;
+	return starts_with(data, size, KHRP_MAGIC);
 }
 
-static struct model *parse_safetensors(const uint8_t *data, size_t size)
+static bool is_program(const uint8_t *data, size_t size)
+{
+	return size >= 4 && bytes_get(data, 4) == HRPINN_PROGRAM_MAGIC;
+}
+
+/* A header's length, below 4 GiB; then its brace, unless the file was cut before it. */
+static bool is_safetensors(const uint8_t *data, size_t size)
+{
+	return size > 4 && !bytes_get(data + 4, MIN(size - 4, 4)) && (size <= 8 || data[8] == '{');
+}
+
+/* torch.save() writes a ZIP archive or, formerly, a bare pickle of protocol 2 and up. */
+static bool is_pickle(const uint8_t *data, size_t size)
+{
+	return starts_with(data, size, "PK\3\4") || (size > 1 && data[0] == 0x80 && data[1] <= 5);
+}
+
+/* The tag of ir_version, a ModelProto's first field. */
+static bool is_onnx(const uint8_t *data, size_t size)
+{
+	return starts_with(data, size, "\x08");
+}
+
+static bool is_empty(const uint8_t *data, size_t size)
+{
+	(void)data;
+	return !size;
+}
+
+static bool is_text(const uint8_t *data, size_t size)
+{
+	return !memchr(data, 0, size);
+}
+
+static struct model *read_native(const uint8_t *data, size_t size)
 {
 	struct model *model = NULL;
 	struct safetensors file;
@@ -38,7 +59,38 @@ static struct model *parse_safetensors(const uint8_t *data, size_t size)
 	return model;
 }
 
-static struct model *parse_description(const char *text, const char *origin)
+#define FOR_IMPORT "found an ONNX or PyTorch file; \"hrpinnctl import\" makes a model of it"
+
+/* A file is of the first kind that recognises it. One that cannot be read has a refusal. */
+static const struct format {
+	bool (*recognize)(const uint8_t *data, size_t size);
+	struct model *(*read)(const uint8_t *data, size_t size);
+	const char *refusal;
+} formats[] = {
+	[FILE_KHRP] = { is_khrp, .read = khrp_read },
+	[FILE_PROGRAM] = { is_program,
+			   .refusal =
+				   "found a compiled program; expected the model that it was made from" },
+	[FILE_SAFETENSORS] = { is_safetensors, .read = read_native },
+	[FILE_PICKLE] = { is_pickle, .refusal = FOR_IMPORT },
+	[FILE_ONNX] = { is_onnx, .refusal = FOR_IMPORT },
+	[FILE_EMPTY] = { is_empty, .refusal = "the file is empty; expected a model" },
+	[FILE_TEXT] = { .recognize = is_text },
+	[FILE_UNKNOWN] = { .refusal =
+				   "found unknown binary data; expected a model in safetensors or .khrp format, or a plant description in UTF-8" },
+};
+
+enum file_kind file_kind_of(const uint8_t *data, size_t size)
+{
+	enum file_kind kind = 0;
+
+	while (kind < FILE_UNKNOWN && !formats[kind].recognize(data, size))
+		kind++;
+	return kind;
+}
+
+/* The parser puts @origin in its messages itself, with a line and a column. */
+static struct model *read_description(const char *text, const char *origin)
 {
 	struct plant *plant = plant_parse_file(text, origin);
 
@@ -50,37 +102,13 @@ static struct model *parse_description(const char *text, const char *origin)
 
 struct model *model_parse(const void *data, size_t size, const char *origin)
 {
-	struct model *model = NULL;
+	const struct format *format = &formats[file_kind_of(data, size)];
+	struct model *model = format->read ? format->read(data, size) : NULL;
 
-	switch (file_kind_of(data, size)) {
-	case FILE_TEXT:
-		if (size)
-			return parse_description(data, origin);
-		hrpinn_error_set(EINVAL, "the file is empty; expected a model");
-		break;
-	case FILE_SAFETENSORS:
-		model = parse_safetensors(data, size);
-		break;
-	case FILE_KHRP:
-		model = khrp_read(data, size);
-		break;
-	case FILE_ONNX:
-	case FILE_PICKLE:
-		hrpinn_error_set(
-			EINVAL,
-			"found an ONNX or PyTorch file; \"hrpinnctl import\" makes a model of it");
-		break;
-	case FILE_PROGRAM:
-		hrpinn_error_set(
-			EINVAL,
-			"found a compiled program; expected the model that it was made from");
-		break;
-	case FILE_UNKNOWN:
-		hrpinn_error_set(
-			EINVAL,
-			"found unknown binary data; expected a model in safetensors or .khrp format, or a plant description in UTF-8");
-		break;
-	}
+	if (format == &formats[FILE_TEXT])
+		return read_description(data, origin);
+	if (format->refusal)
+		hrpinn_error_set(EINVAL, "%s", format->refusal);
 	if (!model)
 		hrpinn_error_prefix("%s", origin);
 	return model;

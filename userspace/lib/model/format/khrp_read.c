@@ -145,7 +145,7 @@ static double take_step(struct cursor *cursor)
 	if (cursor->status)
 		return 0;
 	*format_float(text, step) = '\0';
-	return strtod(text, NULL);
+	return number_scan(text, &(char *){ NULL });
 }
 
 struct model *khrp_read(const uint8_t *data, size_t size)

@@ -5,6 +5,7 @@
 
 #include "model/format/format.h"
 #include "model/quant/calibration.h"
+#include "model/reference.h"
 
 #define PROBES 64
 /* Their loader's limits. */
@@ -13,21 +14,26 @@
 
 #define refuse(format, ...) fail(EINVAL, "the .khrp format holds " format, ##__VA_ARGS__)
 
-/* Sets @result to the two features and the two derivatives at @point: x, v and the residual. */
-static void probe(const struct plant *plant, const double *point, double *result)
+static void give_residual(void *point, const double *x, double *y)
 {
-	double *value __autofree = NEW(double, plant->nodes);
+	(void)x;
+	*y = ((const double *)point)[2];
+}
 
-	value[plant->residual->node] = point[2];
-	plant_evaluate(plant, point, NULL, 0, plant->nodes, value);
-	for (int i = 0; i < 2; i++) {
-		result[i] = value[plant->feature[i].node];
-		result[2 + i] = value[plant->state[i].node];
-	}
+/* Sets @result to the two features and the two derivatives at @point: x, v and the residual. */
+static void probe(const struct model *model, struct plant *plant, double *point, double *result)
+{
+	const struct model other = { plant, model->net, .in = model->in, .out = model->out };
+	struct reference *reference = reference_create(&other);
+
+	reference_replace_network(reference, give_residual, point);
+	reference_features(reference, point, NULL, result);
+	reference_derivative(reference, point, NULL, result + 2);
+	reference_free(reference);
 }
 
 /* Compares values, at sizes from 1e-6 to 1e6, since the same equations can be spelt many ways. */
-static bool same_equations(const struct plant *plant, const char *system)
+static bool same_equations(const struct model *model, const char *system)
 {
 	struct plant *builtin = plant_builtin(system);
 	struct rng rng = rng_seed(0, 0);
@@ -38,8 +44,8 @@ static bool same_equations(const struct plant *plant, const char *system)
 
 		for (int i = 0; i < 3; i++)
 			point[i] = rng_uniform(&rng, -size, size);
-		probe(plant, point, ours);
-		probe(builtin, point, theirs);
+		probe(model, model->plant, point, ours);
+		probe(model, builtin, point, theirs);
 		for (int i = 0; i < 4; i++)
 			same &= fabs(ours[i] - theirs[i]) <= 1e-9 * size;
 	}
@@ -48,17 +54,25 @@ static bool same_equations(const struct plant *plant, const char *system)
 }
 
 /* Returns its number in the header. */
-static int find_system(const struct plant *plant)
+static int find_system(const struct model *model)
 {
+	const struct plant *plant = model->plant;
+
 	if (plant->states != 2 || plant->inputs || plant->outputs || plant->features != 2 ||
 	    plant->residuals != 1 || plant->state[0].limit || plant->state[1].limit)
 		return refuse(
 			"two states without limits, one residual of both, and no inputs or outputs");
+	for (int k = 0; k < 2; k++)
+		if (plant->state[k].discrete || plant->state[k].has_start || plant->memory)
+			return refuse("no discrete states, starting values or delays");
+	for (int k = 0; k < plant->parameters; k++)
+		if (plant->parameter[k].tunable)
+			return refuse("no tunable parameters");
 	if (plant->integrator != INTEGRATOR_EULER || plant->substeps != 1)
 		return refuse("one Euler step; this model has %d of %s", plant->substeps,
 			      integrator_names[plant->integrator]);
 	for (int system = 0; khrp_systems[system]; system++)
-		if (same_equations(plant, khrp_systems[system]))
+		if (same_equations(model, khrp_systems[system]))
 			return system;
 	return refuse("the paper's Duffing and Van der Pol equations; this model has others");
 }
@@ -68,7 +82,7 @@ static int check_layer(const struct model *model, const struct layer *layer)
 	const struct net *net = model->net;
 	bool last = layer == &net->layer[net->layers - 1];
 
-	if (layer->kind != net->layer->kind || layer->kind > LAYER_SPLINE)
+	if (layer->kind != net->layer->kind || !(layer_is_linear(layer) || layer_knot_rows(layer)))
 		return refuse("dense layers or B-spline layers throughout; this one is %s",
 			      layer_kind_names[layer->kind]);
 	if (layer->activation > ACT_RELU)
@@ -76,7 +90,7 @@ static int check_layer(const struct model *model, const struct layer *layer)
 			      all_activation_names[layer->activation]);
 	if (last && layer->activation && (model->out->offset != 0 || model->out->scale < 0))
 		return refuse("no offset or change of sign after a ReLU");
-	if (layer->kind == LAYER_DENSE)
+	if (layer_is_linear(layer))
 		return 0;
 	if (layer->grid > MAX_GRID || layer->order < 1 || layer->order > MAX_ORDER)
 		return refuse("grids up to %d and orders 1 to %d; this has %d and %d", MAX_GRID,
@@ -125,7 +139,7 @@ static void put_layer(FILE *stream, const struct model *model, int l,
 
 	bytes_put(stream, layer->in, 4);
 	bytes_put(stream, layer->out, 4);
-	if (layer->kind == LAYER_DENSE) {
+	if (layer_is_linear(layer)) {
 		bytes_put(stream, layer->activation == ACT_RELU, 1);
 		put_terms(stream, layer, 0, 1, weight, scaling->scale);
 		for (int j = 0; j < layer->out; j++) {
@@ -155,7 +169,7 @@ int khrp_write(const struct model *model, FILE *stream)
 	if (!model->plant || !net)
 		return refuse("a plant with a network; this model lacks the %s",
 			      net ? "plant" : "network");
-	system = find_system(model->plant);
+	system = find_system(model);
 	if (system < 0)
 		return system;
 	if (!net->chain)
@@ -167,7 +181,7 @@ int khrp_write(const struct model *model, FILE *stream)
 	calibration_of(&calibration, model);
 	fputs(KHRP_MAGIC, stream);
 	bytes_put(stream, KHRP_VERSION, 4);
-	bytes_put(stream, net->layer->kind == LAYER_SPLINE, 1);
+	bytes_put(stream, !layer_is_linear(net->layer), 1);
 	bytes_put(stream, system, 1);
 	bytes_put(stream, net->layers, 2);
 	bytes_put_float(stream, (float)model->plant->step);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "model/format/format.h"
-#include "model/quant/packing.h"
+#include "model/net/packing.h"
 
 static json_t *get_json(const struct safetensors *file, const char *key)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "model/format/format.h"
-#include "model/quant/packing.h"
+#include "model/net/packing.h"
 
 static json_t *describe_list(const int *list, int count)
 {

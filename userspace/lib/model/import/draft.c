@@ -12,6 +12,19 @@ int draft_start(struct draft *draft)
 	return 0;
 }
 
+int draft_start_diagonal(struct draft *draft, int width)
+{
+	*draft = (struct draft){ .layer = { LAYER_SUM, width, width, .has_bias = true,
+					    .factors = NEW(int, NET_MAX_WIDTH) } };
+	for (int j = 0; j < NET_MAX_WIDTH; j++)
+		draft->layer.factors[j] = 1;
+	if (draft_start(draft))
+		return -EINVAL;
+	for (int j = 0; j < width; j++)
+		draft->weight[draft->layer.extra + j] = 1;
+	return 0;
+}
+
 void draft_release(struct draft *draft)
 {
 	layers_release(&draft->layer, 1);
@@ -28,14 +41,14 @@ void draft_rescale(struct draft *draft, int j, double scale, double shift)
 	*bias = scale * *bias + shift;
 }
 
-struct net *drafts_assemble(const struct draft *draft, int count)
+struct net *drafts_assemble(const struct draft *draft, int count, const struct wiring *wiring)
 {
-	struct layer *layer __autofree = NEW(struct layer, count);
+	struct layer *layer __autofree = NEW(struct layer, count + 1);
 	struct net *net;
 
 	for (int l = 0; l < count; l++)
 		layer[l] = draft[l].layer;
-	net = net_assemble(layer, count);
+	net = net_assemble_graph(layer, count, wiring);
 	for (int l = 0; net && l < count; l++)
 		memcpy(net->weight + net->layer[l].first, draft[l].weight,
 		       layer[l].count * sizeof(*net->weight));

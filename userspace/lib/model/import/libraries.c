@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* How each library's module names, shapes and combines its tensors. */
+#include <math.h>
+
 #include "model/import/draft.h"
 
 #define NEED(name, ...) safetensors_need(dict->file, module->stem, name, SHAPE(__VA_ARGS__))
@@ -16,8 +18,8 @@ static int size_of(const struct tensor *tensor, int axis)
 
 static enum base_path base_path(struct state_dict *dict)
 {
-	if (dict->import->hints->has_base)
-		return dict->import->hints->base;
+	if (dict->import->base >= 0)
+		return dict->import->base;
 	dict->import->defaults |= IMPORT_SILU_BASE;
 	return BASE_SILU;
 }
@@ -101,6 +103,41 @@ static int read_linear(struct state_dict *dict, struct module *module, const str
 					       0;
 }
 
+static double norm_epsilon(struct state_dict *dict)
+{
+	if (dict->import->options->epsilon == 0)
+		dict->import->defaults |= IMPORT_USUAL_EPSILON;
+	return dict->import->options->epsilon;
+}
+
+/* After eval(), it only scales and shifts. Its weight and bias may be left out together. */
+static int read_batch_norm(struct state_dict *dict, struct module *module,
+			   const struct tensor *count)
+{
+	const struct tensor *variance = safetensors_find(dict->file, module->stem, "running_var");
+	int width = variance ? size_of(variance, 0) : 0;
+	const struct tensor *mean = variance ? NEED("running_mean", width) : NULL;
+	bool affine = mean && has(dict, module, "weight");
+	const struct tensor *gain = affine ? NEED("weight", width) : NULL;
+	const struct tensor *shift = gain ? NEED("bias", width) : NULL;
+	double epsilon = norm_epsilon(dict) ?: NET_USUAL_EPSILON;
+	struct draft *draft = module->draft;
+
+	(void)count;
+	if (!mean || !NEED("running_var", width) || (affine && !shift) ||
+	    draft_start_diagonal(draft, width))
+		return -EINVAL;
+	for (int j = 0; j < width; j++) {
+		double scale = (affine ? tensor_value(gain, j) : 1) /
+			       sqrt(tensor_value(variance, j) + epsilon);
+
+		draft->weight[draft->layer.extra + j] = scale;
+		draft->weight[draft->layer.bias + j] = (affine ? tensor_value(shift, j) : 0) -
+						       scale * tensor_value(mean, j);
+	}
+	return 0;
+}
+
 static int read_norm(struct state_dict *dict, struct module *module, const struct tensor *gain)
 {
 	struct draft *draft = module->draft;
@@ -111,9 +148,8 @@ static int read_norm(struct state_dict *dict, struct module *module, const struc
 			EINVAL,
 			"tensor %s has one axis and no bias; expected a Linear's matrix or a LayerNorm",
 			gain->name);
-	dict->import->defaults |= IMPORT_USUAL_EPSILON;
-	draft->layer =
-		(struct layer){ LAYER_NORM, size_of(gain, 0), size_of(gain, 0), .has_bias = true };
+	draft->layer = (struct layer){ LAYER_NORM, size_of(gain, 0), size_of(gain, 0),
+				       .has_bias = true, .epsilon = norm_epsilon(dict) };
 	return draft_start(draft)					    ?:
 		       set_values(draft->weight + draft->layer.extra, gain) ?:
 		       set_biases(dict, module, "bias");
@@ -217,7 +253,7 @@ static int fold_affine(const struct pykan_layer *of, const char *scale_name, con
 
 	if (!bias)
 		return -EINVAL;
-	if (layer->kind == LAYER_PRODUCT)
+	if (!layer->terms)
 		return set_values(draft->weight + layer->extra, scale) ?:
 			       set_values(draft->weight + layer->bias, bias);
 	for (int j = 0; j < layer->out; j++)
@@ -228,12 +264,12 @@ static int fold_affine(const struct pykan_layer *of, const char *scale_name, con
 /* 0 if the user's list has run out. */
 static int next_arity(struct state_dict *dict)
 {
-	const struct import_hints *hints = dict->import->hints;
-	int index = hints->arities > 1 ? dict->arities_used : 0;
+	const struct hrpinn_numbers *arities = &dict->import->options->arities;
+	size_t index = arities->count > 1 ? dict->arities_used : 0;
 
 	dict->arities_used++;
-	if (hints->arities)
-		return index < hints->arities ? hints->arity[index] : 0;
+	if (arities->count)
+		return index < arities->count ? (int)arities->value[index] : 0;
 	dict->import->defaults |= IMPORT_PAIRS;
 	return 2;
 }
@@ -345,10 +381,13 @@ static int read_fastkan(struct state_dict *dict, struct module *module, const st
 				  NEED("layernorm.bias", layer->in));
 }
 
-const struct library libraries[] = { { "efficient-kan", "spline_weight", 3, read_efficient_kan },
-				     { "pykan", "coef", 3, read_pykan },
-				     { "ChebyKAN", "cheby_coeffs", 3, read_chebykan },
-				     { "FastKAN", "spline_linear.weight", 2, read_fastkan },
-				     { "torch.nn", "weight", 2, read_linear },
-				     { "torch.nn", "weight", 1, read_norm },
-				     {} };
+const struct library libraries[] = {
+	{ "efficient-kan", "spline_weight", 3, ROLE_KAN, read_efficient_kan },
+	{ "pykan", "coef", 3, ROLE_KAN, read_pykan },
+	{ "ChebyKAN", "cheby_coeffs", 3, ROLE_KAN, read_chebykan },
+	{ "FastKAN", "spline_linear.weight", 2, ROLE_KAN, read_fastkan },
+	{ "torch.nn", "weight", 2, ROLE_LINEAR, read_linear },
+	{ "torch.nn", "num_batches_tracked", 0, ROLE_BATCH_NORM, read_batch_norm },
+	{ "torch.nn", "weight", 1, ROLE_NORM, read_norm },
+	{}
+};

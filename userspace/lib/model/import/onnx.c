@@ -1,401 +1,357 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Follows the one chain of values from an ONNX graph's input to its output. Each is a batch of
- * rows, of which only the width matters. Arithmetic with constants folds into a dense layer.
+ * Imports an ONNX model by running its graph on a sketch. The inputs are the graph's tensors side
+ * by side, and so are the outputs. An axis without a fixed size has size 1. A fixed first axis is
+ * a batch if the graph treats its rows alike and apart, and the network is then that of one row.
  */
-#include "model/import/draft.h"
-#include "model/import/onnx_tensor.h"
+#include <string.h>
 
-#define MAX_NODES 1024
+#include "model/import/import.h"
+#include "model/import/onnx_graph.h"
+
 #define MAX_MEMORY (512 << 20)
 #define MAX_STACK (256 << 10)
+#define TRIAL_ROWS 3 /* stand in for a larger batch */
 
-struct named {
+/* A tensor at either end of the graph. */
+struct end {
 	const char *name;
-	const Onnx__TensorProto *proto;
-	bool transposed;
+	struct shape shape; /* an input's */
+	bool half;
+	const struct array *array;
 };
 
-struct walk {
-	struct import *import;
-	struct named constant[2 * MAX_NODES];
-	int constants;
-	const Onnx__NodeProto *node;
-	const char *value; /* the chain's end */
-	const char *before_sigmoid; /* the value before it, if a Sigmoid lies between */
-	int width;
-	struct draft draft[NET_MAX_LAYERS];
-	int drafts;
-	bool diagonal; /* the last draft only scales and shifts, and can fold into a product */
+struct ends {
+	struct end *end;
+	size_t count;
 };
 
-static bool same(const char *a, const char *b)
+static const Onnx__TypeProto__Tensor *tensor_type(const Onnx__ValueInfoProto *info)
 {
-	return a && b && !strcmp(a, b);
+	return info->type && info->type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE ?
+		       info->type->tensor_type :
+		       NULL;
 }
 
-static const char *input(const struct walk *walk, size_t index)
+/* 0 if it has no fixed one. */
+static size_t declared_size(const Onnx__TensorShapeProto *shape, size_t axis)
 {
-	return index < walk->node->n_input ? walk->node->input[index] : "";
+	const Onnx__TensorShapeProto__Dimension *dim =
+		shape && axis < shape->n_dim ? shape->dim[axis] : NULL;
+
+	return dim && dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE ?
+		       (size_t)MAX(dim->dim_value, 0) :
+		       0;
 }
 
-static const Onnx__AttributeProto *attribute(const struct walk *walk, const char *name)
+static int read_shape(const Onnx__ValueInfoProto *info, struct shape *shape)
 {
-	for (size_t k = 0; k < walk->node->n_attribute; k++)
-		if (same(walk->node->attribute[k]->name, name))
-			return walk->node->attribute[k];
-	return NULL;
-}
+	const Onnx__TypeProto__Tensor *type = tensor_type(info);
+	size_t rank = type && type->shape ? type->shape->n_dim : 0;
 
-static double number(const struct walk *walk, const char *name, double otherwise)
-{
-	const Onnx__AttributeProto *found = attribute(walk, name);
-
-	if (!found)
-		return otherwise;
-	return found->has_i ? (double)found->i : found->f;
-}
-
-static const struct named *find_constant(const struct walk *walk, const char *name)
-{
-	for (int k = 0; k < walk->constants; k++)
-		if (same(walk->constant[k].name, name))
-			return &walk->constant[k];
-	return NULL;
-}
-
-static int not_a_chain(const char *name)
-{
-	return fail(
-		EINVAL,
-		"its input \"%s\" is neither a constant nor the result of the node before it; only a plain chain of layers is supported",
-		name);
-}
-
-static int load(const struct walk *walk, size_t index, struct constant *constant)
-{
-	const struct named *named = find_constant(walk, input(walk, index));
-
-	*constant = (struct constant){};
-	return named ? onnx_constant(constant, named->proto, walk->import->path) :
-		       not_a_chain(input(walk, index));
-}
-
-static struct draft *last_draft(struct walk *walk)
-{
-	return walk->drafts ? &walk->draft[walk->drafts - 1] : NULL;
-}
-
-static struct draft *add_dense(struct walk *walk, int out)
-{
-	struct draft *draft = &walk->draft[walk->drafts];
-
-	if (walk->drafts == NET_MAX_LAYERS) {
-		hrpinn_error_set(EFBIG, "the graph has more than %d layers", NET_MAX_LAYERS);
-		return NULL;
-	}
-	*draft = (struct draft){ .layer = { LAYER_DENSE, walk->width, out, .has_bias = true } };
-	if (draft_start(draft))
-		return NULL;
-	walk->drafts++;
-	walk->width = out;
-	return draft;
-}
-
-/* The last layer if it has no activation yet, or else a new one that passes its inputs on. */
-static struct draft *open_dense(struct walk *walk)
-{
-	struct draft *draft = last_draft(walk);
-
-	if (draft && !draft->layer.activation)
-		return draft;
-	draft = add_dense(walk, walk->width);
-	for (int i = 0; draft && i < walk->width; i++)
-		*draft_weight(draft, i, 0, i) = 1;
-	walk->diagonal = true;
-	return draft;
-}
-
-static int fill_product(struct walk *walk, const struct constant *matrix, bool by_output)
-{
-	int in = draft_size(matrix->shape.size[by_output]),
-	    out = draft_size(matrix->shape.size[!by_output]);
-	struct draft before = {}, *draft;
-
-	if (matrix->shape.rank != 2 || in != walk->width)
+	if (!type || !type->shape || rank > TENSOR_MAX_RANK ||
+	    (rank && !declared_size(type->shape, rank - 1)))
 		return fail(EINVAL,
-			    "its weights have the shape %s; expected a matrix for %d inputs",
-			    shape_spell(&matrix->shape).text, walk->width);
-	if (walk->diagonal)
-		before = walk->draft[--walk->drafts];
-	walk->diagonal = false;
-	draft = add_dense(walk, out);
-	for (int i = 0; draft && i < in; i++) {
-		double scale = before.weight ? *draft_weight(&before, i, 0, i) : 1;
-		double shift = before.weight ? before.weight[before.layer.bias + i] : 0;
+			    "the graph's input \"%s\" has no fixed size along its last axis",
+			    info->name ?: "");
+	if (!onnx_type_is_real(type->elem_type))
+		return fail(
+			EINVAL,
+			"the graph's input \"%s\" has ONNX data type %d; expected float or double",
+			info->name ?: "", type->elem_type);
+	shape->rank = (int)rank;
+	for (size_t d = 0; d < rank; d++)
+		shape->size[d] = declared_size(type->shape, d) ?: 1;
+	return 0;
+}
 
-		for (int j = 0; j < out; j++) {
-			double w = matrix->value[by_output ? j * in + i : i * out + j];
+/* Old files list their weights among the inputs too. */
+static int list_inputs(const Onnx__GraphProto *graph, struct ends *inputs)
+{
+	json_auto_t *weights = json_object();
 
-			*draft_weight(draft, i, 0, j) = w * scale;
-			draft->weight[draft->layer.bias + j] += w * shift;
-		}
+	for (size_t k = 0; k < graph->n_initializer; k++)
+		json_object_set_new_nocheck(weights, graph->initializer[k]->name ?: "",
+					    json_true());
+	for (size_t k = 0; k < graph->n_input; k++) {
+		struct end end = { .name = graph->input[k]->name ?: "" };
+
+		if (json_object_get(weights, end.name))
+			continue;
+		if (inputs->count == NET_MAX_WIDTH)
+			return fail(EFBIG, "the graph has more than %d inputs", NET_MAX_WIDTH);
+		if (read_shape(graph->input[k], &end.shape))
+			return -EINVAL;
+		end.half = tensor_type(graph->input[k])->elem_type !=
+				   ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT &&
+			   tensor_type(graph->input[k])->elem_type !=
+				   ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
+		*APPEND(inputs->end, inputs->count) = end;
 	}
-	draft_release(&before);
-	return draft ? 0 : -EINVAL;
+	return inputs->count ? 0 : fail(EINVAL, "the graph has no inputs");
 }
 
-static int matmul(struct walk *walk)
+/* The first axis of more than one element, short of the last; or -1. */
+static int batch_axis(const struct shape *shape)
 {
-	struct constant matrix;
-	int ret = load(walk, 1, &matrix);
-
-	if (!ret)
-		ret = fill_product(walk, &matrix,
-				   find_constant(walk, input(walk, 1))->transposed !=
-					   (number(walk, "transB", 0) != 0));
-	free(matrix.value);
-	return ret;
+	for (int d = 0; d + 1 < shape->rank; d++)
+		if (shape->size[d] > 1)
+			return d;
+	return -1;
 }
 
-/* For a constant c, y is multiplied or divided by scale + scale_by c, then shifted by shift_by c. */
-struct affine {
-	double scale, scale_by, shift_by;
-	bool divide;
-};
-
-static int apply(struct walk *walk, size_t index, struct affine how)
+/* The size of what may be a batch in all inputs, or 1. */
+static size_t batch_size(const struct ends *inputs)
 {
-	struct draft *draft = NULL;
-	struct constant row;
-	int ret = load(walk, index, &row);
+	size_t rows = 0;
 
-	if (!ret && row.count > 1 &&
-	    (row.count != (size_t)walk->width || row.shape.size[row.shape.rank - 1] != row.count ||
-	     find_constant(walk, input(walk, index))->transposed))
-		ret = fail(EINVAL,
-			   "its constant has the shape %s; expected one number or a row of %d",
-			   shape_spell(&row.shape).text, walk->width);
-	if (!ret)
-		draft = open_dense(walk);
-	for (int j = 0; draft && j < walk->width; j++) {
-		double c = row.value[j % row.count], scale = how.scale + how.scale_by * c;
+	for (const struct end *end = inputs->end; end < inputs->end + inputs->count; end++) {
+		int axis = batch_axis(&end->shape);
 
-		draft_rescale(draft, j, how.divide ? 1 / scale : scale, how.shift_by * c);
+		if (axis < 0 || (rows && rows != end->shape.size[axis]))
+			return 1;
+		rows = end->shape.size[axis];
 	}
-	free(row.value);
-	return draft ? 0 : -EINVAL;
+	return rows;
 }
 
-static int gemm(struct walk *walk)
+static bool outputs_declare(const Onnx__GraphProto *graph, size_t rows)
 {
-	int ret = number(walk, "transA", 0) != 0 ? fail(EINVAL, "transA is not supported") :
-						   matmul(walk);
-
-	for (int j = 0; !ret && j < walk->width; j++)
-		draft_rescale(last_draft(walk), j, number(walk, "alpha", 1), 0);
-	if (ret || !*input(walk, 2))
-		return ret;
-	return apply(walk, 2, (struct affine){ .scale = 1, .shift_by = number(walk, "beta", 1) });
-}
-
-/* Of a node's two inputs, the one that does not continue the chain. */
-static size_t other_input(const struct walk *walk)
-{
-	return same(input(walk, 0), walk->value);
-}
-
-static int add(struct walk *walk)
-{
-	return apply(walk, other_input(walk), (struct affine){ .scale = 1, .shift_by = 1 });
-}
-
-static int sub(struct walk *walk)
-{
-	double sign = other_input(walk) ? 1 : -1;
-
-	return apply(walk, other_input(walk), (struct affine){ .scale = sign, .shift_by = -sign });
-}
-
-static int mul(struct walk *walk)
-{
-	if (!same(input(walk, other_input(walk)), walk->before_sigmoid))
-		return apply(walk, other_input(walk), (struct affine){ .scale_by = 1 });
-	last_draft(walk)->layer.activation = ACT_SILU;
-	return 0;
-}
-
-static int divide(struct walk *walk)
-{
-	return apply(walk, 1, (struct affine){ .scale_by = 1, .divide = true });
-}
-
-/* A change of shape keeps the order of the values, and the next product checks their width. */
-static int pass(struct walk *walk)
-{
-	(void)walk;
-	return 0;
-}
-
-static int cast(struct walk *walk)
-{
-	double to = number(walk, "to", 0);
-
-	if (to != ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT &&
-	    to != ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE)
-		return fail(EINVAL, "it casts to ONNX data type %g; expected float or double", to);
-	return 0;
-}
-
-static int activate(struct walk *walk, enum activation activation)
-{
-	struct draft *draft = open_dense(walk);
-
-	if (!draft)
-		return -EINVAL;
-	walk->diagonal = false;
-	draft->layer.activation = activation;
-	draft->layer.slope = number(walk, "alpha", NET_USUAL_SLOPE);
-	return 0;
-}
-
-static const struct handler {
-	const char *name;
-	int (*follow)(struct walk *walk); /* NULL for an activation */
-	enum activation activation;
-	bool commutes; /* the chain may enter as the second input */
-} handlers[] = {
-	{ .name = "Gemm", .follow = gemm },
-	{ .name = "MatMul", .follow = matmul },
-	{ .name = "Add", .follow = add, .commutes = true },
-	{ .name = "Sub", .follow = sub, .commutes = true },
-	{ .name = "Mul", .follow = mul, .commutes = true },
-	{ .name = "Div", .follow = divide },
-	{ .name = "Relu", .activation = ACT_RELU },
-	{ .name = "LeakyRelu", .activation = ACT_LEAKY_RELU },
-	{ .name = "Tanh", .activation = ACT_TANH },
-	{ .name = "Sigmoid", .activation = ACT_SIGMOID },
-	{ .name = "Identity", .follow = pass },
-	{ .name = "Flatten", .follow = pass },
-	{ .name = "Reshape", .follow = pass },
-	{ .name = "Squeeze", .follow = pass },
-	{ .name = "Cast", .follow = cast },
-};
-
-/* Gives a name to the node's result if that is a constant. */
-static bool define_constant(struct walk *walk)
-{
-	const Onnx__AttributeProto *value = attribute(walk, "value"),
-				   *axes = attribute(walk, "perm");
-	const struct named *source = find_constant(walk, input(walk, 0));
-	const char *type = walk->node->op_type;
-	struct named named;
-
-	if (same(type, "Constant") && value && value->t) {
-		named = (struct named){ .proto = value->t };
-	} else if (source && same(type, "Identity")) {
-		named = *source;
-	} else if (source && same(type, "Transpose") && source->proto->n_dims == 2) {
-		named = *source;
-		named.transposed ^= !axes || !axes->n_ints || axes->ints[0];
-	} else {
-		return false;
-	}
-	named.name = walk->node->output[0];
-	walk->constant[walk->constants++] = named;
+	for (size_t k = 0; k < graph->n_output; k++)
+		if (!tensor_type(graph->output[k]) ||
+		    declared_size(tensor_type(graph->output[k])->shape, 0) != rows)
+			return false;
 	return true;
 }
 
-static int follow_node(struct walk *walk)
+static int define_inputs(struct scope *scope, struct ends *inputs, size_t rows)
 {
-	const Onnx__NodeProto *node = walk->node;
-	const struct handler *op = handlers;
+	struct run *run = &scope->walk->run;
+	int place = 0;
+
+	for (struct end *end = inputs->end; end < inputs->end + inputs->count; end++) {
+		struct shape shape = end->shape;
+		struct array *array;
+		size_t each;
+
+		if (rows > 1)
+			shape.size[batch_axis(&shape)] = rows;
+		each = shape_count(&shape) / rows;
+		if (each > NET_MAX_WIDTH)
+			return fail(
+				EFBIG,
+				"the graph's input \"%s\" has the shape %s; a network has at most %d inputs",
+				end->name, shape_spell(&end->shape).text, NET_MAX_WIDTH);
+		array = array_create(run, shape);
+		if (!array || scope_define(scope, end->name, (struct symbol){ .value = array }))
+			return -EINVAL;
+		for (size_t k = 0; k < array->count; k++)
+			array->at[k] = sketch_input(&run->sketch, (int)(k / each),
+						    place + (int)(k % each));
+		array->half = end->half;
+		place += (int)each;
+		end->array = array;
+	}
+	return run_spend(run, 0);
+}
+
+static int refuse_name(const struct ends *ends, const char *side, const char *name)
+{
+	struct buffer list;
 	int ret;
 
-	if (node->domain && *node->domain && !same(node->domain, "ai.onnx"))
-		return fail(EINVAL, "operators of the domain \"%s\" are not supported",
-			    node->domain);
-	if (!node->n_output)
-		return fail(EINVAL, "it has no result");
-	if (define_constant(walk))
-		return 0;
-	while (!same(op->name, node->op_type))
-		if (++op == handlers + ARRAY_SIZE(handlers))
-			return fail(
-				EINVAL,
-				"this operator is not supported; expected Gemm, MatMul, arithmetic with a constant, Relu, LeakyRelu, Tanh, Sigmoid or SiLU");
-	if (!same(input(walk, 0), walk->value) &&
-	    !(op->commutes && same(input(walk, 1), walk->value)))
-		return not_a_chain(input(walk, 0));
-	ret = op->follow ? op->follow(walk) : activate(walk, op->activation);
-	walk->before_sigmoid = op->activation == ACT_SIGMOID ? walk->value : NULL;
-	walk->value = node->output[0];
+	buffer_open(&list);
+	for (size_t k = 0; k < MIN(ends->count, 16); k++)
+		fprintf(list.stream, "%s\"%s\"", k ? ", " : "", ends->end[k].name);
+	buffer_close(&list);
+	ret = fail(EINVAL, "--%s: found \"%s\"; the graph's %s are %s", side, name, side,
+		   list.data);
+	free(list.data);
 	return ret;
 }
 
-static int find_input(struct walk *walk, const Onnx__GraphProto *graph)
+/* Sets @chosen to the ends that @names lists or, without names, to all. */
+static int choose(const struct ends *ends, const char *side, const char *names, struct ends *chosen)
 {
-	const Onnx__TensorShapeProto *shape = NULL;
-	const Onnx__TensorShapeProto__Dimension *last;
-	int inputs = 0;
+	char *list __autofree = names ? xstrdup(names) : NULL, *rest = list;
 
-	for (size_t k = 0; k < graph->n_input; k++) {
-		const Onnx__TypeProto *type = graph->input[k]->type;
+	for (size_t k = 0; !names && k < ends->count; k++)
+		*APPEND(chosen->end, chosen->count) = ends->end[k];
+	while (rest) {
+		const char *name = strsep(&rest, ",");
+		size_t k = 0;
 
-		if (find_constant(walk, graph->input[k]->name))
-			continue;
-		inputs++;
-		walk->value = graph->input[k]->name;
-		if (type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
-			shape = type->tensor_type->shape;
+		while (k < ends->count && strcmp(ends->end[k].name, name) != 0)
+			k++;
+		if (k == ends->count)
+			return refuse_name(ends, side, name);
+		for (size_t c = 0; c < chosen->count; c++)
+			if (chosen->end[c].name == ends->end[k].name)
+				return fail(EINVAL, "--%s: found \"%s\" twice", side, name);
+		*APPEND(chosen->end, chosen->count) = ends->end[k];
 	}
-	if (inputs != 1 || graph->n_output != 1)
-		return fail(EINVAL,
-			    "the graph has %d inputs and %zu outputs; expected one tensor for each",
-			    inputs, graph->n_output);
-	last = shape && shape->n_dim ? shape->dim[shape->n_dim - 1] : NULL;
-	if (!last || last->value_case != ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
-		return fail(EINVAL, "the graph's input has no fixed size along its last axis");
-	walk->width = draft_size(last->dim_value);
 	return 0;
 }
 
-/* The graph names its activations, so a hint can only agree. */
-static int check_hints(const struct walk *walk)
+static int evaluate_outputs(struct scope *scope, const char *names, struct ends *chosen)
 {
-	const struct import_hints *hints = walk->import->hints;
+	const Onnx__GraphProto *graph = scope->walk->model->graph;
+	struct end *all __autofree = NEW(struct end, graph->n_output + 1);
 
-	for (int l = 0; hints->activations && l + 1 < walk->drafts; l++)
-		if (hints->activations > 1 ||
-		    walk->draft[l].layer.activation != hints->activation[0])
+	if (graph->n_output > NET_MAX_WIDTH)
+		return fail(EFBIG, "the graph has more than %d outputs", NET_MAX_WIDTH);
+	for (size_t k = 0; k < graph->n_output; k++)
+		all[k].name = graph->output[k]->name ?: "";
+	if (choose(&(struct ends){ all, graph->n_output }, "outputs", names, chosen))
+		return -EINVAL;
+	for (struct end *end = chosen->end; end < chosen->end + chosen->count; end++) {
+		end->array = scope_evaluate(scope, end->name);
+		if (!end->array && chosen->count > 1)
+			return fail_in(-EINVAL, "output \"%s\", which --outputs can leave out",
+				       end->name);
+		if (!end->array)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static bool rows_agree(struct sketch *sketch, const struct ends *outputs, size_t rows)
+{
+	size_t each = 0, k = 0;
+	struct element *y __autofree = NULL;
+
+	for (const struct end *end = outputs->end; end < outputs->end + outputs->count; end++) {
+		if (end->array->count % rows)
+			return false;
+		each += end->array->count / rows;
+	}
+	if (each > NET_MAX_WIDTH)
+		return false;
+	y = NEW(struct element, rows * each + 1);
+	for (size_t row = 0; row < rows; row++)
+		for (const struct end *end = outputs->end; end < outputs->end + outputs->count;
+		     end++)
+			for (size_t e = 0; e < end->array->count / rows; e++)
+				y[k++] = end->array->at[row * (end->array->count / rows) + e];
+	return sketch_rows_agree(sketch, y, rows, each);
+}
+
+/* The first of @rows of each end, side by side; one more than a network can have, at most. */
+static size_t first_rows(const struct ends *ends, size_t rows, struct element *element,
+			 json_t *report)
+{
+	size_t count = 0;
+
+	for (const struct end *end = ends->end; end < ends->end + ends->count; end++) {
+		for (size_t e = 0; e < end->array->count / rows; e++, count++)
+			if (count < NET_MAX_WIDTH)
+				element[count] = end->array->at[e];
+		json_array_append_new(report,
+				      json_pack("{so sI}", "name", json_text(end->name), "size",
+						(json_int_t)(end->array->count / rows)));
+	}
+	return count;
+}
+
+static struct model *gather(struct import *import, struct scope *scope, const struct ends *inputs,
+			    const struct ends *outputs, size_t rows)
+{
+	struct element *x __autofree = NEW(struct element, 2 * (size_t)NET_MAX_WIDTH),
+			  *y = x + NET_MAX_WIDTH;
+	const struct hrpinn_import_options *options = import->options;
+	struct ends chosen = {};
+	struct model *model = NULL;
+	size_t kept = 0;
+
+	if (!choose(inputs, "inputs", options->inputs, &chosen)) {
+		json_t *in = json_array(), *out = json_array();
+
+		for (size_t k = 0; k < chosen.count; k++)
+			if (options->inputs || !options->outputs || !*chosen.end[k].name ||
+			    scope_find(scope, chosen.end[k].name)->read)
+				chosen.end[kept++] = chosen.end[k];
+		chosen.count = kept;
+		model = sketch_model(&scope->walk->run.sketch, x, first_rows(&chosen, rows, x, in),
+				     y, first_rows(outputs, rows, y, out));
+		json_object_set_new(import->report, "input_tensors", in);
+		json_object_set_new(import->report, "output_tensors", out);
+	}
+	free(chosen.end);
+	return model;
+}
+
+/* Runs the graph on a batch of @rows. If that is only a @trial, they must prove to be a batch. */
+static struct model *attempt(struct import *import, struct walk walk, struct ends *inputs,
+			     size_t rows, bool trial)
+{
+	struct scope scope = { .walk = &walk };
+	struct model *model = NULL;
+	struct ends outputs = {};
+
+	if (!scope_enter_model(&scope) && !define_inputs(&scope, inputs, rows) &&
+	    !evaluate_outputs(&scope, import->options->outputs, &outputs)) {
+		bool batch = rows > 1 && rows_agree(&walk.run.sketch, &outputs, rows);
+
+		if (batch || !trial)
+			model = gather(import, &scope, inputs, &outputs, batch ? rows : 1);
+	}
+	free(outputs.end);
+	scope_release(&scope);
+	run_release(&walk.run);
+	return model;
+}
+
+/* The graph names its activations, so the user's word can only agree. */
+static int check_activations(const struct import *import, const struct net *net)
+{
+	for (int l = 0; import->activations && l + 1 < net->layers; l++)
+		if (import->activations > 1 || net->layer[l].activation != import->activation[0])
 			return fail(
 				EINVAL,
 				"the graph names its activations, and layer %d has %s; leave out --activation",
-				l, all_activation_names[walk->draft[l].layer.activation]);
+				l, all_activation_names[net->layer[l].activation]);
 	return 0;
 }
 
-static int follow_graph(struct walk *walk, const Onnx__GraphProto *graph)
+/* An image is too large to run, but its operators say better why it is refused. */
+static int check_families(const Onnx__GraphProto *graph)
 {
-	if (!graph)
-		return fail(EINVAL, "the ONNX file holds no graph");
-	if (MAX(MAX(graph->n_node, graph->n_initializer), graph->n_input) > MAX_NODES)
-		return fail(EFBIG, "the graph has more than %d nodes, constants or inputs",
-			    MAX_NODES);
-	for (size_t k = 0; k < graph->n_initializer; k++)
-		walk->constant[walk->constants++] =
-			(struct named){ graph->initializer[k]->name, graph->initializer[k], false };
-	if (find_input(walk, graph))
-		return -EINVAL;
-	for (size_t n = 0; n < graph->n_node; n++) {
-		walk->node = graph->node[n];
-		if (follow_node(walk))
-			return fail_in(-EINVAL, "node %zu (%s \"%s\")", n,
-				       walk->node->op_type ?: "", walk->node->name ?: "");
+	for (size_t n = 0; n < graph->n_node; n++)
+		if (onnx_family(graph->node[n]->op_type))
+			return fail(EINVAL, "node %zu (%s \"%s\"): %s not supported", n,
+				    graph->node[n]->op_type, graph->node[n]->name ?: "",
+				    onnx_family(graph->node[n]->op_type));
+	return 0;
+}
+
+static struct model *import_graph(struct import *import, struct walk walk)
+{
+	const Onnx__GraphProto *graph = walk.model->graph;
+	struct model *model = NULL;
+	struct ends inputs = {};
+	size_t rows;
+
+	if (!graph) {
+		hrpinn_error_set(EINVAL, "the ONNX file holds no graph");
+		return NULL;
 	}
-	if (!same(graph->output[0]->name, walk->value))
-		return fail(EINVAL, "the graph's output is not the result of its last node");
-	return check_hints(walk);
+	if (list_inputs(graph, &inputs)) {
+		check_families(graph);
+		free(inputs.end);
+		return NULL;
+	}
+	rows = batch_size(&inputs);
+	if (rows > TRIAL_ROWS && outputs_declare(graph, rows))
+		model = attempt(import, walk, &inputs, TRIAL_ROWS, true);
+	model = model ?: attempt(import, walk, &inputs, rows, false);
+	if (!model && errno == EFBIG)
+		check_families(graph);
+	free(inputs.end);
+	if (model && check_activations(import, model->net)) {
+		model_free(model);
+		return NULL;
+	}
+	return model;
 }
 
 /*
@@ -424,26 +380,25 @@ static void release(void *context, void *memory)
 	free(memory);
 }
 
-struct net *onnx_import(struct import *import, const uint8_t *data, size_t size)
+struct model *onnx_import(struct import *import, const uint8_t *data, size_t size)
 {
 	struct budget budget = { .stack_floor = (uintptr_t)__builtin_frame_address(0) - MAX_STACK };
 	ProtobufCAllocator allocator = { allocate, release, &budget };
-	Onnx__ModelProto *model = onnx__model_proto__unpack(&allocator, size, data);
-	struct walk *walk __autofree = NEW(struct walk, 1);
-	struct net *net = NULL;
+	Onnx__ModelProto *proto = onnx__model_proto__unpack(&allocator, size, data);
+	struct model *model;
 
-	if (!model) {
+	if (!proto) {
 		hrpinn_error_set(EINVAL, "the ONNX file is %s",
 				 budget.exceeded ? "too large or too deeply nested" :
 						   "truncated or damaged");
 		return NULL;
 	}
 	import->library = "ONNX";
-	walk->import = import;
-	if (!follow_graph(walk, model->graph))
-		net = drafts_assemble(walk->draft, walk->drafts);
-	while (walk->drafts--)
-		draft_release(&walk->draft[walk->drafts]);
-	onnx__model_proto__free_unpacked(model, &allocator);
-	return net;
+	/* The defaults of a function's attributes are unpacked where it is called. */
+	budget.stack_floor -= 4 * (uintptr_t)MAX_STACK;
+	model = import_graph(import, (struct walk){ .run.path = import->path,
+						    .model = proto,
+						    .allocator = &allocator });
+	onnx__model_proto__free_unpacked(proto, &allocator);
+	return model;
 }

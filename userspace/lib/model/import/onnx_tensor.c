@@ -1,30 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/encode.h"
-#include "model/import/onnx_tensor.h"
-#include "model/net/net.h"
+#include "model/import/onnx_call.h"
 
-#define MAX_COUNT ((size_t)NET_MAX_WIDTH * NET_MAX_WIDTH)
+#define TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
+
+bool onnx_type_is_real(int64_t type)
+{
+	return type == TYPE(FLOAT) || type == TYPE(DOUBLE) || type == TYPE(FLOAT16) ||
+	       type == TYPE(BFLOAT16);
+}
 
 static int describe(struct tensor *tensor, const Onnx__TensorProto *proto)
 {
-	static const int types[] = {
-		[TENSOR_F16] = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT16,
-		[TENSOR_BF16] = ONNX__TENSOR_PROTO__DATA_TYPE__BFLOAT16,
-		[TENSOR_F32] = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT,
-		[TENSOR_F64] = ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE,
+	static const int types[TENSOR_TYPES] = {
+		[TENSOR_F16] = TYPE(FLOAT16), [TENSOR_BF16] = TYPE(BFLOAT16),
+		[TENSOR_F32] = TYPE(FLOAT),   [TENSOR_F64] = TYPE(DOUBLE),
+		[TENSOR_U8] = TYPE(BOOL),     [TENSOR_I32] = TYPE(INT32),
+		[TENSOR_I64] = TYPE(INT64),
 	};
 
-	while (tensor->type < ARRAY_SIZE(types) && types[tensor->type] != proto->data_type)
+	while (tensor->type < TENSOR_TYPES &&
+	       (!types[tensor->type] || types[tensor->type] != proto->data_type))
 		tensor->type++;
-	if (tensor->type == ARRAY_SIZE(types))
+	if (tensor->type == TENSOR_TYPES)
 		return fail(
 			EINVAL,
-			"tensor %s has ONNX data type %d; expected float, double, float16 or bfloat16",
+			"tensor %s has ONNX data type %d; expected float, double, float16, bfloat16, int32, int64 or bool",
 			tensor->name, proto->data_type);
 	if (proto->n_dims > TENSOR_MAX_RANK)
 		return fail(EINVAL, "tensor %s has %zu axes; expected at most %d", tensor->name,
@@ -32,9 +39,6 @@ static int describe(struct tensor *tensor, const Onnx__TensorProto *proto)
 	tensor->shape.rank = (int)proto->n_dims;
 	for (int d = 0; d < tensor->shape.rank; d++)
 		tensor->shape.size[d] = proto->dims[d];
-	if (!shape_count(&tensor->shape) || shape_count(&tensor->shape) > MAX_COUNT)
-		return fail(EFBIG, "tensor %s has the shape %s; a layer is 1 to %d wide",
-			    tensor->name, shape_spell(&tensor->shape).text, NET_MAX_WIDTH);
 	return 0;
 }
 
@@ -76,7 +80,7 @@ static int put_external(FILE *stream, const struct tensor *tensor, const Onnx__T
 	const char *length = external_entry(proto, "length"), *slash = strrchr(model_path, '/');
 	char *path __autofree = xasprintf("%.*s%s", slash ? (int)(slash + 1 - model_path) : 0,
 					  model_path, location);
-	void *data __autofree = xcalloc(size, 1);
+	void *data __autofree = xcalloc(size + 1, 1);
 	char *end;
 	long long offset = strtoll(external_entry(proto, "offset") ?: "0", &end, 10);
 
@@ -96,7 +100,7 @@ static int put_external(FILE *stream, const struct tensor *tensor, const Onnx__T
 }
 
 /* Whichever field holds the values, they end up as raw_data has them. */
-static void put_inline(FILE *stream, const Onnx__TensorProto *proto)
+static void put_inline(FILE *stream, size_t size, const Onnx__TensorProto *proto)
 {
 	uint64_t bits;
 
@@ -105,34 +109,41 @@ static void put_inline(FILE *stream, const Onnx__TensorProto *proto)
 	for (size_t k = 0; k < proto->n_float_data; k++)
 		bytes_put_float(stream, proto->float_data[k]);
 	for (size_t k = 0; k < proto->n_int32_data; k++)
-		bytes_put(stream, proto->int32_data[k], 2);
+		bytes_put(stream, proto->int32_data[k], size);
+	for (size_t k = 0; k < proto->n_int64_data; k++)
+		bytes_put(stream, proto->int64_data[k], size);
 	for (size_t k = 0; k < proto->n_double_data; k++) {
 		memcpy(&bits, &proto->double_data[k], sizeof(bits));
 		bytes_put(stream, bits, sizeof(bits));
 	}
 }
 
-int onnx_constant(struct constant *constant, const Onnx__TensorProto *proto, const char *path)
+/* Infinities are kept, since they stand for no limit. As weights they are refused later. */
+struct array *onnx_constant(struct run *run, const Onnx__TensorProto *proto)
 {
 	struct tensor tensor = { .name = proto->name ?: "without a name" };
-	int ret = describe(&tensor, proto);
+	struct array *array = describe(&tensor, proto) ? NULL : array_create(run, tensor.shape);
 	struct buffer bytes;
+	int ret = 0;
 
-	*constant = (struct constant){ tensor.shape, shape_count(&tensor.shape), NULL };
-	if (ret)
-		return ret;
+	if (!array)
+		return NULL;
 	buffer_open(&bytes);
 	if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-		ret = put_external(bytes.stream, &tensor, proto, path);
+		ret = put_external(bytes.stream, &tensor, proto, run->path);
 	else
-		put_inline(bytes.stream, proto);
+		put_inline(bytes.stream, tensor_type_size(tensor.type), proto);
 	buffer_close(&bytes);
 	tensor.data = (uint8_t *)bytes.data;
-	ret = ret ?: tensor_check_size(&tensor, bytes.size) ?: tensor_expect(&tensor, tensor.shape);
-	if (!ret) {
-		constant->value = NEW(double, constant->count);
-		tensor_copy(&tensor, constant->value);
+	ret = ret ?: tensor_check_size(&tensor, bytes.size);
+	array->half = tensor.type < TENSOR_F32;
+	array->whole = tensor.type >= TENSOR_U8;
+	for (size_t k = 0; !ret && k < array->count; k++) {
+		array->at[k] = element_constant(tensor_value(&tensor, k));
+		if (isnan(array->at[k].offset))
+			ret = fail(EINVAL, "tensor %s: value %zu is nan; expected a number",
+				   tensor.name, k);
 	}
 	free(bytes.data);
-	return ret;
+	return ret ? NULL : array;
 }

@@ -34,6 +34,17 @@ static long ahead_by(const char *a, const char *b)
 	return strtol(b + at, NULL, 10) - strtol(a + at, NULL, 10);
 }
 
+long module_place(const struct module *module)
+{
+	const char *end = module->stem + module_name_length(module), *start = end;
+
+	while (start > module->stem && isdigit((unsigned char)start[-1]))
+		start--;
+	return start < end && (start == module->stem || start[-1] == '.') ?
+		       strtol(start, NULL, 10) :
+		       -1;
+}
+
 long modules_gap(const struct module *before, const struct module *after)
 {
 	const char *a = before->stem, *b = after->stem;
@@ -49,8 +60,8 @@ long modules_gap(const struct module *before, const struct module *after)
 struct search {
 	const struct module *module;
 	int count, found, trials;
-	int order[NET_MAX_LAYERS], answer[NET_MAX_LAYERS];
-	uint64_t earlier[NET_MAX_LAYERS]; /* a bit for each module that must run before this one */
+	int order[MAX_MODULES], answer[MAX_MODULES];
+	uint64_t earlier[MAX_MODULES]; /* a bit for each module that must run before this one */
 };
 
 static bool may_follow(const struct module *before, const struct module *after)
@@ -58,7 +69,7 @@ static bool may_follow(const struct module *before, const struct module *after)
 	const struct layer *last = &before->draft[before->drafts - 1].layer;
 
 	return last->out == after->draft->layer.in &&
-	       (last->kind != LAYER_NORM || after->draft->layer.kind != LAYER_NORM);
+	       !(module_is_norm(before) && module_is_norm(after));
 }
 
 static void extend(struct search *search, int length, uint64_t placed)
@@ -106,11 +117,11 @@ static int infer(struct search *search)
 	if (!search->found)
 		return refuse(
 			search,
-			"the widths do not form one chain in the order of the names (--order gives another)");
+			"the widths do not form one chain in the order of the names (--order gives another, and --part takes some)");
 	if (search->found > 1)
 		return refuse(
 			search,
-			"the file does not say in which order its modules run: list them with --order");
+			"the file does not say in which order its modules run: list them with --order, or take some with --part");
 	return 0;
 }
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Finds the modules of a state dict, orders them, and puts activations between them. */
+/* Finds the modules of a state dict, and has them ordered, activated and stacked. */
 #include "model/import/draft.h"
 
+#define LISTED 8 /* tensors that a report names */
+
 struct modules {
-	struct module module[NET_MAX_LAYERS];
+	struct module module[MAX_MODULES];
 	int count;
 };
 
@@ -23,6 +25,23 @@ static int by_name(const void *a, const void *b)
 	return strverscmp(((const struct tensor *)a)->name, ((const struct tensor *)b)->name);
 }
 
+/* Whether @name is or lies within one of the modules that @list names, if there is a list. */
+static bool is_within(const char *list, const char *name)
+{
+	for (const char *at = list; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
+		size_t length = strcspn(at, ",");
+
+		if (!strncmp(name, at, length) && (name[length] == '.' || !name[length]))
+			return true;
+	}
+	return !list;
+}
+
+static bool is_chosen(const struct hrpinn_import_options *options, const char *name)
+{
+	return is_within(options->part, name) && is_within(options->order, name);
+}
+
 static int read_library(struct state_dict *dict, const struct library *library, struct modules *all)
 {
 	const struct safetensors *file = dict->file;
@@ -31,14 +50,14 @@ static int read_library(struct state_dict *dict, const struct library *library, 
 		struct module *module = &all->module[all->count];
 		int at = key_at(key, library);
 
-		if (at < 0)
+		if (at < 0 || !is_chosen(dict->import->options, key->name))
 			continue;
-		if (all->count == NET_MAX_LAYERS)
-			return fail(EFBIG, "the file has more than %d modules", NET_MAX_LAYERS);
+		if (all->count == MAX_MODULES)
+			return fail(EFBIG, "the file has more than %d modules", MAX_MODULES);
 		all->count++;
 		*module = (struct module){ xasprintf("%.*s", at, key->name), library, .drafts = 1 };
 		key->used = true;
-		if (key->type >= TENSOR_U8)
+		if (key->type >= TENSOR_U8 && library->rank)
 			return fail(EINVAL,
 				    "tensor %s has the type %s; expected F16, BF16, F32 or F64",
 				    key->name, tensor_type_names[key->type]);
@@ -50,135 +69,76 @@ static int read_library(struct state_dict *dict, const struct library *library, 
 	return 0;
 }
 
-static bool is_linear(const struct module *module)
+/* Tensors outside the part that was chosen are no error. */
+static int check_used(struct import *import, const struct safetensors *file)
 {
-	return module->draft->layer.kind == LAYER_DENSE;
-}
+	size_t left = 0;
 
-/* One name stands for every Linear but the last, so each must have a place after it for that. */
-static int check_places(const struct modules *all)
-{
-	const struct module *tight = NULL;
-	bool spaced = false;
-
-	for (const struct module *module = all->module; module + 1 < all->module + all->count;
-	     module++) {
-		long gap = is_linear(module) ? modules_gap(module, module + 1) : -1;
-
-		tight = gap ? tight : module;
-		spaced |= gap > 0;
+	for (struct tensor *tensor = file->tensor; tensor < file->tensor + file->count; tensor++) {
+		if (tensor->used || is_chosen(import->options, tensor->name))
+			continue;
+		tensor->used = true;
+		if (++left <= LISTED)
+			import_remark(import, "left_out", "%s", tensor->name);
 	}
-	if (tight && spaced)
-		return fail(
-			EINVAL,
-			"the Sequential has no activation after module \"%.*s\", but has after others; give --activation a name for each Linear",
-			module_name_length(tight), tight->stem);
-	return 0;
-}
-
-static int activate(struct import *import, struct module *module, bool last,
-		    enum activation activation)
-{
-	const struct import_hints *hints = import->hints;
-
-	if (activation && !last && module[1].draft->layer.kind == LAYER_NORM)
-		return fail(
-			EINVAL,
-			"module \"%.*s\" is a LayerNorm beside an activation, which is not supported",
-			module_name_length(module + 1), module[1].stem);
-	module->draft->layer.activation = activation;
-	module->draft->layer.slope = hints->has_slope ? hints->slope : NET_USUAL_SLOPE;
-	if (activation == ACT_LEAKY_RELU && !hints->has_slope)
-		import->defaults |= IMPORT_USUAL_SLOPE;
-	return 0;
-}
-
-static int set_activations(struct import *import, struct modules *all)
-{
-	const struct import_hints *hints = import->hints;
-	int linears = 0, hidden, next = 0, ret = 0;
-
-	for (int m = 0; m < all->count; m++)
-		linears += is_linear(&all->module[m]);
-	hidden = linears - is_linear(&all->module[all->count - 1]);
-	if (!linears && (hints->activations > 1 || hints->activation[0]))
-		return fail(
-			EINVAL,
-			"--activation is for Linear modules, and the file has none; --base-path sets a KAN's base activation");
-	if (linears && !hints->activations)
-		return fail(
-			EINVAL,
-			"a state dict does not name its activation: give --activation relu, leaky_relu, tanh, sigmoid, silu or none");
-	if (hints->activations > 1 && hints->activations != hidden && hints->activations != linears)
-		return fail(
-			EINVAL,
-			"--activation has %d names; expected one, or one for each of the %d Linear modules, where the last may be left out",
-			hints->activations, linears);
-	if (hints->activations == 1 && hints->activation[0])
-		ret = check_places(all);
-	for (int m = 0; !ret && m < all->count; m++) {
-		bool last = m + 1 == all->count;
-
-		if (is_linear(&all->module[m]) && (!last || hints->activations == linears))
-			ret = activate(import, &all->module[m], last,
-				       hints->activation[hints->activations > 1 ? next++ : 0]);
-	}
-	return ret;
-}
-
-/* A module without tensors may be a Dropout, which does nothing, or a Tanh, which does. */
-static int check_gaps(const struct import_hints *hints, const struct modules *all)
-{
-	for (const struct module *module = all->module; module + 1 < all->module + all->count;
-	     module++)
-		if (!is_linear(module) && modules_gap(module, module + 1) > 0 && !hints->order)
-			return fail(
-				EINVAL,
-				"a module without tensors follows \"%.*s\"; if it leaves its input as it is, list the others with --order",
-				module_name_length(module), module->stem);
-	return 0;
+	if (left > LISTED)
+		import_remark(import, "left_out", "and %zu more", left - LISTED);
+	return safetensors_check_used(
+		file,
+		"a Linear, a norm, or a layer of efficient-kan, pykan, ChebyKAN or FastKAN; --part takes only some modules");
 }
 
 static int read_modules(struct import *import, const struct safetensors *file, struct modules *all)
 {
+	const struct hrpinn_import_options *options = import->options;
 	struct state_dict dict = { import, file, 0 };
-	const struct import_hints *hints = import->hints;
 
 	qsort(file->tensor, file->count, sizeof(*file->tensor), by_name);
 	for (const struct library *library = libraries; library->name; library++)
 		if (read_library(&dict, library, all))
 			return -EINVAL;
-	if (safetensors_check_used(
-		    file,
-		    "a Linear, a LayerNorm, or a layer of efficient-kan, pykan, ChebyKAN or FastKAN"))
-		return -EINVAL;
-	if (!all->count)
+	if (!file->count)
 		return fail(EINVAL, "the file holds no tensors");
-	if (hints->arities > 1 && hints->arities != dict.arities_used)
+	if (!all->count && (options->part || options->order))
+		return fail(EINVAL, "no module has such a name; the file's tensors are %s to %s",
+			    file->tensor->name, file->tensor[file->count - 1].name);
+	if (options->arities.count > 1 && options->arities.count != dict.arities_used)
 		return fail(
 			EINVAL,
-			"--mult-arity has %d numbers, but the file has room for %d product nodes",
-			hints->arities, dict.arities_used);
-	return modules_order(all->module, all->count, hints->order) ?:
-		       set_activations(import, all)		    ?:
-								      check_gaps(hints, all);
+			"--mult-arity has %zu numbers, but the file has room for %zu product nodes",
+			options->arities.count, dict.arities_used);
+	return 0;
 }
 
-struct net *state_dict_import(struct import *import, const struct safetensors *file)
+static struct model *build(struct import *import, const struct safetensors *file,
+			   struct modules *all)
+{
+	struct buffers buffers = {};
+	int first = read_modules(import, file, all)		 ?:
+			    buffers_find(import, file, &buffers) ?:
+			    check_used(import, file)		 ?:
+			    !all->count ? fail(EINVAL, "the file holds no layers") :
+		    modules_order(all->module, all->count, import->options->order) ?:
+					  modules_activate(import, all->module, all->count);
+	struct net *net = first < 0 ? NULL : modules_stack(import, all->module, all->count, first);
+	struct model *model = net ? model_create(NULL, net) : NULL;
+
+	if (model && buffers_apply(import, &buffers, model)) {
+		model_free(model);
+		return NULL;
+	}
+	return model;
+}
+
+struct model *state_dict_import(struct import *import, const struct safetensors *file)
 {
 	struct modules *all __autofree = NEW(struct modules, 1);
-	struct draft *draft __autofree = NULL;
-	int ret = read_modules(import, file, all);
-	size_t drafts = 0;
-	struct net *net;
+	struct model *model = build(import, file, all);
 
 	for (int m = 0; m < all->count; m++) {
 		for (int d = 0; d < all->module[m].drafts; d++)
-			*APPEND(draft, drafts) = all->module[m].draft[d];
+			draft_release(&all->module[m].draft[d]);
 		free(all->module[m].stem);
 	}
-	net = ret ? NULL : drafts_assemble(draft, (int)drafts);
-	while (drafts--)
-		draft_release(&draft[drafts]);
-	return net;
+	return model;
 }

@@ -22,20 +22,22 @@ enum architecture net_architecture(const struct net *net)
 	return defining_layer(net->layer, net->layers)->type->architecture;
 }
 
-/* Lists the widths between layers of edges, as the next such layer sees them. */
-static void describe_branch(const struct net *net, const struct branch *branch, FILE *text)
+/* A chain lists the widths between its layers of edges, as the next such layer sees them. */
+static void describe_branch(const struct net *net, FILE *text)
 {
-	const struct layer *layer = &net->layer[branch->first_layer];
-	const struct layer *defining = defining_layer(layer, branch->layers);
+	const struct layer *layer = net->layer, *defining = defining_layer(layer, net->layers);
 	bool first = true;
 
-	fprintf(text, "%s %d", architecture_names[defining->type->architecture], branch->in);
-	for (int l = 0; l < branch->layers; l++) {
+	fprintf(text, "%s %d", architecture_names[defining->type->architecture], net->in);
+	for (int l = 0; net->chain && l < net->layers; l++) {
 		if (layer[l].terms && !first)
 			fprintf(text, "-%d", layer[l].in);
 		first &= !layer[l].terms;
 	}
-	fprintf(text, "-%d", branch->out);
+	if (net->chain)
+		fprintf(text, "-%d", net->out);
+	else
+		fprintf(text, " to %d, a graph of %d layers", net->out, net->layers);
 	if (defining->type->describe) {
 		fputs(" (", text);
 		defining->type->describe(defining, text);
@@ -51,8 +53,11 @@ void net_describe(const struct net *net, char *text, size_t size)
 	FILE *stream = buffer_open(&whole);
 
 	for (int b = 0; b < net->branches; b++) {
-		fputs(b ? ", " : "", stream);
-		describe_branch(net, &net->branch[b], stream);
+		struct net *part = net_branch(net, b);
+
+		fputs(b ? "; " : "", stream);
+		describe_branch(part, stream);
+		net_free(part);
 	}
 	buffer_close(&whole);
 	snprintf(text, size, "%s", whole.data);

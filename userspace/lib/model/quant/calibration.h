@@ -1,21 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The ranges that a network's values take, in its own normalised units. */
+/* Measures the ranges of a network's values. */
 #ifndef HRPINN_CALIBRATION_H
 #define HRPINN_CALIBRATION_H
 
 #include "model/model.h"
-
-struct range {
-	float low, high;
-};
-
-struct calibration {
-	uint64_t digest; /* of the net that it describes */
-	struct range input; /* shared by all inputs */
-	struct {
-		struct range base_path, bases, output;
-	} layer[NET_MAX_LAYERS];
-};
+#include "model/net/ranges.h"
 
 /* The extremes over @count points x[count][net->in]. */
 void calibration_measure(struct calibration *calibration, const struct net *net, const double *x,

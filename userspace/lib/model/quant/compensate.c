@@ -31,6 +31,7 @@ struct job {
 	struct net *net;
 	double *target, *error; /* of one output at each point, in turn */
 	double *tape, *gradient;
+	const struct hrpinn_progress *progress;
 };
 
 static double output_at(const struct job *job, size_t s)
@@ -160,7 +161,7 @@ static size_t list_columns(const struct job *job, const struct layer *layer, str
 	return count;
 }
 
-static void round_layer(struct job *job, const struct layer *layer)
+static int round_layer(struct job *job, const struct layer *layer)
 {
 	const size_t points = MAX(job->points->count, 1);
 	struct column *column __autofree = NEW(struct column, layer->count);
@@ -175,23 +176,36 @@ static void round_layer(struct job *job, const struct layer *layer)
 		for (size_t c = 0; c < n; c++)
 			column[first + c].slope = slope + c * points;
 		linearize(job, column + first, n);
-		for (size_t c = 0; c < n; c += even)
+		for (size_t c = 0; c < n; c += even) {
+			if (progress_report(job->progress,
+					    (double)(layer->first + first + c) /
+						    (double)job->net->weights,
+					    "rounding to %d bits", job->packing->bits))
+				return -EINTR;
 			round_block(job, column + first + c, (int)MIN(even, n - c));
+		}
 	}
+	return 0;
 }
 
 struct net *compensate(const struct net *net, const struct packing *packing,
-		       const struct points *points, double damping)
+		       const struct points *points, double damping,
+		       const struct hrpinn_progress *progress)
 {
 	double *target __autofree = NEW(double, points->count);
 	double *error __autofree = NEW(double, points->count);
 	double *tape __autofree = NEW(double, net_tape_size(net));
 	double *gradient __autofree = NEW(double, net->weights);
-	struct job job = { packing, points, damping, net_copy(net), target, error, tape, gradient };
+	struct job job = { packing, points, damping,  net_copy(net), target,
+			   error,   tape,   gradient, progress };
 
 	for (size_t s = 0; s < points->count; s++)
 		target[s] = output_at(&job, s);
-	for (int l = 0; l < net->layers; l++)
-		round_layer(&job, &job.net->layer[l]);
+	for (int l = 0; l < net->layers; l++) {
+		if (round_layer(&job, &job.net->layer[l])) {
+			net_free(job.net);
+			return NULL;
+		}
+	}
 	return job.net;
 }

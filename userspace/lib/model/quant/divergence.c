@@ -80,12 +80,8 @@ static double distance(const struct protocol *protocol, const struct plant *plan
 	double sum = 0;
 
 	for (int k = 0; k < plant->states; k++) {
-		const struct plant_signal *state = &plant->state[k];
-		double gap = a[k] - b[k];
+		double gap = plant_difference(&plant->state[k], a[k], b[k]) / protocol->unit[k];
 
-		if (state->limit == LIMIT_WRAP)
-			gap = remainder(gap, state->high - state->low);
-		gap /= protocol->unit[k];
 		sum += gap * gap;
 	}
 	return isnan(sum) ? INFINITY : sqrt(sum);

@@ -17,7 +17,7 @@
 struct protocol {
 	const double *start; /* [starts][states] */
 	size_t starts, steps;
-	const float *inputs; /* [input_rows][inputs]; the last row is held */
+	const double *inputs; /* [input_rows][inputs]; the last row is held */
 	size_t input_rows;
 	double threshold; /* of the Euclidean distance in normalised state */
 

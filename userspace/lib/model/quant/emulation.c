@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "model/quant/emulation.h"
-#include "model/quant/packing.h"
+#include "model/net/packing.h"
 
 /* The codes span the range, stretched to hold zero and shifted so that one of them is zero. */
 static void round_values(double *value, int count, struct range range, int bits)

@@ -65,7 +65,8 @@ static double *deal(const struct points *all, int width, size_t each, struct poi
 }
 
 /* One half of the points steers the rounding. The other picks the best, plain rounding included. */
-struct model *quantize_compensated(const struct model *model, int bits, const struct points *points)
+struct model *quantize_compensated(const struct model *model, int bits, const struct points *points,
+				   const struct hrpinn_progress *progress)
 {
 	struct model *best = rounded(model, bits, false);
 	const struct net *net = model->net;
@@ -78,9 +79,14 @@ struct model *quantize_compensated(const struct model *model, int bits, const st
 		return best;
 	least = networks_differ(net, best->net, &half[1]);
 	for (size_t d = 0; d < (small ? ARRAY_SIZE(dampings) : 1); d++) {
-		struct net *trial = compensate(net, best->packing, &half[0], dampings[d]);
-		double error = networks_differ(net, trial, &half[1]);
+		struct net *trial = compensate(net, best->packing, &half[0], dampings[d], progress);
+		double error;
 
+		if (!trial) {
+			model_free(best);
+			return NULL;
+		}
+		error = networks_differ(net, trial, &half[1]);
 		if (error < least) {
 			least = error;
 			memcpy(best->net->weight, trial->weight,

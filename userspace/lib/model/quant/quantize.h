@@ -3,7 +3,7 @@
 #ifndef HRPINN_QUANTIZE_H
 #define HRPINN_QUANTIZE_H
 
-#include "model/model.h"
+#include "model/public.h"
 
 /* Above this many weights, each is rounded to the nearest code and nothing is compensated. */
 #define QUANTIZE_MAX_COMPENSATED (1 << 20)
@@ -16,9 +16,12 @@ struct points {
 
 /* The HRPINN paper's scheme: one scale for each tensor, and each weight rounded on its own. */
 struct model *quantize_per_tensor(const struct model *model, int bits);
-/* A scale for each edge or row, and rounding that keeps the outputs at @points as they were. */
-struct model *quantize_compensated(const struct model *model, int bits,
-				   const struct points *points);
+/*
+ * A scale for each edge or row, and rounding that keeps the outputs at @points as they were.
+ * NULL if @progress, which may be NULL itself, cancels it.
+ */
+struct model *quantize_compensated(const struct model *model, int bits, const struct points *points,
+				   const struct hrpinn_progress *progress);
 
 /*
  * Where @model's network is expected to work: all over the box that it was trained on and, for a

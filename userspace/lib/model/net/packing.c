@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
 
-#include "model/quant/packing.h"
+#include "model/net/packing.h"
 
 int layer_parts(const struct layer *layer, struct part part[2])
 {
