@@ -4,7 +4,7 @@
 
 #include "support/base.h"
 #include "support/table/rows.h"
-#include "support/table/table.h"
+#include "support/table/timebase.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -17,6 +17,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(found < 0 || found == i);
 		for (size_t row = 0; values && row < table_rows(table); row++)
 			assert(isfinite(values[row]));
+	}
+	if (table) {
+		struct binding binding[] = { { .name = "x" }, { .name = "u", .optional = true } };
+		struct timebase timebase = { .step = 0.5 };
+
+		columns_bind_leading(table_source(table), binding, 2);
+		if (!timebase_find(&timebase, table_source(table), binding, 2))
+			timebase_read(&timebase, table, NULL);
 	}
 	table_free(table);
 	return 0;

@@ -4,6 +4,8 @@
 #include "support/table/cell.h"
 #include "support/table/rows.h"
 #include "support/table/table.h"
+#include "support/table/timebase.h"
+#include "support/table/writer.h"
 #include "tests/unit/support/scratch.h"
 
 static struct table *read_text(const char *text)
@@ -57,6 +59,17 @@ TEST(files_as_people_save_them)
 		"note,x,t\n\"a, \"\"b\"\"\n c\",1.25,0\n5\" pipe,-2.5,0.5\n,1234.5,1\n",
 		",t,x\n0,0,1.25\n1,0.5,-2.5\n2,1,1234.5\n",
 		"t,x,Ts,\n0,1.25,4,\n0.5,-2.5,,\n1,1234.5,,\n",
+		"t,x,Start,Increment,\ns,Volt,0,0.5\n0,1.25,\n0.5,-2.5,\n1,1234.5,\n",
+		"Logger\t\nVersion\t2\nEnd\t\n\t\nSamples\t3\t3\nt\tx\tComment\n0\t1.25\n0.5\t-2.5\tok\n1\t1234.5\n",
+		"Samples\t3\t3\nGain\t1\t1\nX\tt\tx\n\t0\t1,25\n\t0,5\t-2,5\n\t1\t1234,5\n",
+		"Rate,Gain\n100,2\n\nt,x\n0,1.25\n0.5,-2.5\n1,1234.5\n",
+		"t,x\nsize,3\ngain,1\n0,1.25\n0.5,-2.5\n1,1234.5\n",
+		"Model,7\nn,t,x\nRN,s,mm\n,,Avg\n1,0,1.25\n2,0.5,-2.5\n3,1,1234.5\n",
+		"#,t,x\n1,0,1.25\n2,0.5,-2.5\n3,1,1234.5\n",
+		"t,x\n0,1.25\n0.5,-2.5\n1,1234.5\n\nSummary\nMean,411,V\n",
+		"t,x\n0,1.25\n0.5,-2.5\n1,1234.5\nleast,most\n-2.5,1234.5\n,End\n",
+		"t,x\n0 s,1250 mV\n500ms,-2.5V\n1 s,1.2345e3 V\n",
+		"t;x\n0;1,25 \u00b0C\n0,5;-2,5 \u00b0C\n1;1234,5 \u00b0C\n",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -100,6 +113,10 @@ TEST(doubt_is_refused_with_its_place)
 		{ "t,x\n0,1\n1,1.2.3\n", "\"1.2.3\"" },
 		{ "t,x\n0,1\n1,\"2\n3,4\n", "line 3: found a quote" },
 		{ "t,x\n\"a\nb\",1\n1,2,3\n", "line 4" },
+		{ "t,x\n0,1\nPaused\n1,2\n", "line 3: found 1 fields" },
+		{ "t,x\n0,1 V\n1,2 A\n2,3 V\n", "found \"2 A\"; expected a finite number in V" },
+		{ "t,x\n0,900m\n1,1.2\n2,800m\n", "found \"1.2\"" },
+		{ "t,x\n10:00:00,1\n10:00:01,2\n", "not a date" },
 		{ "t,x\n", "no rows" },
 		{ "\n\n", "empty" },
 	};
@@ -180,12 +197,99 @@ TEST(written_text_stays_text)
 {
 	char out[64] = "";
 	FILE *stream = fmemopen(out, sizeof(out), "w");
+	struct table_writer writer = { .stream = stream };
 
-	table_write_text(stream, "x");
-	table_write_text(stream, "=1+1");
-	table_write_text(stream, "a,\"b\"\033");
+	table_put_text(&writer, "x");
+	table_put_text(&writer, "=1+1");
+	table_put_text(&writer, "a,\"b\"\033");
 	fclose(stream);
-	assert_string_equal(out, "x'=1+1\"a,\"\"b\"\" \"");
+	assert_string_equal(out, "x,'=1+1,\"a,\"\"b\"\" \"");
+}
+
+TEST(written_numbers_keep_their_bits)
+{
+	struct time_axis axis = time_axis_of(-0.3, 0.1);
+	struct table_writer writer;
+
+	table_writer_to_file(&writer, "out.csv");
+	for (int k = 2; k < 5; k++) {
+		table_put_time(&writer, &axis, k);
+		table_put_doubles(&writer, (double[]){ 0.1 * k + 0.1, 1e-300 }, 2);
+		table_put_floats(&writer, (float[]){ 0.1f }, 1);
+		table_put_count(&writer, UINT64_MAX - k);
+		table_end_row(&writer);
+	}
+	assert_int_equal(table_writer_finish(&writer), 0);
+	expect_file("out.csv", "-0.1,0.30000000000000004,1e-300,0.1,18446744073709551613\n"
+			       "0,0.4,1e-300,0.1,18446744073709551612\n"
+			       "0.1,0.5,1e-300,0.1,18446744073709551611\n");
+}
+
+/* The first column's values, as text. */
+static void expect_lines(struct table_lines lines, const char *name, const char *values)
+{
+	struct rows *rows = rows_open_lines("in.csv", &lines);
+	char found[64] = "";
+
+	if (!rows)
+		fail_msg("%s", hrpinn_error());
+	assert_string_equal(rows_name(rows, 0) ?: "", name);
+	while (rows_next(rows) > 0 && strlen(found) < 32)
+		strncat(found, rows_field(rows, 0).text, 8);
+	assert_string_equal(found, values);
+	rows_close(rows);
+}
+
+TEST(the_user_may_name_the_header_and_the_rows)
+{
+	char *text __autofree = NEW(char, 4000000), *p = text;
+
+	put_file("in.csv", "Two runs\na,b\n1,1\n2,2\n\nc,d,e\n3,3,3\n4,4,4\n5,5,5\n");
+	expect_lines((struct table_lines){ .header = 6 }, "c", "345");
+	expect_lines((struct table_lines){ .last = 4 }, "a", "12");
+	expect_lines((struct table_lines){ .first = 8 }, "c", "45");
+	expect_lines((struct table_lines){ TABLE_NO_HEADER, 7, 8 }, "", "34");
+	assert_null(rows_open_lines("in.csv", &(struct table_lines){ .header = 5 }));
+	put_file("in.csv", "1,2\n7,8\n");
+	expect_lines((struct table_lines){ .header = 1 }, "1", "7");
+	p += sprintf(p, "n,x\n");
+	for (int line = 2; line < 300000; line++)
+		p += sprintf(p, "%d,0\n", line);
+	sprintf(p, "Sum,0\n");
+	put_file("in.csv", text);
+	expect_lines((struct table_lines){ .first = 299998 }, "n", "299998299999");
+}
+
+static void expect_binding(const char *header, bool leading, int speed, int load)
+{
+	char *text __autofree = xasprintf("%s\n1,2,3\n", header);
+	struct table *table = read_text(text);
+	struct binding binding[] = { { .name = "motor_speed" },
+				     { .name = "load" },
+				     { .name = "T", .optional = true } };
+	int ret = (leading ? columns_bind_leading : columns_bind)(table_source(table), binding, 3);
+
+	if (speed < 0 ? !ret : ret || binding[0].column != speed || binding[1].column != load)
+		fail_msg("%s: %s", header, ret ? hrpinn_error() : "bound wrongly");
+	assert_true(ret || binding[2].column < 0);
+	table_free(table);
+}
+
+TEST(columns_are_bound_by_one_rule)
+{
+	expect_binding("t,LOAD,motor_speed", false, 2, 1);
+	expect_binding("Load (kg),Motor speed [rad/s],t", false, 1, 0);
+	expect_binding("Load,load,MotorSpeed", false, 2, 1);
+	expect_binding("load,Motor speed (rpm),z", false, -1, -1);
+	expect_binding("load',motor_speed,z", false, -1, -1);
+	expect_binding("Load (kg),load [N],motor_speed", false, -1, -1);
+	expect_binding("p,q,r", true, 0, 1);
+	expect_binding("Motor speed (rpm),Load (g),r", true, 0, 1);
+	expect_binding("Load (kg),Motor speed (rad/s),r", true, 1, 0);
+	expect_binding("Load (g),rpm,r", true, -1, -1);
+	expect_binding("shaft_load,rpm,r", true, -1, -1);
+	expect_binding("time,p,q", true, -1, -1);
+	expect_binding("p,T,q", true, -1, -1);
 }
 
 int main(void)
@@ -198,6 +302,9 @@ int main(void)
 		cmocka_unit_test(long_files_keep_every_row_and_line),
 		cmocka_unit_test(numbers_round_as_strtod_does),
 		cmocka_unit_test(written_text_stays_text),
+		scratch_test(written_numbers_keep_their_bits),
+		scratch_test(the_user_may_name_the_header_and_the_rows),
+		cmocka_unit_test(columns_are_bound_by_one_rule),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

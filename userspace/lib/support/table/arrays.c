@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dlfcn.h>
+#include <endian.h>
 #include <math.h>
 #include <matio.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include "support/table/table.h"
 
 #define MAX_NESTING 8
+#define HEADER_SIZE 128
 
 /* libmatio brings HDF5 and dozens of other libraries, so it is loaded only for such a file. */
 static void *library;
@@ -192,12 +194,35 @@ static int read_variables(struct arrays *arrays, mat_t *file, const char *path)
 	return 0;
 }
 
+/* libmatio pads a variable that the file's end cuts. In version 5, each starts with its size. */
+static bool is_cut_short(const char *path)
+{
+	FILE *stream = fopen(path, "re");
+	unsigned char header[HEADER_SIZE] = "";
+	off_t at = HEADER_SIZE, size;
+	uint32_t tag[2];
+	bool big_endian;
+
+	if (!stream)
+		return false;
+	size = fread(header, sizeof(header), 1, stream) && !fseeko(stream, 0, SEEK_END) ?
+		       ftello(stream) :
+		       0;
+	big_endian = header[HEADER_SIZE - 2] == 'M';
+	if (memcmp(header, "MATLAB 5", 8) != 0)
+		at = size;
+	while (at < size && !fseeko(stream, at, SEEK_SET) && fread(tag, sizeof(tag), 1, stream))
+		at += (off_t)sizeof(tag) + (big_endian ? be32toh(tag[1]) : le32toh(tag[1]));
+	fclose(stream);
+	return at != size;
+}
+
 static int read_file(struct arrays *arrays, const char *path)
 {
 	mat_t *file;
 	int ret;
 
-	damaged = false;
+	damaged = is_cut_short(path);
 	file = MATIO(Mat_Open)(path, MAT_ACC_RDONLY);
 	if (!file)
 		return fail(EINVAL, "%s: the MATLAB file is damaged, or is not a regular file",

@@ -29,6 +29,7 @@ struct sample {
 	struct shape row[LAYOUT_SAMPLE_ROWS];
 	int rows;
 	uint64_t numeric; /* the block's columns of values */
+	uint64_t wordless; /* those, and the empty ones before them */
 };
 
 static int count(uint64_t mask)
@@ -183,7 +184,7 @@ static void choose_separator(struct sample *sample)
 }
 
 /* A run scores its values. Settings and summaries start with a label, so such rows score little. */
-static uint64_t find_numeric_columns(const struct sample *sample)
+static uint64_t find_numeric_columns(struct sample *sample)
 {
 	uint64_t values = 0, words = 0, best = 0;
 	long score = 0, best_score = 0;
@@ -203,6 +204,7 @@ static uint64_t find_numeric_columns(const struct sample *sample)
 		score += (long)count(row->values) * (row->words & 1 ? 1 : 16);
 		if (score >= best_score) {
 			best = values;
+			sample->wordless = values | ((values - 1) & ~values & ~words);
 			best_score = score;
 		}
 	}
@@ -214,7 +216,7 @@ static bool is_data(const struct sample *sample, int i)
 	const struct shape *row = &sample->row[i];
 
 	return i < sample->rows && !row->comment && row->values & sample->numeric &&
-	       !(row->words & sample->numeric);
+	       !(row->words & sample->wordless);
 }
 
 /* Whether row @i has a word, and no value, above each column of values. */
@@ -332,7 +334,7 @@ static int lay_out_headerless(struct layout *layout, const struct sample *sample
 
 	/* Damaged rows just above the first good one are data too, unlike a list of settings. */
 	while (first && row[first - 1].values && row[first - 1].next == row[first].start &&
-	       !(first > 1 && row[first - 1].words & row[first - 2].words & sample->numeric & 1))
+	       !(first > 1 && row[first - 1].words & row[first - 2].words & sample->wordless & 1))
 		first--;
 	layout->body = row[first].start;
 	layout->body_line = row[first].line;
@@ -380,10 +382,11 @@ static int widest_row(const struct sample *sample)
 	return widest;
 }
 
-/* Sets *@end to the last row of the header: its units and any row of words after them. */
+/* Sets *@end to the last row that belongs to the header. */
 static int find_header(const struct sample *sample, int body, int *units, int *end)
 {
-	int header = 0;
+	const struct shape *row = sample->row;
+	int header;
 
 	if (sample->given.header > 0) {
 		*units = body > 1 && gives_units(sample, 1, body) ? 1 : -1;
@@ -396,16 +399,19 @@ static int find_header(const struct sample *sample, int body, int *units, int *e
 	if (header < 0)
 		header = find_words(sample, body, true);
 	*end = header;
-	for (int i = header; body >= 0 && i > 0 && i >= header - 1; i--) {
-		if (gives_units(sample, i, body) &&
-		    (i == header || sample->row[header].next == sample->row[body].start)) {
-			if (i < header && is_full_header(sample, header))
-				break;
-			*units = i;
-			return i - 1;
-		}
+	if (body < 0 || header < 1)
+		return header;
+	/* Below the units, a third row may say something of only some columns. */
+	if (header > 1 && !is_full_header(sample, header) && is_full_header(sample, header - 2) &&
+	    row[header - 2].fields == row[body].fields &&
+	    row[header - 1].fields == row[body].fields && row[header - 1].units) {
+		*units = header - 1;
+		return header - 2;
 	}
-	return header;
+	if (!gives_units(sample, header, body))
+		return header;
+	*units = header;
+	return header - 1;
 }
 
 /* Several labelled rows between the header and the block are settings for each column. */

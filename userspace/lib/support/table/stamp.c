@@ -109,8 +109,15 @@ static double time_of_day(struct cursor cursor, bool compact, bool dated)
 	return cursor.at == cursor.end ? time : time + take_suffix(&cursor, hours);
 }
 
+/* A duration's "3 days " counts as a date too. */
 static double parse_date(const char *text, const char *const *formats)
 {
+	char *unit;
+	long days = strtol(text, &unit, 10);
+
+	if (unit > text && (!strcmp(unit, "d ") || !strcmp(unit, " days ") ||
+			    !strcmp(unit, " day, ") || !strcmp(unit, " days, ")))
+		return (double)days * DAY;
 	for (; *formats; formats++) {
 		struct tm date = {};
 		const char *end = strptime(text, *formats, &date);

@@ -109,6 +109,11 @@ static int find_unnamed(struct timebase *timebase, const struct rows *rows,
 		if (column_is_bound(binding, count, i) || !rises_like_a_clock(sample, &trend) ||
 		    (trend.usual_rise == 1 && (interval || (name && heading_counts_rows(name)))))
 			continue;
+		if (fabs(trend.usual_rise - interval) < SAME_PACE * interval) {
+			timebase->column = i;
+			timebase->unit = timebase->unit ?: 1;
+			return 0;
+		}
 		if (is_step(timebase, trend.usual_rise) ||
 		    is_step(timebase, (trend.pace[0] + trend.pace[1]) / 2)) {
 			timebase->column = i;

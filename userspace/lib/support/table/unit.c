@@ -8,7 +8,7 @@
 
 #define SI_UNITS                                                                                  \
 	" s sec second seconds hz v volt volts a amp amps w watt watts j ws as c m kg n nm pa k " \
-	"rad ohm Ω degc °c "
+	"rad ohm Ω degc °c celsius "
 #define OTHER_UNITS " min h hr wh ah va var g bar psi l deg ° rpm rps f °f degf db dbm lux ppm % "
 
 const char *const quantity_names[QUANTITIES] = { "time",    "power",  "voltage",

@@ -105,11 +105,14 @@ void sampling_measure(const struct step_grid *grid, struct series *series,
 		      const struct plant *plant, const struct dataset *data, int channel,
 		      struct take *take)
 {
-	int signal = data->signal[channel];
+	int signal = data->signal[channel], state = plant_signal_state(plant, signal);
+	/* q and -q are one rotation, and their mean is none. */
+	bool first_only = state >= 0 && plant->state[state].quaternion;
 
 	drop_repeats(series);
 	for (size_t from = 0, end; from < series->count; from = end) {
-		double sample = floor(place_of(grid, series->time[from])), change = 0, late = 0;
+		double sample = floor(place_of(grid, series->time[from])), change = 0, late = 0,
+		       count = 0;
 		size_t at = (size_t)sample * data->channels + channel;
 
 		for (end = from; end < series->count; end++) {
@@ -117,16 +120,19 @@ void sampling_measure(const struct step_grid *grid, struct series *series,
 
 			if (share >= 1)
 				break;
+			if (first_only && end > from)
+				continue;
+			count++;
 			change += plant_signal_error(plant, signal, series->value[end],
 						     series->value[from]);
 			late += share;
 		}
-		take->measured[at] = series->value[from] + change / (double)(end - from);
+		take->measured[at] = series->value[from] + change / count;
 		take->line[(size_t)sample] = take->line[(size_t)sample] ?: series->line[from];
 		if (late && !take->late)
 			take->late = NEW(double, take->samples * data->channels);
 		if (late)
-			take->late[at] = late / (double)(end - from);
+			take->late[at] = late / count;
 	}
 }
 
