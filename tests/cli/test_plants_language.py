@@ -134,7 +134,9 @@ POINTS = [f"{x},{y},{GRID[i, j]}" for j, y in enumerate(Y) for i, x in enumerate
         [",-0.5,0.25", *CELLS],
         ["0,-0.5,0.25", *CELLS],
         ["speed/load,-0.5,0.25", *CELLS],
-        ["speed,load,torque", *POINTS],
+        ["Engine map,,", "", "speed,-0.5,0.25", "", *CELLS],
+        ["Engine map", ",-0.5,0.25", *CELLS],
+        ["speed,load,torque,remarks", *(f"{point},checked" for point in POINTS)],
         POINTS,
     ],
 )
@@ -209,6 +211,11 @@ def test_discrete_states_change_together_and_between_steps(roll):
     lines = ["step 0.5", "substeps 2", "state a = 1, b = 1, x", "next a = b", "next b = a + b"]
     rows = roll([*lines, "x' = a / dt"], "--steps", 5)
     close(rows.T, [[1, 1, 2, 3, 5, 8], [1, 2, 3, 5, 8, 13], [0, 1, 2, 4, 7, 12]])
+
+
+def test_a_counter_wraps_at_exactly_its_period(roll):
+    rows = roll(["step 1", "state n[3]", "next n = mod(n + 1, [49, 98, 103])"], "--steps", 210)
+    assert (rows == np.arange(211)[:, None] % [49, 98, 103]).all()
 
 
 def test_starting_values_follow_parameters_and_give_way(roll):

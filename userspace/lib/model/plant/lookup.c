@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "runtime/hrpinn.h"
-#include "support/table/table.h"
+#include "model/plant/lookup_file.h"
 #include "model/plant/parser.h"
 
 #define MAX_FILE_SIZE (4 << 20)
@@ -22,16 +22,14 @@ struct reader {
 	struct parser *parser;
 	const char *place;
 	char *path; /* NULL for rows in the text */
-	bool named; /* the file's headings are words, so its first row is no grid's */
-	double *cell;
-	int rows, columns;
+	struct cells cells;
 
 	double *knot[2], *value;
 	int knots[2]; /* the second is 1 for a curve */
 	int arguments;
 };
 
-#define CELL(reader, i, j) ((reader)->cell[(size_t)(i) * (reader)->columns + (j)])
+#define CELL(reader, i, j) ((reader)->cells.at[(size_t)(i) * (reader)->cells.columns + (j)])
 #define refuse(reader, format, ...)                                                         \
 	parser_fail((reader)->parser, (reader)->place, "%s%s" format, (reader)->path ?: "", \
 		    (reader)->path ? ": " : "", ##__VA_ARGS__)
@@ -52,46 +50,11 @@ static void read_text(struct reader *reader)
 		       value_shape(rows).text);
 		return;
 	}
-	reader->rows = rows.rows;
-	reader->columns = rows.columns;
-	reader->cell = NEW(double, value_size(rows));
+	reader->cells.rows = rows.rows;
+	reader->cells.columns = rows.columns;
+	reader->cells.at = NEW(double, value_size(rows));
 	for (int i = 0; i < value_size(rows); i++)
-		reader->cell[i] = parser->graph.node[value_at(parser, rows, i)].value;
-}
-
-/* The table reader takes a grid's first row for headings if its corner is a word. */
-static int read_headings(struct reader *reader, const struct table *table)
-{
-	reader->named = table_name(table, 0);
-	if (!reader->named || reader->columns < 3)
-		return 0;
-	for (int j = 1; j < reader->columns; j++)
-		if (!parse_number(table_name(table, j), &CELL(reader, 0, j)))
-			return 0;
-	reader->named = false;
-	return 1;
-}
-
-static int read_cells(struct reader *reader, const struct table *table)
-{
-	int rows = (int)table_rows(table), first;
-
-	reader->columns = table_columns(table);
-	reader->cell = NEW(double, (rows + 1) * (size_t)reader->columns);
-	first = read_headings(reader, table);
-	reader->rows = first + rows;
-	for (int j = 0; j < reader->columns; j++) {
-		const double *column = table_values(table, j, 0, rows);
-		int corner = !column && !j && !first && !reader->named && reader->columns > 2;
-
-		if (corner)
-			column = table_values(table, j, 1, rows - 1);
-		if (!column)
-			return -EINVAL;
-		for (int i = corner; i < rows; i++)
-			CELL(reader, first + i, j) = column[i - corner];
-	}
-	return 0;
+		reader->cells.at[i] = parser->graph.node[value_at(parser, rows, i)].value;
 }
 
 static void read_file(struct reader *reader)
@@ -99,7 +62,6 @@ static void read_file(struct reader *reader)
 	struct parser *parser = reader->parser;
 	const struct token name = parser->token;
 	const char *slash = strrchr(parser->origin, '/');
-	struct table *table = NULL;
 	struct stat status;
 	int folder;
 
@@ -119,10 +81,8 @@ static void read_file(struct reader *reader)
 		refuse(reader, "expected a plain file of at most %d MiB", MAX_FILE_SIZE >> 20);
 	if (!parser_spend(parser, parser->error ? 0 : status.st_size / 8))
 		return;
-	table = table_load(reader->path);
-	if (!table || read_cells(reader, table))
+	if (lookup_read_file(reader->path, &reader->cells))
 		parser_fail(parser, reader->place, "%s", hrpinn_error());
-	table_free(table);
 	*APPEND(parser->plant->file, parser->plant->files) = xstrdup(reader->path);
 }
 
@@ -138,8 +98,8 @@ static void allocate(struct reader *reader, int arguments, int first, int second
 
 static void take_curve(struct reader *reader)
 {
-	allocate(reader, 1, reader->rows, 1);
-	for (int i = 0; i < reader->rows; i++) {
+	allocate(reader, 1, reader->cells.rows, 1);
+	for (int i = 0; i < reader->cells.rows; i++) {
 		reader->knot[0][i] = CELL(reader, i, 0);
 		reader->value[i] = CELL(reader, i, 1);
 	}
@@ -147,7 +107,7 @@ static void take_curve(struct reader *reader)
 
 static void take_grid(struct reader *reader)
 {
-	allocate(reader, 2, reader->rows - 1, reader->columns - 1);
+	allocate(reader, 2, reader->cells.rows - 1, reader->cells.columns - 1);
 	memcpy(reader->knot[1], &CELL(reader, 0, 1), reader->knots[1] * sizeof(double));
 	for (int i = 0; i < reader->knots[0]; i++) {
 		reader->knot[0][i] = CELL(reader, i + 1, 0);
@@ -159,13 +119,13 @@ static void take_grid(struct reader *reader)
 /* The different numbers of @column from row @first on, sorted. The caller frees them. */
 static double *distinct(const struct reader *reader, int column, int first, int *count)
 {
-	double *sorted = NEW(double, reader->rows);
+	double *sorted = NEW(double, reader->cells.rows);
 
-	for (int i = first; i < reader->rows; i++)
+	for (int i = first; i < reader->cells.rows; i++)
 		sorted[i - first] = CELL(reader, i, column);
-	sort_doubles(sorted, reader->rows - first);
+	sort_doubles(sorted, reader->cells.rows - first);
 	*count = 0;
-	for (int i = 0; i < reader->rows - first; i++)
+	for (int i = 0; i < reader->cells.rows - first; i++)
 		if (!i || sorted[i] != sorted[*count - 1])
 			sorted[(*count)++] = sorted[i];
 	return sorted;
@@ -179,19 +139,19 @@ static int compare_doubles(const void *a, const void *b)
 
 static void take_list(struct reader *reader)
 {
-	bool *seen __autofree = NEW(bool, reader->rows);
+	bool *seen __autofree = NEW(bool, reader->cells.rows);
 	int count[2];
 
 	for (int k = 0; k < 2; k++)
 		reader->knot[k] = distinct(reader, k, 0, &count[k]);
-	if ((long)count[0] * count[1] != reader->rows) {
+	if ((long)count[0] * count[1] != reader->cells.rows) {
 		refuse(reader,
 		       "rows of x, y and a value must fill a grid; found %d rows for %d by %d points",
-		       reader->rows, count[0], count[1]);
+		       reader->cells.rows, count[0], count[1]);
 		return;
 	}
 	allocate(reader, 2, count[0], count[1]);
-	for (int i = 0; i < reader->rows; i++) {
+	for (int i = 0; i < reader->cells.rows; i++) {
 		size_t at = 0;
 
 		for (int k = 0; k < 2; k++) {
@@ -213,10 +173,10 @@ static bool is_list(const struct reader *reader)
 {
 	int count;
 
-	if (reader->columns != 3)
+	if (reader->cells.columns != 3)
 		return false;
 	free(distinct(reader, 0, 1, &count));
-	return reader->named || count < reader->rows - 1;
+	return reader->cells.named || count < reader->cells.rows - 1;
 }
 
 static void check_knots(struct reader *reader)
@@ -238,16 +198,16 @@ static void interpret(struct reader *reader)
 {
 	struct parser *parser = reader->parser;
 
-	if (reader->columns == 2)
+	if (reader->cells.columns == 2)
 		take_curve(reader);
 	else if (is_list(reader))
 		take_list(reader);
-	else if (reader->columns > 2 && !reader->named)
+	else if (reader->cells.columns > 2 && !reader->cells.named)
 		take_grid(reader);
 	else
 		refuse(reader,
 		       "found %d column%s; expected x and a value, or x, y and a value, or a grid",
-		       reader->columns, reader->columns == 1 ? "" : "s");
+		       reader->cells.columns, reader->cells.columns == 1 ? "" : "s");
 	check_knots(reader);
 	parser->table_values += reader->knots[0] * reader->knots[1];
 	if (parser->table_values > PLANT_MAX_TABLE_VALUES)
@@ -371,7 +331,7 @@ void parse_table(struct parser *parser)
 	if (!parser->error)
 		declare_table(&reader, &name, start);
 	free(reader.path);
-	free(reader.cell);
+	free(reader.cells.at);
 	free(reader.knot[0]);
 	free(reader.knot[1]);
 	free(reader.value);
