@@ -1,16 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 include $(src)/module/engine/objects.mk
 
-integer-objects := main.o device.o memory.o program.o registry.o step.o rollout.o pace.o \
-	counters.o pmu.o loop/cpu.o loop/file.o loop/thread.o \
+objects-in = $(patsubst $(src)/module/%.c,%.o,$(sort $(wildcard $(src)/module/$1*.c)))
+
+integer-objects := $(call objects-in,) $(call objects-in,loop/) \
+	$(addprefix ports/, bind.o consumer.o kinds.o settings.o transfer.o) \
 	$(addprefix engine/, $(ENGINE_OBJECTS) period.o period_check.o)
-float-objects := $(addprefix engine/, $(ENGINE_KERNELS) observer.o)
+float-objects := $(addprefix engine/, $(ENGINE_KERNELS) observer.o) ports/scale.o
 
 obj-m := hrpinn.o
 hrpinn-y := $(addprefix module/, $(integer-objects) $(float-objects))
+hrpinn-$(CONFIG_GPIOLIB) += $(addprefix module/ports/, encoder.o gpio.o line.o)
+hrpinn-$(CONFIG_PWM) += module/ports/pwm.o
+
+# These subsystems may be modules, which hrpinn.ko must not depend on.
+obj-m += $(if $(CONFIG_IIO),hrpinn_iio.o) $(if $(CONFIG_CAN_DEV),hrpinn_can.o)
+hrpinn_iio-y := module/ports/iio.o
+hrpinn_can-y := module/ports/can.o
 
 # Kernels before 5.18 are C89.
 ccflags-y := -std=gnu11 -Wno-declaration-after-statement
+
+# GCC 13 makes unwind tables for riscv by default, and older kernels lack their relocations.
+ccflags-$(CONFIG_RISCV) += -fno-asynchronous-unwind-tables -fno-unwind-tables
 
 # For the tracepoint machinery, which includes module/trace.h by name.
 CFLAGS_module/main.o += -I$(src)

@@ -8,7 +8,7 @@
 #include <linux/uaccess.h>
 
 #include "device.h"
-#include "loop/loop.h"
+#include "loop.h"
 #include "memory.h"
 #include "registry.h"
 #include "workspace.h"
@@ -248,6 +248,8 @@ static noinline long ioctl_other(struct hrpinn_file *file, unsigned int command,
 		return program ? ioctl_read(program, user) : -EBADFD;
 	case HRPINN_IOC_LOOP_CREATE:
 		return program ? hrpinn_loop_create(program, user) : -EBADFD;
+	case HRPINN_IOC_LOOP_OPEN:
+		return program ? hrpinn_loop_open(program, user) : -EBADFD;
 	default:
 		return -ENOTTY;
 	}

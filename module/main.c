@@ -5,7 +5,7 @@
 
 #include "device.h"
 #include "fpu.h"
-#include "loop/loop.h"
+#include "loop.h"
 #include "pmu.h"
 #include "registry.h"
 

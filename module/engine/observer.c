@@ -21,7 +21,8 @@ static double within_limits(double x, const struct hrpinn_signal *signal)
 {
 	double low = from_bits(signal->low), high = from_bits(signal->high);
 
-	if (!signal->flags || (x >= low && x < high))
+	if (!(signal->flags & (HRPINN_SIGNAL_BOUNDED | HRPINN_SIGNAL_WRAPS)) ||
+	    (x >= low && x < high))
 		return x;
 	if (signal->flags & HRPINN_SIGNAL_BOUNDED)
 		return x < low ? low : high;
@@ -29,6 +30,34 @@ static double within_limits(double x, const struct hrpinn_signal *signal)
 	if (x < low)
 		x += high - low;
 	return x >= low && x < high ? x : low;
+}
+
+static bool fits_a_float(double x)
+{
+	return __builtin_fabs(x) <= __FLT_MAX__;
+}
+
+static void copy(double *to, const double *from, __u32 count)
+{
+	while (count--)
+		*to++ = *from++;
+}
+
+void hrpinn_widen(double *to, const float *from, __u32 count)
+{
+	while (count--)
+		*to++ = *from++;
+}
+
+void hrpinn_narrow(float *to, const double *from, __u32 count)
+{
+	while (count--)
+		*to++ = (float)*from++;
+}
+
+static double *outputs_of(struct hrpinn_observer *observer)
+{
+	return observer->values + observer->columns;
 }
 
 static double innovation_of(const struct hrpinn_observer *observer,
@@ -40,20 +69,20 @@ static double innovation_of(const struct hrpinn_observer *observer,
 	if (column >= program->states)
 		return measured - observer->values[column];
 	signal = &hrpinn_signals(program)[column];
-	innovation = measured - observer->state[column];
+	innovation = measured - observer->next[column];
 	if (signal->flags & HRPINN_SIGNAL_WRAPS)
 		return short_way(innovation, from_bits(signal->high) - from_bits(signal->low));
 	return innovation;
 }
 
-static void watch(struct hrpinn_observer *observer, const float *innovation)
+static void watch(struct hrpinn_observer *observer, const double *innovation)
 {
 	const struct hrpinn_loop_observer *design = observer->design;
 	double level = 0;
 	__u32 j;
 
 	for (j = 0; j < design->measurements; j++) {
-		double size = __builtin_fabsf(innovation[j]);
+		double size = __builtin_fabs(innovation[j]);
 
 		if (design->scale[j] > 0 && size > level * design->scale[j])
 			level = size / design->scale[j];
@@ -66,106 +95,206 @@ static void watch(struct hrpinn_observer *observer, const float *innovation)
 }
 
 /* next += gain (measured - predicted); false if that overflows. */
-static bool correct(struct hrpinn_observer *observer, const struct hrpinn_header *program,
-		    const float *measured)
+static bool apply_gain(struct hrpinn_observer *observer, const struct hrpinn_header *program,
+		       const double *measured, double *innovation)
 {
 	const struct hrpinn_loop_observer *design = observer->design;
-	float *innovation = &observer->values[program->states + program->outputs];
 	__u32 i, j;
 
 	for (j = 0; j < design->measurements; j++)
-		innovation[j] =
-			(float)innovation_of(observer, program, design->column[j], measured[j]);
+		innovation[j] = innovation_of(observer, program, design->column[j], measured[j]);
 	for (i = 0; i < program->states; i++) {
 		double x = observer->next[i];
-		float nearest;
 
 		for (j = 0; j < design->measurements; j++)
 			x += design->gain[i][j] * innovation[j];
 		/* Before the limits, which would hide an overflow. */
-		nearest = (float)x;
-		if (!hrpinn_floats_finite(&nearest, 1))
+		if (!fits_a_float(x))
 			return false;
 		observer->next[i] = within_limits(x, &hrpinn_signals(program)[i]);
 	}
-	watch(observer, innovation);
 	return true;
 }
 
-/* Writes the row of @observer->next: after a step under @rows of @inputs or, for 0, as it is. */
-static bool run_model(struct hrpinn_observer *observer, struct hrpinn_machine *machine,
-		      const float *inputs, __u32 rows)
+/* @present is the reading of the instant that @observer->next belongs to. */
+static bool correct(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
+		    const struct hrpinn_reading *present)
+{
+	const struct hrpinn_loop_observer *design = observer->design;
+	const struct hrpinn_header *program = stepper->program;
+	double *innovation = outputs_of(observer) + program->outputs;
+	__u32 j;
+
+	if (present->measured) {
+		if (!observer->predicted && program->outputs &&
+		    hrpinn_machine_outputs(stepper->machine, observer->next, present->values,
+					   outputs_of(observer)))
+			return false;
+		if (!apply_gain(observer, program, present->values + program->inputs, innovation))
+			return false;
+		watch(observer, innovation);
+		observer->flags |= HRPINN_ROW_CORRECTED;
+	} else {
+		for (j = 0; j < design->measurements; j++)
+			innovation[j] = 0;
+		observer->level = 0;
+	}
+	if (design->persistence && observer->above == design->persistence)
+		observer->flags |= HRPINN_ROW_ALARM;
+	return true;
+}
+
+/* Steps @observer->next under one row of @inputs, or two, and writes a @row unless it is NULL. */
+static bool step(struct hrpinn_observer *observer, struct hrpinn_machine *machine,
+		 const double *inputs, __u32 input_rows, double *row)
 {
 	struct hrpinn_run *run = &observer->run;
 
 	run->state = observer->next;
-	run->inputs = inputs;
-	run->input_rows = rows ? rows : 1;
-	run->rows = observer->values;
-	run->every = 1;
-	run->flags = rows ? HRPINN_RUN_CHECK_RANGE : HRPINN_RUN_FIRST_ROW;
+	run->double_inputs = inputs;
+	run->input_rows = input_rows;
+	run->double_rows = row;
+	run->every = !!row;
+	run->flags = HRPINN_RUN_CHECK_RANGE | HRPINN_RUN_DOUBLES;
 	run->fault = HRPINN_FAULT_NONE;
 	run->out_of_range = false;
-	hrpinn_machine_run(machine, run, !!rows);
+	hrpinn_machine_run(machine, run, 1);
+	if (run->out_of_range)
+		observer->flags |= HRPINN_ROW_OUT_OF_RANGE;
 	return !run->fault;
 }
 
-static void leave_uncorrected(struct hrpinn_observer *observer, const struct hrpinn_header *program)
+/* From the last reading to this one. */
+static bool step_across(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
+			const struct hrpinn_reading *reading, double *row)
 {
-	__u32 j;
+	__u32 inputs = stepper->program->inputs;
 
-	for (j = 0; j < observer->design->measurements; j++)
-		observer->values[program->states + program->outputs + j] = 0;
-	observer->level = 0;
+	copy(observer->both_ends, observer->last.values, inputs);
+	copy(observer->both_ends + inputs, reading->values, inputs);
+	return step(observer, stepper->machine, observer->both_ends, 2, row);
 }
 
-enum hrpinn_loop_end hrpinn_observer_step(struct hrpinn_observer *observer,
-					  const struct hrpinn_header *program,
-					  struct hrpinn_machine *machine,
-					  const struct hrpinn_reading *reading)
+static void remember(struct hrpinn_observer *observer, const struct hrpinn_header *program,
+		     const struct hrpinn_reading *reading)
 {
-	const struct hrpinn_loop_observer *design = observer->design;
-	const bool delayed = hrpinn_is_delayed(program);
-	/* The reading of the instant that the state belongs to. */
-	const struct hrpinn_reading *present = delayed ? &observer->last : reading;
-	__u32 count = program->inputs + (reading->measured ? design->measurements : 0), i;
+	copy(observer->last.values, reading->values,
+	     program->inputs + observer->design->measurements);
+	observer->last.measured = reading->measured;
+}
 
-	if (!hrpinn_floats_finite(reading->values, count))
+static bool is_usable(const struct hrpinn_observer *observer, const struct hrpinn_header *program,
+		      const struct hrpinn_reading *reading)
+{
+	const struct hrpinn_signal *inputs = hrpinn_signals(program) + program->states;
+	__u32 count = program->inputs + (reading->measured ? observer->design->measurements : 0), i;
+
+	for (i = 0; i < count; i++)
+		if (!fits_a_float(reading->values[i]) &&
+		    !(i < program->inputs && inputs[i].flags & HRPINN_SIGNAL_OPTIONAL &&
+		      __builtin_isnan(reading->values[i])))
+			return false;
+	return true;
+}
+
+void hrpinn_observer_forget(const struct hrpinn_header *program, struct hrpinn_reading *reading)
+{
+	const struct hrpinn_signal *inputs = hrpinn_signals(program) + program->states;
+	__u32 i;
+
+	for (i = 0; i < program->inputs; i++)
+		if (inputs[i].flags & HRPINN_SIGNAL_OPTIONAL)
+			reading->values[i] = __builtin_nan("");
+}
+
+static void raise_alarms(struct hrpinn_observer *observer, const struct hrpinn_header *program)
+{
+	__u32 i;
+
+	for (i = 0; i < program->outputs; i++)
+		if (hrpinn_outputs(program)[i].flags & HRPINN_SIGNAL_ALARM &&
+		    outputs_of(observer)[i] > 0)
+			observer->flags |= HRPINN_ROW_ALARM;
+}
+
+static bool interpolates(const struct hrpinn_header *program)
+{
+	return program->inputs && program->flags & HRPINN_PROGRAM_INTERPOLATES;
+}
+
+/* A step that interpolates cannot be taken ahead: it ends at this reading, and so comes first. */
+enum hrpinn_loop_end hrpinn_observer_respond(struct hrpinn_observer *observer,
+					     const struct hrpinn_stepper *stepper,
+					     const struct hrpinn_reading *reading)
+{
+	const struct hrpinn_header *program = stepper->program;
+
+	if (!is_usable(observer, program, reading))
 		return HRPINN_END_SAMPLE;
-	for (i = 0; i < program->states; i++)
-		observer->next[i] = observer->state[i];
-
+	copy(observer->next, observer->state, program->states);
 	observer->flags = 0;
-	if (present->measured && design->measurements) {
-		if (!observer->predicted && program->outputs &&
-		    !run_model(observer, machine, present->values, 0))
-			return HRPINN_END_STATE;
-		if (!correct(observer, program, &present->values[program->inputs]))
-			return HRPINN_END_STATE;
-		observer->flags = HRPINN_ROW_CORRECTED;
-	} else {
-		leave_uncorrected(observer, program);
-	}
-	if (design->persistence && observer->above == design->persistence)
-		observer->flags |= HRPINN_ROW_ALARM;
+	if (!observer->outputs_first)
+		return HRPINN_END_NONE;
 
-	if (delayed) {
-		for (i = 0; i < program->inputs; i++) {
-			observer->both_ends[i] = observer->last.values[i];
-			observer->both_ends[program->inputs + i] = reading->values[i];
-		}
-		for (i = 0; i < count; i++)
-			observer->last.values[i] = reading->values[i];
-		observer->last.measured = reading->measured;
-	}
-	if (!run_model(observer, machine, delayed ? observer->both_ends : reading->values,
-		       1 + delayed))
+	if (interpolates(program) && observer->begun &&
+	    !step_across(observer, stepper, reading, NULL))
 		return HRPINN_END_STATE;
+	if (observer->design->measurements && !correct(observer, stepper, reading))
+		return HRPINN_END_STATE;
+	if (hrpinn_machine_outputs(stepper->machine, observer->next, reading->values,
+				   outputs_of(observer)))
+		return HRPINN_END_STATE;
+	if (observer->has_alarms)
+		raise_alarms(observer, program);
+	return HRPINN_END_NONE;
+}
 
-	for (i = 0; i < program->states; i++)
-		observer->state[i] = observer->next[i];
-	observer->predicted = true;
-	if (observer->run.out_of_range)
+static bool advance(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
+		    const struct hrpinn_reading *reading)
+{
+	__u32 i;
+
+	for (i = 0; i < observer->columns; i++)
+		observer->values[i] = stepper->shown[i] == HRPINN_NO_STATE ?
+					      __builtin_nan("") :
+					      observer->next[stepper->shown[i]];
+	observer->begun = true;
+	if (interpolates(stepper->program)) {
+		remember(observer, stepper->program, reading);
+		return true;
+	}
+	if (hrpinn_machine_out_of_range(stepper->machine))
 		observer->flags |= HRPINN_ROW_OUT_OF_RANGE;
+	return !hrpinn_machine_advance(stepper->machine, observer->next);
+}
+
+static bool correct_and_step(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
+			     const struct hrpinn_reading *reading)
+{
+	const struct hrpinn_header *program = stepper->program;
+	const bool delayed = hrpinn_is_delayed(program);
+
+	if (observer->design->measurements &&
+	    !correct(observer, stepper, delayed ? &observer->last : reading))
+		return false;
+	if (delayed ? !step_across(observer, stepper, reading, observer->values) :
+		      !step(observer, stepper->machine, reading->values, 1, observer->values))
+		return false;
+	if (delayed)
+		remember(observer, program, reading);
+	if (observer->has_alarms)
+		raise_alarms(observer, program);
+	observer->predicted = true;
+	return true;
+}
+
+enum hrpinn_loop_end hrpinn_observer_predict(struct hrpinn_observer *observer,
+					     const struct hrpinn_stepper *stepper,
+					     const struct hrpinn_reading *reading)
+{
+	if (observer->outputs_first ? !advance(observer, stepper, reading) :
+				      !correct_and_step(observer, stepper, reading))
+		return HRPINN_END_STATE;
+	copy(observer->state, observer->next, stepper->program->states);
 	return HRPINN_END_NONE;
 }

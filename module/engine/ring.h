@@ -6,6 +6,7 @@
 #ifndef HRPINN_RING_H
 #define HRPINN_RING_H
 
+#include "../../uapi/hrpinn_loop.h"
 #include "engine.h"
 
 #ifdef __KERNEL__
@@ -92,6 +93,21 @@ static inline void hrpinn_ring_copy(float *to, const float *from, __u32 count)
 
 	for (i = 0; i < count; i++)
 		WRITE_ONCE(((word *)to)[i], READ_ONCE(((const word *)from)[i]));
+}
+
+static inline void hrpinn_ring_copy_doubles(double *to, const double *from, __u32 count)
+{
+	typedef __u64 __attribute__((may_alias)) word;
+	__u32 i;
+
+	for (i = 0; i < count; i++)
+		WRITE_ONCE(((word *)to)[i], READ_ONCE(((const word *)from)[i]));
+}
+
+/* Where a row of @count values has them as doubles, in bytes. */
+static inline __u32 hrpinn_row_doubles(__u32 count)
+{
+	return sizeof(struct hrpinn_loop_row) + (count + 1) / 2 * sizeof(double);
 }
 
 #endif /* HRPINN_RING_H */

@@ -1,140 +1,146 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A loop's thread, from its start to the loop's end. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/kthread.h>
 #include <linux/poll.h>
 #include <linux/sched.h>
 #include <linux/sched/task.h>
-#include <linux/slab.h>
 #include <uapi/linux/sched/types.h>
 
-#include "loop.h"
 #include "../section.h"
-
-/* Allowed in each period for the timer's interrupt and two context switches. */
-#define OVERHEAD_NS 10000
-#define TRIALS 5
+#include "loop.h"
 
 /*
- * The timer sets itself for the next deadline, so that the hardware is programmed
+ * The timer sets itself for the next period, so that the hardware is programmed
  * once a period and the thread only has to call schedule(). It does so only while
  * the thread keeps up: a starved thread must not cost an interrupt every period.
  */
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
-	struct hrpinn_loop *loop = container_of(timer, struct hrpinn_loop, timer);
-	u64 due_ns = READ_ONCE(loop->armed_ns), next_ns = due_ns + loop->config.period_ns;
+	struct hrpinn_loop *loop = container_of(timer, struct hrpinn_loop, sleep.timer);
+	struct hrpinn_loop_sleep *sleep = &loop->sleep;
+	u64 due_ns = READ_ONCE(sleep->armed_ns), next_ns = due_ns + loop->config.period_ns;
 
-	if (READ_ONCE(loop->wanted_ns) != due_ns) {
-		WRITE_ONCE(loop->armed_ns, 0);
+	if (READ_ONCE(sleep->wanted_ns) != due_ns) {
+		WRITE_ONCE(sleep->armed_ns, 0);
 		return HRTIMER_NORESTART;
 	}
-	WRITE_ONCE(loop->fired_ns, due_ns);
-	WRITE_ONCE(loop->armed_ns, next_ns);
+	WRITE_ONCE(sleep->fired_ns, due_ns);
+	WRITE_ONCE(sleep->armed_ns, next_ns);
 	hrtimer_set_expires(timer, next_ns);
 	wake_up_process(loop->thread);
 	return HRTIMER_RESTART;
 }
 
-/*
- * The timer is pinned to the thread's CPU, so tick() comes between two of these
- * statements and never beside one. Returns false if the thread is to stop.
- */
-static bool sleep_until(struct hrpinn_loop *loop, u64 deadline_ns)
-{
-	bool due;
+/* Sleeps until @condition holds or the thread is to stop, and gives the former. */
+#define sleep_for(condition)                                   \
+	({                                                     \
+		bool met;                                      \
+                                                               \
+		for (;;) {                                     \
+			set_current_state(TASK_INTERRUPTIBLE); \
+			met = (condition);                     \
+			if (met || kthread_should_stop())      \
+				break;                         \
+			schedule();                            \
+		}                                              \
+		__set_current_state(TASK_RUNNING);             \
+		met;                                           \
+	})
 
-	WRITE_ONCE(loop->wanted_ns, deadline_ns);
-	if (READ_ONCE(loop->armed_ns) != deadline_ns && READ_ONCE(loop->fired_ns) != deadline_ns) {
-		hrtimer_cancel(&loop->timer);
-		WRITE_ONCE(loop->armed_ns, deadline_ns);
-		hrtimer_start(&loop->timer, deadline_ns, HRTIMER_MODE_ABS_PINNED_HARD);
+/* The timer is pinned to the thread's CPU, so tick() comes between two of these statements. */
+static bool sleep_until(struct hrpinn_loop_sleep *sleep, u64 until_ns)
+{
+	WRITE_ONCE(sleep->wanted_ns, until_ns);
+	if (READ_ONCE(sleep->armed_ns) != until_ns && READ_ONCE(sleep->fired_ns) != until_ns) {
+		hrtimer_cancel(&sleep->timer);
+		WRITE_ONCE(sleep->armed_ns, until_ns);
+		hrtimer_start(&sleep->timer, until_ns, HRTIMER_MODE_ABS_PINNED_HARD);
 	}
-	for (;;) {
-		set_current_state(TASK_INTERRUPTIBLE);
-		due = READ_ONCE(loop->fired_ns) == deadline_ns;
-		if (due || kthread_should_stop())
-			break;
-		schedule();
-		if (READ_ONCE(loop->fired_ns) == deadline_ns)
-			return true;
-	}
-	__set_current_state(TASK_RUNNING);
-	return due;
+	return sleep_for(READ_ONCE(sleep->fired_ns) == until_ns);
 }
 
-static bool wait_for_start(struct hrpinn_loop *loop)
+static void wake_readers(struct hrpinn_loop *loop)
 {
-	for (;;) {
-		set_current_state(TASK_INTERRUPTIBLE);
-		/* Pairs with hrpinn_loop_start(). */
-		if (smp_load_acquire(&loop->started) || kthread_should_stop())
-			break;
-		schedule();
-	}
-	__set_current_state(TASK_RUNNING);
-	return !kthread_should_stop();
+	if (wq_has_sleeper(&loop->wait))
+		wake_up_interruptible_all(&loop->wait);
 }
 
-static struct hrpinn_program *program_of(const struct hrpinn_period *cycle)
+/* The last period ended at @now_ns. Returns false if the thread is to stop. */
+static bool await_period(struct hrpinn_loop *loop, u64 now_ns)
 {
-	return container_of(cycle->stepper, struct hrpinn_loop_model, stepper)->runner->program;
+	u64 deadline_ns = loop->period.deadline_ns;
+	u64 due_ns = deadline_ns - min(deadline_ns, loop->options.early_ns);
+	u64 until_ns = hrpinn_throttle_until(now_ns >= due_ns);
+
+	if (!hrpinn_loop_is_triggered(loop))
+		until_ns = max(until_ns, due_ns);
+	if (now_ns >= until_ns)
+		cond_resched();
+	else if (!sleep_until(&loop->sleep, until_ns))
+		return false;
+	return !hrpinn_loop_is_triggered(loop) ||
+	       sleep_for(READ_ONCE(loop->halt) || hrpinn_trigger_take(loop));
 }
 
-/* The section's two stamps are the only readings of the clock, which is slow on some boards. */
-static bool serve_period(struct hrpinn_loop *loop, u64 *now_ns)
+static void serve_periods(struct hrpinn_loop *loop)
 {
-	struct hrpinn_period *cycle = &loop->cycle;
-	u64 misses = cycle->misses;
-	struct hrpinn_section section;
-	bool stepped = false, more;
+	u64 now_ns = ktime_get_ns();
 
-	hrpinn_section_begin(&section, false);
-	/* Unplugging moves threads away before it tells anybody. */
-	if (smp_processor_id() != loop->config.cpu) {
-		cycle->end = HRPINN_END_CPU_OFFLINE;
-	} else if (hrpinn_period_begin(cycle, section.start_ns)) {
-		hrpinn_period_step(cycle);
-		stepped = !cycle->end;
-	}
-	hrpinn_section_end(&section, program_of(cycle), stepped);
-
-	*now_ns = section.end_ns;
-	more = hrpinn_period_finish(cycle, section.end_ns);
-	if (cycle->misses != misses)
-		hrpinn_count(program_of(cycle), HRPINN_EVENT_DEADLINE_MISSES,
-			     cycle->misses - misses);
-	if (cycle->flags & HRPINN_ROW_OUT_OF_RANGE)
-		hrpinn_count(program_of(cycle), HRPINN_EVENT_OUT_OF_RANGE, 1);
-	return more;
+	while (!kthread_should_stop() && await_period(loop, now_ns) &&
+	       hrpinn_loop_serve(loop, &now_ns))
+		wake_readers(loop);
 }
 
-static void run_periods(struct hrpinn_loop *loop)
+static bool is_recalled(const struct hrpinn_loop *loop)
 {
-	u64 now_ns = 0;
+	return READ_ONCE(loop->period.end) || READ_ONCE(loop->context) != HRPINN_CONTEXT_INTERRUPT;
+}
 
-	while (!kthread_should_stop()) {
-		if (now_ns >= loop->cycle.deadline_ns)
-			cond_resched();
-		else if (!sleep_until(loop, loop->cycle.deadline_ns))
-			break;
-		if (!serve_period(loop, &now_ns))
-			break;
-		if (wq_has_sleeper(&loop->wait))
-			wake_up_interruptible_all(&loop->wait);
+static void lend_periods(struct hrpinn_loop *loop)
+{
+	u64 steps = 0;
+
+	hrpinn_interrupt_start(loop);
+	while (sleep_for(is_recalled(loop) || READ_ONCE(loop->period.steps) != steps) &&
+	       !is_recalled(loop) && !kthread_should_stop()) {
+		steps = READ_ONCE(loop->period.steps);
+		wake_readers(loop);
 	}
+	hrpinn_interrupt_stop(loop);
+}
+
+static void make_safe(struct hrpinn_loop *loop)
+{
+	struct hrpinn_loop_shared *shared = loop->period.shared;
+	struct hrpinn_ports *ports = loop->ports;
+	u32 unsafe = hrpinn_ports_make_safe(ports, false);
+
+	if (unsafe)
+		pr_err_ratelimited("the actuator of %s refused its safe value\n",
+				   ports->binding[unsafe - 1].name);
+	WRITE_ONCE(shared->unsafe_port, unsafe);
+	WRITE_ONCE(shared->end_port, ports->culprit);
+	if (!ports->culprit && loop->period.end == READ_ONCE(loop->halt))
+		WRITE_ONCE(shared->end_port, READ_ONCE(loop->halt_port));
 }
 
 static void end_loop(struct hrpinn_loop *loop)
 {
-	struct hrpinn_period *cycle = &loop->cycle;
+	struct hrpinn_period *period = &loop->period;
 
-	hrtimer_cancel(&loop->timer);
-	if (!cycle->end)
-		cycle->end = READ_ONCE(loop->halt);
-	if (hrpinn_period_errno(cycle->end))
-		hrpinn_note_fault(program_of(cycle), hrpinn_period_errno(cycle->end), cycle->steps);
+	hrtimer_cancel(&loop->sleep.timer);
+	hrpinn_trigger_stop(loop);
+	period->end = period->end ?: READ_ONCE(loop->halt);
+	if (loop->ports)
+		make_safe(loop);
+	if (hrpinn_period_errno(period->end))
+		hrpinn_note_fault(hrpinn_loop_program(loop), hrpinn_period_errno(period->end),
+				  period->steps);
 	/* Before the mapping says so: whoever reads it there can count on a free CPU. */
 	smp_store_release(&loop->ended, true);
-	hrpinn_period_end(cycle, cycle->end);
+	hrpinn_period_end(period, period->end);
 	wake_up_interruptible_all(&loop->wait);
 }
 
@@ -142,13 +148,20 @@ static int thread_main(void *data)
 {
 	struct hrpinn_loop *loop = data;
 
-	if (wait_for_start(loop))
-		run_periods(loop);
+	/* Pairs with hrpinn_loop_start(). */
+	if (sleep_for(smp_load_acquire(&loop->started))) {
+		if (hrpinn_loop_is_triggered(loop))
+			hrpinn_trigger_listen(loop);
+		if (loop->in_interrupt)
+			lend_periods(loop);
+		if (!loop->period.end)
+			serve_periods(loop);
+	}
 	end_loop(loop);
 	return 0;
 }
 
-int hrpinn_loop_thread_create(struct hrpinn_loop *loop)
+int hrpinn_thread_create(struct hrpinn_loop *loop)
 {
 	const struct sched_attr attr = {
 		.size = sizeof(attr),
@@ -158,7 +171,7 @@ int hrpinn_loop_thread_create(struct hrpinn_loop *loop)
 	struct task_struct *thread;
 	int ret;
 
-	hrtimer_setup(&loop->timer, tick, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
+	hrtimer_setup(&loop->sleep.timer, tick, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
 	thread = kthread_create(thread_main, loop, "hrpinn/%d", task_tgid_nr(current));
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
@@ -174,47 +187,13 @@ int hrpinn_loop_thread_create(struct hrpinn_loop *loop)
 	return 0;
 }
 
-void hrpinn_loop_thread_stop(struct hrpinn_loop *loop, enum hrpinn_loop_end end)
+void hrpinn_thread_stop(struct hrpinn_loop *loop)
 {
 	if (!loop->thread)
 		return;
-	WRITE_ONCE(loop->halt, end);
 	/* A thread that is stopped before it first runs never calls its function. */
 	if (kthread_stop(loop->thread) == -EINTR)
 		end_loop(loop);
 	put_task_struct(loop->thread);
 	loop->thread = NULL;
-}
-
-/*
- * The fastest trial is the one that no interrupt disturbed. Half as much again
- * allows for caches that have gone cold between periods. The state may leave the
- * patches at any time, so the trials do without them.
- */
-s64 hrpinn_loop_measure(const struct hrpinn_loop *loop, const struct hrpinn_loop_model *model)
-{
-	struct hrpinn_observer *observer = hrpinn_alloc(sizeof(*observer));
-	struct hrpinn_section section;
-	struct hrpinn_reading reading;
-	u64 best_ns = U64_MAX;
-	int trial;
-
-	if (IS_ERR(observer))
-		return PTR_ERR(observer);
-	hrpinn_machine_use_patches(model->stepper.machine, false);
-	for (trial = 0; trial < TRIALS; trial++) {
-		hrpinn_period_init_observer(observer, &loop->config);
-		observer->last.measured = true;
-		reading = observer->last;
-
-		hrpinn_section_begin(&section, false);
-		hrpinn_observer_step(observer, model->stepper.program, model->stepper.machine,
-				     &reading);
-		hrpinn_section_end(&section, model->runner->program, 0);
-		best_ns = min(best_ns, section.end_ns - section.start_ns);
-		cond_resched();
-	}
-	hrpinn_machine_use_patches(model->stepper.machine, true);
-	hrpinn_free(observer);
-	return OVERHEAD_NS + best_ns + best_ns / 2;
 }

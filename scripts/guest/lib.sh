@@ -5,7 +5,7 @@
 # shellcheck source=scripts/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
-GUESTS=(stock debug 6.1 newest x86-rt arm64)
+GUESTS=(stock vector debug 6.1 newest x86-rt arm64)
 # Modules that call into hrpinn.ko.
 DRIVERS=(userspace/examples/driver tests/driver)
 # Debian 13 configured its kernels for a newer compiler and pahole than Debian 12 has.
@@ -15,8 +15,10 @@ OLDER_TOOLS=(CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= PAHOLE_FLAGS=--btf_gen_floats
 # that has it and the CONFIG to build it with.
 select_guest() {
 	GUEST=$1 DEBIAN_ARCH=riscv64 FLAVOUR='' SOURCE='' SUITE=bookworm CONFIG=''
+	RISCV_CPU=sifive-u54
 	case $GUEST in
 	stock) FLAVOUR=riscv64 ;;
+	vector) GUEST=stock FLAVOUR=riscv64 RISCV_CPU=rv64,v=true,vext_spec=v1.0,vlen=128 ;;
 	debug) SOURCE=linux-source-6.12 CONFIG=debug ;;
 	6.1) SOURCE=linux-source-6.1 CONFIG=old ;;
 	newest) SOURCE=linux-source SUITE=trixie-backports CONFIG=new ;;

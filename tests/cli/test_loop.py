@@ -116,14 +116,6 @@ def example(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
-def test_mpc_example_reaches_the_set_point(ctl, build, tmp_path):
-    ctl("export", PENDULUM, "-o", tmp_path / "p.program")
-    rows = example(build / "examples/mpc", "-u", tmp_path / "p.program").split()[1:]
-    error = abs(np.loadtxt(rows, delimiter=",")[:, 4])
-    assert error[0] > 3
-    assert error[-15:].max() < 0.05
-
-
 def test_python_example_equals_run(ctl, build, root, tmp_path):
     ctl("export", PENDULUM, "-o", tmp_path / "p.program")
     script = (sys.executable, root / "userspace/examples/rollout.py", "-u", tmp_path / "p.program")

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Observer files: whatever is read and accepted for a loop is then stepped. */
+/* Observer files, which are then stepped if accepted, and ports files. */
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/handle.h"
-#include "runtime/loop.h"
+#include "runtime/hrpinn_loop.h"
 #include "model/compile/compile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -27,25 +26,23 @@ static struct hrpinn *open_program(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const double values[3 * HRPINN_LOOP_MAX_MEASUREMENTS] = { 1, 2, 3, 4 };
+	static const struct hrpinn_loop_observer of_y = { .measurements = 1, .column = { 2 } };
+	static struct hrpinn_port_spec ports[HRPINN_MAX_PORTS];
 	static struct hrpinn *program;
-	const struct hrpinn_reading reading = { { 1, 2, 3, 4 }, true };
-	struct hrpinn_loop_config config = {};
-	struct hrpinn_observer observer = {};
-	struct hrpinn_loop_layout layout;
+	const struct hrpinn_loop_recording recording = { values, values, values, 3 };
+	double innovations[ARRAY_SIZE(values)];
+	struct hrpinn_loop_observer observer;
 	int fd = memfd_create("observer", 0);
 	char *path __autofree = xasprintf("/proc/self/fd/%d", fd);
-	const char *cause;
+	uint64_t count;
 
 	program = program ?: open_program();
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
-	if (!hrpinn_loop_read_observer(program, path, &config.observer) &&
-	    !hrpinn_period_configure(&config, program->header, &layout, &cause)) {
-		hrpinn_period_init_observer(&observer, &config);
-		for (int i = 0; i < 3; i++)
-			hrpinn_observer_step(&observer, program->header, program->machine,
-					     &reading);
-	}
+	if (!hrpinn_loop_read_observer(program, path, &observer))
+		hrpinn_loop_replay(program, &observer, &recording, innovations, &count);
+	hrpinn_loop_read_ports(program, &of_y, path, ports);
 	close(fd);
 	return 0;
 }

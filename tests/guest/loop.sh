@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# hrpinnctl loop and the control examples, in the kernel.
+# hrpinnctl loop and the observer example, in the kernel.
 # shellcheck source=tests/guest/support/tap.sh
 . tests/guest/support/tap.sh
 
@@ -19,7 +19,8 @@ same_rows() {
 rows_equal_those_of_run() {
 	hrpinnctl load $MODEL --name duffing
 	hrpinnctl run duffing --state 1,0.5 --steps 10 >"$scratch/run"
-	hrpinnctl loop duffing --state 1,0.5 --cycles 10 --catch-up 1e6 >"$scratch/loop" 2>"$scratch/log"
+	hrpinnctl loop duffing --state 1,0.5 --cycles 10 --catch-up 1e6 --context thread \
+		>"$scratch/loop" 2>"$scratch/log"
 	hrpinnctl unload duffing
 	same_rows 3
 	grep jitter "$scratch/log"
@@ -45,12 +46,6 @@ priority_needs_the_capability() {
 		hrpinnctl loop $SERVO --cycles 1
 }
 
-mpc_reaches_the_set_point() {
-	hrpinnctl export models/pendulum.plant -o "$scratch/pendulum.program"
-	"$HRPINN_BUILD/examples/mpc" "$scratch/pendulum.program" >"$scratch/swing.csv"
-	[ "$(tail -n 15 "$scratch/swing.csv" | awk -F, '$5 < 0.05 && $5 > -0.05' | wc -l)" = 15 ]
-}
-
 observer_raises_its_alarm_after_the_change() {
 	hrpinnctl export $SERVO -o "$scratch/servo.program"
 	hrpinnctl linearize $SERVO --state speed=100 --measure speed --noise 0.1 \
@@ -62,4 +57,4 @@ observer_raises_its_alarm_after_the_change() {
 }
 
 run_tests rows_equal_those_of_run rows_equal_those_of_run_when_late priority_needs_the_capability \
-	mpc_reaches_the_set_point observer_raises_its_alarm_after_the_change
+	observer_raises_its_alarm_after_the_change

@@ -1,100 +1,54 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The caller's floating-point state neither changes a result nor is changed by it. */
+/* Floating-point state, a caller's or a bystander's, neither changes a result nor is changed. */
+#include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include "runtime/fpenv.h"
 #include "support/harness.h"
+#include "support/periodic.h"
+#include "tests/driver/registers.h"
 
-#define EACH_OF_16 ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
-#define EACH_OF_32 EACH_OF_16 ",16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
-
-struct unit {
-	uint64_t registers[32];
-	uint64_t control;
-};
+static const uint64_t controls[] = UNIT_CONTROLS;
 
 /*
  * Loads the unit from @unit, makes the ioctl, and stores the unit back. No
  * compiled code may run in between, so the caller's registers go to @saved.
  */
-#if defined(__riscv)
-
-/* Every frm, the reserved ones too, with some exceptions flagged. */
-static const uint64_t controls[] = { 0x05, 0x25, 0x45, 0x65, 0x85, 0xa5, 0xc5, 0xe5 };
-
-#define MOVE(instruction, base) EACH_OF_32 "\n" instruction " f\\n, 8 * \\n(" base ")\n.endr\n"
-
 static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *request)
 {
 	struct unit saved;
-	register long a0 __asm__("a0") = fd;
+
+	/* clang-format off */
+#define AROUND(call) STORE_UNIT("%2") LOAD_UNIT("%1") call "\n" STORE_UNIT("%1") LOAD_UNIT("%2")
+#if defined(__riscv)
+	register long result __asm__("a0") = fd;
 	register long a1 __asm__("a1") = command;
 	register void *a2 __asm__("a2") = request;
 	register long a7 __asm__("a7") = SYS_ioctl;
 
-	/* clang-format off */
-	__asm__ volatile(MOVE("fsd", "%2") MOVE("fld", "%1")
-			 "ld t0, 256(%1)\nfscsr t0\n"
-			 "ecall\n"
-			 "fscsr t0, zero\nsd t0, 256(%1)\n"
-			 MOVE("fsd", "%1") MOVE("fld", "%2")
-			 : "+&r"(a0) : "r"(unit), "r"(&saved), "r"(a1), "r"(a2), "r"(a7)
-			 : "t0", "memory");
-	/* clang-format on */
-	return a0;
-}
-
+	__asm__ volatile(AROUND("ecall")
+			 : "+&r"(result) : "r"(unit), "r"(&saved), "r"(a1), "r"(a2), "r"(a7)
+			 : CLOBBERED, "memory");
 #elif defined(__aarch64__)
-
-/* Each rounding mode, flush to zero, and default NaN. */
-static const uint64_t controls[] = { 0, 1 << 22, 2 << 22, 3 << 22, 1 << 24, 1 << 25 };
-
-#define MOVE(instruction, base) EACH_OF_32 "\n" instruction " d\\n, [" base ", 8 * \\n]\n.endr\n"
-
-static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *request)
-{
-	struct unit saved;
-	register long x0 __asm__("x0") = fd;
+	register long result __asm__("x0") = fd;
 	register long x1 __asm__("x1") = command;
 	register void *x2 __asm__("x2") = request;
 	register long x8 __asm__("x8") = SYS_ioctl;
 
-	/* clang-format off */
-	__asm__ volatile(MOVE("str", "%2") MOVE("ldr", "%1")
-			 "ldr x9, [%1, 256]\nmsr fpcr, x9\n"
-			 "svc 0\n"
-			 "mrs x9, fpcr\nmsr fpcr, xzr\nstr x9, [%1, 256]\n"
-			 MOVE("str", "%1") MOVE("ldr", "%2")
-			 : "+&r"(x0) : "r"(unit), "r"(&saved), "r"(x1), "r"(x2), "r"(x8)
-			 : "x9", "memory");
-	/* clang-format on */
-	return x0;
-}
-
+	__asm__ volatile(AROUND("svc 0")
+			 : "+&r"(result) : "r"(unit), "r"(&saved), "r"(x1), "r"(x2), "r"(x8)
+			 : CLOBBERED, "memory");
 #else
-
-/* Each rounding mode, flush to zero, and every exception unmasked. */
-static const uint64_t controls[] = { 0x1f80, 0x3f80, 0x5f80, 0x7f80, 0x9fc0, 0 };
-
-#define LOAD(base) \
-	EACH_OF_16 "\nmovdqu 16 * \\n(" base "), %%xmm\\n\n.endr\nldmxcsr 256(" base ")\n"
-#define STORE(base) \
-	EACH_OF_16 "\nmovdqu %%xmm\\n, 16 * \\n(" base ")\n.endr\nstmxcsr 256(" base ")\n"
-
-static long ioctl_with(struct unit *unit, long fd, unsigned long command, void *request)
-{
 	long result = SYS_ioctl;
-	struct unit saved;
 
-	/* clang-format off */
-	__asm__ volatile(STORE("%2") LOAD("%1") "syscall\n" STORE("%1") LOAD("%2")
+	__asm__ volatile(AROUND("syscall")
 			 : "+&a"(result) : "r"(unit), "r"(&saved), "D"(fd), "S"(command), "d"(request)
 			 : "rcx", "r11", "memory");
+#endif
 	/* clang-format on */
 	return result;
 }
-
-#endif
 
 #define STEPS 2000
 
@@ -207,6 +161,119 @@ TEST_F(fpu, library_in_every_mode)
 #endif
 		EXPECT_SAME(self->after_all, state, sizeof(state));
 	}
+}
+
+/* A loop in the interrupt of the test's own CPU. Its rows are checked afterwards. */
+FIXTURE(interrupted)
+{
+	struct hrpinn_loop *loop;
+	const __u64 *rows;
+};
+
+FIXTURE_SETUP(interrupted)
+{
+	struct hrpinn_loop_config config = quick_config();
+
+	pin_to_cpu(0);
+	use_context(HRPINN_CONTEXT_INTERRUPT);
+	config.state[0] = 1;
+	config.state[1] = 0.5;
+	config.inputs[0] = input;
+	self->loop = started_loop(SPRING, HRPINN_BACKEND_KERNEL, &config);
+	self->rows = &hrpinn_loop_status(self->loop)->rows_written;
+}
+
+FIXTURE_TEARDOWN(interrupted)
+{
+	double expected[2];
+
+	while (*self->rows < 5)
+		next_row(self->loop, NULL);
+	EXPECT_EQ(0, hrpinn_loop_stop(self->loop));
+	roll_out_in_process(handle_of(SPRING, HRPINN_BACKEND_USER), expected, *self->rows,
+			    FPENV_DEFAULT);
+	EXPECT_SAME(expected, hrpinn_loop_status(self->loop)->state, sizeof(expected));
+}
+
+static bool outlasts(size_t mode, const void *count, uint64_t more)
+{
+	struct unit before = unit_for(mode), unit = before;
+
+	hold_unit(&unit, count, __atomic_load_n((const uint64_t *)count, __ATOMIC_RELAXED) + more);
+	return !memcmp(&before, &unit, sizeof(unit));
+}
+
+TEST_F(interrupted, a_users_registers_in_every_mode)
+{
+	for (size_t mode = 0; mode < ARRAY_SIZE(controls); mode++)
+		EXPECT_TRUE(outlasts(mode, self->rows, 4));
+}
+
+static const void *rows_for_handler;
+static uint64_t signals, spoiled;
+
+static void on_signal(int number __attribute__((unused)))
+{
+	spoiled += !outlasts(2, rows_for_handler, 2);
+	if (++signals < 10)
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 3000 }, NULL);
+}
+
+TEST_F(interrupted, a_signal_handler_and_its_return)
+{
+	struct unit before = unit_for(1), unit = before;
+
+	rows_for_handler = self->rows;
+	signal(SIGALRM, on_signal);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 3000 }, NULL);
+	hold_unit(&unit, &signals, 10);
+	EXPECT_SAME(&before, &unit, sizeof(unit));
+	EXPECT_EQ(0, spoiled);
+}
+
+TEST_F(interrupted, a_rollouts_sections)
+{
+	int fd = bound_fd(SPRING);
+	double expected[2];
+	uint64_t until;
+
+	roll_out_in_process(handle_of(SPRING, HRPINN_BACKEND_USER), expected, STEPS, FPENV_DEFAULT);
+	until = __atomic_load_n(self->rows, __ATOMIC_RELAXED) + 50;
+	for (size_t i = 0; __atomic_load_n(self->rows, __ATOMIC_RELAXED) < until; i++)
+		ASSERT_TRUE(survives(i % ARRAY_SIZE(controls), fd, HRPINN_IOC_ROLLOUT, expected));
+}
+
+TEST_F(interrupted, another_modules_registers)
+{
+	EXPECT_EQ(0,
+		  system("insmod $HRPINN_MODULES/hrpinn_bystander.ko && rmmod hrpinn_bystander"));
+}
+
+TEST_F(interrupted, vector_registers)
+{
+#ifdef __riscv
+	static uint8_t before[32 * 128], after[sizeof(before)];
+	unsigned long length, mode;
+
+	if (!(getauxval(AT_HWCAP) & 1 << ('v' - 'a')))
+		SKIP(return, "this CPU has no V");
+	memcpy(before, random_floats(sizeof(before) / sizeof(float)), sizeof(before));
+	/* clang-format off */
+#define EACH_GROUP(instruction, base) \
+	"mv t0, " base "\n.irp n,0,8,16,24\n" instruction " v\\n, (t0)\nadd t0, t0, %0\n.endr\n"
+	__asm__ volatile(".option push\n.option arch, +v\n"
+			 "vsetvli %0, zero, e8, m8, ta, ma\ncsrwi vxrm, 2\n"
+			 EACH_GROUP("vle8.v", "%2") SPIN("%4", "%5") EACH_GROUP("vse8.v", "%3")
+			 "csrr %1, vxrm\n.option pop"
+			 : "=&r"(length), "=&r"(mode)
+			 : "r"(before), "r"(after), "r"(self->rows), "r"(*self->rows + 20)
+			 : CLOBBERED, "memory");
+	/* clang-format on */
+	EXPECT_EQ(2, mode);
+	EXPECT_SAME(before, after, 4 * length);
+#else
+	SKIP(return, "the other tests hold this CPU's vector registers");
+#endif
 }
 
 TEST_HARNESS_MAIN

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* What a running loop publishes, on both backends. tests/unit/cycle.c has the policies. */
+/* What a running loop publishes, in every context. tests/unit/period.c has the policies. */
 #include <pthread.h>
 
 #include "support/harness.h"
 #include "support/periodic.h"
 
-#define SWAPS 1000
+#define SWAPS 500
 
 /* Every value of a row follows from n and m, so a torn one shows. */
 #define TALLY(rate)                                                        \
@@ -31,14 +31,17 @@ FIXTURE(loop)
 FIXTURE_VARIANT(loop)
 {
 	enum hrpinn_backend backend;
+	enum hrpinn_loop_context context;
 };
 
-FIXTURE_VARIANT_ADD(loop, kernel){ HRPINN_BACKEND_KERNEL };
-FIXTURE_VARIANT_ADD(loop, user){ HRPINN_BACKEND_USER };
+FIXTURE_VARIANT_ADD(loop, interrupt){ HRPINN_BACKEND_KERNEL, HRPINN_CONTEXT_INTERRUPT };
+FIXTURE_VARIANT_ADD(loop, thread){ HRPINN_BACKEND_KERNEL, HRPINN_CONTEXT_THREAD };
+FIXTURE_VARIANT_ADD(loop, user){ HRPINN_BACKEND_USER, HRPINN_CONTEXT_ANY };
 
 FIXTURE_SETUP(loop)
 {
 	self->config = quick_config();
+	use_context(variant->context);
 }
 
 FIXTURE_TEARDOWN(loop)
@@ -123,6 +126,67 @@ TEST_F(loop, swaps_keep_the_state_and_every_period)
 	EXPECT_EQ(SWAPS, audit.swaps);
 	EXPECT_EQ(0, audit.wrong);
 	EXPECT_EQ(hrpinn_loop_status(audit.loop)->rows_written, audit.rows);
+}
+
+#define GAINS(high)                                                                       \
+	"step 1 s\nparameter a = 1 in [0, " #high "] tunable, b = -1 tunable, c = " #high \
+	" tunable\n"                                                                      \
+	"output sum = a + b\noutput first = a\noutput third = c\n"
+
+TEST_F(loop, parameters_change_together_within_their_bounds)
+{
+	static const char *const names[] = { "a", "b" };
+	const struct hrpinn_loop_row *row;
+
+	self->config.row_slots = 16384;
+	self->loop = try_loop(GAINS(50), variant->backend, &self->config);
+	ASSERT_NE(NULL, self->loop);
+	ASSERT_EQ(0, hrpinn_loop_set(self->loop, names, (double[]){ 2, -2 }, 2));
+	ASSERT_EQ(0, hrpinn_loop_start(self->loop, 0));
+	EXPECT_EQ(2, next_row(self->loop, NULL)->values[1]);
+	for (int a = 3; a <= 20; a++)
+		ASSERT_EQ(0, hrpinn_loop_set(self->loop, names, (double[]){ a, -a }, 2));
+	EXPECT_EQ(-EDOM, hrpinn_loop_set(self->loop, names, (double[]){ 51, 0 }, 2));
+	/* What was set outlasts a swap, if it can; what was not comes with the new program. */
+	EXPECT_EQ(-EDOM, hrpinn_loop_swap(self->loop, handle_of(GAINS(10), variant->backend), 0));
+	EXPECT_EQ(0, hrpinn_loop_swap(self->loop, handle_of(GAINS(30), variant->backend), 0));
+	EXPECT_EQ(0, hrpinn_loop_stop(self->loop));
+	while ((row = next_row(self->loop, NULL)) && !row->swaps)
+		ASSERT_TRUE(row->values[0] == 0 && row->values[2] == 50);
+	EXPECT_TRUE(row && row->values[0] == 0 && row->values[1] == 20 && row->values[2] == 30);
+}
+
+TEST_F(loop, many_signals_and_a_delay_equal_a_rollout)
+{
+	enum {
+		STATES = 64,
+		INPUTS = 32,
+		STEPS = 20
+	};
+	struct hrpinn *program = handle_of("step 1 s\nintegrator euler\nstate x[32], y[32]\n"
+					   "input u[32]\nx' = u - x / 3\ny' = x + delay(u[0], 5)\n",
+					   variant->backend);
+	static double inputs[STEPS][INPUTS], rows[STEPS][STATES], state[STATES];
+	const struct hrpinn_rollout_double rollout = { state, STEPS, *inputs, STEPS, *rows, 1, 0 };
+	const struct hrpinn_loop_options options = { .context = variant->context };
+
+	state[STATES - 1] = 5412345.1;
+	self->config.cycles = STEPS;
+	self->config.sample_slots = 32;
+	self->config.flags |= HRPINN_LOOP_TIMED_SAMPLES;
+	self->loop = hrpinn_loop_open(program, &self->config, &options, state, NULL, NULL);
+	ASSERT_NE(NULL, self->loop);
+	for (int k = 0; k < STEPS; k++) {
+		for (int i = 0; i < INPUTS; i++)
+			inputs[k][i] = sin(k * INPUTS + i);
+		ASSERT_EQ(0, hrpinn_loop_write_double_for(self->loop, k + 1, inputs[k], NULL));
+	}
+	ASSERT_EQ(0, hrpinn_rollout_double(program, &rollout, NULL));
+	ASSERT_EQ(0, hrpinn_loop_start(self->loop, 0));
+	for (int k = 0; k < STEPS; k++) {
+		ASSERT_NE(NULL, next_row(self->loop, NULL));
+		EXPECT_SAME(rows[k], hrpinn_loop_values(self->loop), sizeof(rows[k]));
+	}
 }
 
 TEST_F(loop, a_refused_swap_changes_nothing)

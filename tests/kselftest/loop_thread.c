@@ -10,7 +10,6 @@
 #include "support/periodic.h"
 
 #define KERNEL HRPINN_BACKEND_KERNEL
-#define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
 
 /* The thread of a loop that @owner created, or 0. */
 static pid_t thread_of(pid_t owner)
@@ -173,6 +172,28 @@ TEST(refuses_bad_calls)
 		     (long)mmap(NULL, create.layout.size + 65536, PROT_READ, MAP_SHARED, fd, 0));
 }
 
+/* As a program that knows only HRPINN_IOC_LOOP_CREATE would. */
+TEST(runs_and_swaps_by_the_first_ioctls_alone)
+{
+	struct hrpinn_loop_create create = { .config = quick_config() };
+	struct hrpinn_loop_swap swap = { .fd = bound_fd(GROWTH) };
+	const struct hrpinn_loop_row *row;
+	char *mapping;
+
+	create.config.state[0] = 3;
+	create.config.inputs[0] = 0.0001;
+	create.config.row_slots = 16384;
+	ASSERT_EQ(0, ioctl(swap.fd, HRPINN_IOC_LOOP_CREATE, &create));
+	mapping = mmap(NULL, create.layout.size, PROT_READ, MAP_SHARED, create.fd, 0);
+	ASSERT_NE(MAP_FAILED, mapping);
+	ASSERT_EQ(0, ioctl(create.fd, HRPINN_IOC_LOOP_START, &(uint64_t){ 0 }));
+	EXPECT_EQ(0, ioctl(create.fd, HRPINN_IOC_LOOP_SWAP, &swap));
+	EXPECT_EQ(0, ioctl(create.fd, HRPINN_IOC_LOOP_STOP));
+	row = (void *)(mapping + create.layout.rows + create.layout.row_size);
+	EXPECT_EQ(80, create.layout.row_size);
+	EXPECT_TRUE(row->sequence == 1 && row->values[0] == 3.0003f);
+}
+
 static short events_of(struct hrpinn_loop *loop, short events, int timeout_ms)
 {
 	struct pollfd watched = { .fd = hrpinn_loop_fd(loop), .events = events };
@@ -254,7 +275,7 @@ TEST(unplugging_its_cpu_is_a_fault)
 	struct hrpinn_loop_config config = quick_config();
 	struct hrpinn_loop *running, *waiting, *elsewhere;
 
-	if (access(SECOND_CPU, W_OK))
+	if (!plug_second_cpu(true))
 		SKIP(return, "no CPU can be unplugged");
 	config.cpu = 0;
 	elsewhere = started_loop(COUNTER, KERNEL, &config);
@@ -262,25 +283,21 @@ TEST(unplugging_its_cpu_is_a_fault)
 	running = started_loop(COUNTER, KERNEL, &config);
 	waiting = try_loop(COUNTER, KERNEL, &config);
 	ASSERT_TRUE(waiting && next_row(running, NULL));
-	ASSERT_EQ(0, write_text(SECOND_CPU, "0"));
+	plug_second_cpu(false);
 	EXPECT_EQ(EINVAL, refusal_of(&config));
-	ASSERT_EQ(0, write_text(SECOND_CPU, "1"));
+	plug_second_cpu(true);
 	EXPECT_EQ(HRPINN_END_CPU_OFFLINE, hrpinn_loop_status(running)->end);
 	EXPECT_EQ(-ENODEV, hrpinn_loop_stop(waiting));
 	EXPECT_EQ(0, hrpinn_loop_stop(elsewhere));
 }
 
-/* pm_test takes the system as far as freezing its tasks, and back. */
 TEST(suspend_is_a_fault)
 {
 	struct hrpinn_loop_config config = quick_config();
 	struct hrpinn_loop *loop = started_loop(COUNTER, KERNEL, &config);
 
-	if (write_text("/sys/power/pm_test", "freezer"))
+	if (!rehearse_suspend())
 		SKIP(return, "this kernel cannot rehearse a suspend");
-	write_text("/sys/module/suspend/parameters/pm_test_delay", "0");
-	EXPECT_EQ(0, write_text("/sys/power/state", "freeze"));
-	write_text("/sys/power/pm_test", "none");
 	EXPECT_EQ(-ECANCELED, hrpinn_loop_stop(loop));
 	EXPECT_EQ(0, refusal_of(&config));
 }

@@ -16,7 +16,7 @@ static struct {
 	struct hrpinn *program;
 	struct hrpinn_stepper stepper;
 	struct hrpinn_loop loop;
-	struct hrpinn_period cycle;
+	struct hrpinn_period period;
 } rig;
 
 static struct hrpinn_loop *const loop = &rig.loop;
@@ -58,15 +58,20 @@ static void start_model(struct model *model)
 	const char *cause;
 
 	rig.program = program_of(model);
-	if (hrpinn_period_configure(config, rig.program->header, &loop->layout, &cause))
+	if (hrpinn_period_configure(config, &loop->options, rig.program->header, &loop->layout,
+				    &cause))
 		fail_msg("%s", cause);
 	loop->shared = calloc(1, loop->layout.size);
 	loop->row = calloc(1, loop->layout.row_size);
 	loop->inputs = rig.program->info.inputs;
+	loop->values = rig.program->info.states + rig.program->info.outputs +
+		       config->observer.measurements;
 	hrpinn_period_rings(config, &loop->layout, loop->shared, &loop->samples, &loop->rows);
-	rig.stepper = (struct hrpinn_stepper){ rig.program->header, rig.program->machine };
-	hrpinn_period_init(&rig.cycle, config, &loop->layout, loop->shared, &rig.stepper);
-	hrpinn_period_start(&rig.cycle, PERIOD, 0);
+	rig.stepper = (struct hrpinn_stepper){ .program = rig.program->header,
+					       .machine = rig.program->machine };
+	hrpinn_period_init(&rig.period, config, &loop->options, &loop->layout, loop->shared,
+			   &rig.stepper);
+	hrpinn_period_start(&rig.period, PERIOD, 0);
 }
 
 static void start(const char *text)
@@ -76,14 +81,14 @@ static void start(const char *text)
 
 static bool serve(uint64_t delay_ns, uint64_t step_ns)
 {
-	uint64_t wake_ns = rig.cycle.deadline_ns + delay_ns;
+	uint64_t wake_ns = rig.period.deadline_ns + delay_ns;
 
-	if (hrpinn_period_begin(&rig.cycle, wake_ns)) {
-		hrpinn_period_step(&rig.cycle);
-		if (hrpinn_period_finish(&rig.cycle, wake_ns + step_ns))
+	if (hrpinn_period_begin(&rig.period, wake_ns)) {
+		hrpinn_period_step(&rig.period);
+		if (hrpinn_period_finish(&rig.period, wake_ns + step_ns))
 			return true;
 	}
-	hrpinn_period_end(&rig.cycle, HRPINN_END_STOPPED);
+	hrpinn_period_end(&rig.period, HRPINN_END_STOPPED);
 	return false;
 }
 
@@ -199,7 +204,7 @@ TEST(a_slow_reader_learns_what_it_lost)
 	assert_true(row->sequence == 7 && lost == 6);
 	/* Row 12 is being written over row 8. */
 	serve(0, 0);
-	hrpinn_ring_claim(&rig.cycle.rows, 12);
+	hrpinn_ring_claim(&rig.period.rows, 12);
 	assert_int_equal(hrpinn_loop_read(loop, &row, &lost), 0);
 	assert_true(row->sequence == 9 && lost == 1);
 	while (serve(0, 0))
@@ -342,8 +347,134 @@ TEST(rows_say_when_the_network_is_out_of_range)
 
 #define EXPECT_REFUSED(error, ...)                                                            \
 	assert_int_equal(hrpinn_period_configure(&(struct hrpinn_loop_config){ __VA_ARGS__ }, \
-						 rig.program->header, &loop->layout, &cause), \
+						 &loop->options, rig.program->header,         \
+						 &loop->layout, &cause),                      \
 			 -(error))
+
+TEST(outputs_first_gives_the_row_of_the_samples_own_time)
+{
+	const struct hrpinn_loop_row *row;
+
+	config->state[0] = 1;
+	loop->options.flags = HRPINN_OPTION_OUTPUTS_FIRST;
+	start(SUMMER "output y = x + 100 * u\n");
+	assert_false(loop->layout.delayed);
+	row = row_for(2, NULL);
+	assert_true(row->values[0] == 1 && row->values[1] == 201);
+	row = row_for(5, NULL);
+	assert_true(row->values[0] == 3 && row->values[1] == 503);
+}
+
+TEST(outputs_first_corrects_before_it_commands)
+{
+	const struct hrpinn_loop_row *row;
+
+	observe(0, 0.5);
+	loop->options.flags = HRPINN_OPTION_OUTPUTS_FIRST;
+	start(SUMMER "output y = 2 * x\n");
+	row = row_for(1, &(float){ 8 });
+	assert_true(row->values[0] == 4 && row->values[1] == 8 && row->values[2] == 8);
+	assert_true(row_for(0, NULL)->values[0] == 5);
+}
+
+TEST(outputs_first_ends_an_interpolating_step_at_the_sample)
+{
+	loop->options.flags = HRPINN_OPTION_OUTPUTS_FIRST;
+	start("version 1\nstep 0.125 s\nintegrator heun\ninputs interpolated\n"
+	      "state x\ninput u\nx' = 8 * u\n");
+	assert_true(row_for(2, NULL)->values[0] == 0);
+	assert_true(row_for(4, NULL)->values[0] == 3);
+	assert_true(row_for(10, NULL)->values[0] == 10);
+}
+
+TEST(a_map_coordinate_is_carried_exactly)
+{
+	const double measured = 5412345.3125;
+
+	config->state[0] = 5412345.125;
+	observe(0, 1);
+	loop->options.flags = HRPINN_OPTION_DOUBLES;
+	start(SUMMER);
+	assert_int_equal(hrpinn_loop_write_double(loop, &(double){ 0 }, &measured), 1);
+	assert_true(row_after(0, 0)->values[0] == (float)measured);
+	assert_true(hrpinn_loop_values(loop)[0] == measured &&
+		    hrpinn_loop_values(loop)[1] == 0.1875);
+}
+
+TEST(a_loop_of_floats_refuses_doubles)
+{
+	start(SUMMER);
+	assert_int_equal(hrpinn_loop_write_double(loop, &(double){ 0 }, NULL), -EINVAL);
+	assert_null(hrpinn_loop_values(loop));
+}
+
+TEST(a_heartbeat_that_stands_still_ends_it)
+{
+	loop->options.heartbeat_ns = 2 * PERIOD;
+	start(SUMMER);
+	assert_true(serve(0, 0) && serve(0, 0));
+	hrpinn_loop_beat(loop);
+	assert_true(serve(0, 0) && serve(0, 0));
+	assert_false(serve(0, 0));
+	assert_int_equal(loop->shared->end, HRPINN_END_HEARTBEAT);
+}
+
+TEST(an_alarm_can_end_it_with_its_row)
+{
+	observe(0, 0);
+	config->observer.threshold = 3;
+	config->observer.persistence = 2;
+	loop->options.flags = HRPINN_OPTION_STOP_ON_ALARM;
+	start(SUMMER);
+	row_for(0, &(float){ 7 });
+	expect_end(EAGAIN);
+	assert_true(row_for(0, &(float){ 7 })->flags & HRPINN_ROW_ALARM);
+	expect_end(EBADE);
+}
+
+TEST(missed_edges_are_skipped_periods)
+{
+	const struct hrpinn_loop_row *row;
+
+	start(SUMMER);
+	hrpinn_period_trigger(&rig.period, 7 * PERIOD + 3, 0);
+	row = row_after(10, 20);
+	assert_true(row->period == 1 && row->deadline_ns == 7 * PERIOD + 3);
+	hrpinn_period_trigger(&rig.period, 10 * PERIOD, 2);
+	row = row_after(10, 20);
+	assert_true(row->period == 4 && row->sequence == 2 && row->deadline_ns == 10 * PERIOD);
+}
+
+TEST(a_period_that_begins_early_is_not_late)
+{
+	start(SUMMER);
+	assert_false(row_after(-500, 20)->flags & HRPINN_ROW_LATE);
+	assert_int_equal(loop->shared->stats.wakeup.max_ns, 0);
+}
+
+TEST(a_swap_with_outputs_first_carries_states_by_name)
+{
+	struct hrpinn *other = program_of(model_of(
+		HEAD "state c, b\ninput u\nc' = 8\nb' = 0\noutput y = b + 100 * c\n", NULL));
+	struct hrpinn_stepper stepper = { .program = other->header, .machine = other->machine };
+	struct hrpinn_change change = { .stepper = &stepper };
+	const struct hrpinn_loop_row *row;
+	const char *cause;
+
+	config->state[0] = 3;
+	config->state[1] = 7;
+	loop->options.flags = HRPINN_OPTION_OUTPUTS_FIRST;
+	start(HEAD "state a, b\ninput u\na' = 0\nb' = 0\noutput y = a + b\n");
+	assert_int_equal(hrpinn_period_prepare_swap(&rig.period, rig.program->header, &stepper, 0,
+						    &cause),
+			 0);
+	rig.period.offer = &change;
+	row = row_for(0, NULL);
+	assert_true(change.done && isnan(row->values[0]) && row->values[1] == 7 &&
+		    row->values[2] == 7);
+	assert_true(row_for(0, NULL)->values[2] == 107);
+	hrpinn_close(other);
+}
 
 TEST(refuses_bad_configurations)
 {
@@ -377,7 +508,9 @@ static int check_swap(const char *text, uint32_t flags)
 {
 	struct hrpinn *other = program_of(model_of(text, NULL));
 	const char *cause;
-	int ret = hrpinn_period_check_swap(rig.program->header, other->header, flags, &cause);
+	int ret = hrpinn_period_prepare_swap(&rig.period, rig.program->header,
+					     &(struct hrpinn_stepper){ .program = other->header },
+					     flags, &cause);
 
 	hrpinn_close(other);
 	return ret;
@@ -416,6 +549,16 @@ int main(void)
 		CASE(an_angle_is_corrected_the_short_way),
 		CASE(the_alarm_needs_persistence),
 		CASE(rows_say_when_the_network_is_out_of_range),
+		CASE(outputs_first_gives_the_row_of_the_samples_own_time),
+		CASE(outputs_first_corrects_before_it_commands),
+		CASE(outputs_first_ends_an_interpolating_step_at_the_sample),
+		CASE(a_map_coordinate_is_carried_exactly),
+		CASE(a_loop_of_floats_refuses_doubles),
+		CASE(a_heartbeat_that_stands_still_ends_it),
+		CASE(an_alarm_can_end_it_with_its_row),
+		CASE(missed_edges_are_skipped_periods),
+		CASE(a_period_that_begins_early_is_not_late),
+		CASE(a_swap_with_outputs_first_carries_states_by_name),
 		CASE(refuses_bad_configurations),
 		CASE(refuses_bad_swaps),
 	};

@@ -4,7 +4,7 @@
 #define HRPINN_HISTOGRAM_H
 
 #include "trace/bucket.h"
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 
 /* All zeros is an empty one. */
 struct histogram {

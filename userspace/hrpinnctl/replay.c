@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "hrpinnctl/replay.h"
-#include "runtime/handle.h"
-#include "module/engine/period.h"
 
 static int read_measurements(struct replay *replay, const struct table *table)
 {
@@ -60,61 +58,4 @@ void replay_start_at_first_row(struct replay *replay)
 		if (column < replay->runner->info.states)
 			replay->scenario.state[column] = value;
 	}
-}
-
-void replay_configure(const struct replay *replay, struct hrpinn_loop_config *config)
-{
-	memcpy(config->state, replay->scenario.state, sizeof(config->state));
-	memcpy(config->inputs, replay->scenario.inputs,
-	       MIN(replay->runner->info.inputs, HRPINN_LOOP_MAX_INPUTS) * sizeof(float));
-}
-
-static bool is_delayed(const struct replay *replay)
-{
-	return hrpinn_is_delayed(replay->runner->handle->header);
-}
-
-const float *replay_sample(const struct replay *replay, uint64_t period, const float **measurements)
-{
-	const struct scenario *scenario = &replay->scenario;
-	uint64_t row = is_delayed(replay) ? period : period - 1;
-
-	*measurements = NULL;
-	if (replay->measurements && row < scenario->rows)
-		*measurements = replay->measurements + row * replay->observer->measurements;
-	return scenario->inputs + MIN(row, scenario->rows - 1) * replay->runner->info.inputs;
-}
-
-float *replay_innovations(const struct replay *replay, size_t *count)
-{
-	const struct hrpinn *handle = replay->runner->handle;
-	const struct hrpinn_info *info = &handle->info;
-	size_t width = replay->observer->measurements;
-	float *innovations = xcalloc(replay->scenario.rows, width * sizeof(float));
-	struct hrpinn_loop_config config = { .observer = *replay->observer };
-	struct hrpinn_observer observer = {};
-	struct hrpinn_reading reading = { .measured = true };
-
-	replay_configure(replay, &config);
-	hrpinn_period_init_observer(&observer, &config);
-	*count = 0;
-	for (size_t row = is_delayed(replay); row < replay->scenario.rows; row++) {
-		memcpy(reading.values, replay->scenario.inputs + row * info->inputs,
-		       info->inputs * sizeof(float));
-		memcpy(reading.values + info->inputs, replay->measurements + row * width,
-		       width * sizeof(float));
-		if (hrpinn_observer_step(&observer, handle->header, handle->machine, &reading)) {
-			hrpinn_error_set(
-				ERANGE,
-				"the observer blew up at t = %.12g s; a gain from another point, or more --process-noise, may hold it",
-				replay->scenario.start + (double)row * info->step);
-			free(innovations);
-			return NULL;
-		}
-		if (observer.flags & HRPINN_ROW_CORRECTED)
-			memcpy(innovations + (*count)++ * width,
-			       observer.values + info->states + info->outputs,
-			       width * sizeof(float));
-	}
-	return innovations;
 }

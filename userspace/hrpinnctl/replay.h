@@ -32,16 +32,5 @@ void replay_release(struct replay *replay);
 
 /* Starts the measured states where the recording does. */
 void replay_start_at_first_row(struct replay *replay);
-/* Sets the starting state and inputs. */
-void replay_configure(const struct replay *replay, struct hrpinn_loop_config *config);
-/* Gives the inputs for @period, and its @measurements or NULL. */
-const float *replay_sample(const struct replay *replay, uint64_t period,
-			   const float **measurements);
-
-/*
- * Runs the loop's own observer over the recording, as fast as it goes, with a runner of the
- * user backend. Gives @count rows of innovations, which the caller frees, or NULL.
- */
-float *replay_innovations(const struct replay *replay, size_t *count);
 
 #endif /* HRPINN_REPLAY_H */

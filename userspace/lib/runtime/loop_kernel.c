@@ -10,19 +10,37 @@
 #include "runtime/handle.h"
 #include "runtime/loop.h"
 
-static int create(struct hrpinn_loop *loop, struct hrpinn *program)
+static int explain(const struct hrpinn_loop *loop, const struct hrpinn_loop_open *request)
 {
-	struct hrpinn_loop_create request = { .config = loop->config };
+	int ret;
+
+	if (!*request->loop.cause)
+		return hrpinn_device_fail("the kernel refused");
+	ret = fail(errno, "%s", request->loop.cause);
+	if (!request->port)
+		return ret;
+	return fail_in(ret, "%s:%u", loop->ports->path, loop->ports->line[request->port - 1]);
+}
+
+static int create(struct hrpinn_loop *loop, struct hrpinn *program, const double *state,
+		  const double *inputs)
+{
+	struct hrpinn_loop_open request = {
+		.loop.config = loop->config,
+		.options = loop->options,
+		.state = (uintptr_t)state,
+		.inputs = (uintptr_t)inputs,
+		.ports = loop->ports ? (uintptr_t)loop->ports->spec : 0,
+		.port_count = loop->ports ? loop->ports->count : 0,
+	};
 	void *mapping;
 
-	if (ioctl(program->fd, HRPINN_IOC_LOOP_CREATE, &request)) {
-		if (*request.cause)
-			return fail(errno, "%s", request.cause);
-		return hrpinn_device_fail("the kernel refused");
-	}
-	loop->fd = request.fd;
-	loop->config = request.config;
-	loop->layout = request.layout;
+	if (ioctl(program->fd, HRPINN_IOC_LOOP_OPEN, &request))
+		return explain(loop, &request);
+	loop->fd = request.loop.fd;
+	loop->config = request.loop.config;
+	loop->options = request.options;
+	loop->layout = request.loop.layout;
 	mapping = mmap(NULL, loop->layout.size, PROT_READ | PROT_WRITE, MAP_SHARED, loop->fd, 0);
 	if (mapping == MAP_FAILED)
 		return fail(errno, "cannot map its rings: %m");
@@ -48,14 +66,19 @@ static void stop(struct hrpinn_loop *loop)
 	ioctl(loop->fd, HRPINN_IOC_LOOP_STOP);
 }
 
-static int swap(struct hrpinn_loop *loop, struct hrpinn *program, uint32_t flags,
-		char cause[HRPINN_CAUSE_SIZE])
+static int change(struct hrpinn_loop *loop, struct hrpinn *program, uint32_t flags,
+		  const struct hrpinn_setting *settings, uint32_t count,
+		  char cause[HRPINN_CAUSE_SIZE])
 {
-	struct hrpinn_loop_swap request = { .fd = program->fd, .flags = flags };
+	struct hrpinn_loop_change request = {
+		.swap = { .fd = program ? program->fd : -1, .flags = flags },
+		.settings = (uintptr_t)settings,
+		.count = count,
+	};
 
-	if (!ioctl(loop->fd, HRPINN_IOC_LOOP_SWAP, &request))
+	if (!ioctl(loop->fd, HRPINN_IOC_LOOP_CHANGE, &request))
 		return 0;
-	memcpy(cause, request.cause, sizeof(request.cause));
+	memcpy(cause, request.swap.cause, sizeof(request.swap.cause));
 	return -errno;
 }
 
@@ -74,6 +97,6 @@ const struct hrpinn_loop_backend hrpinn_loop_in_kernel = {
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
-	.swap = swap,
+	.change = change,
 	.wait = wait_for_row,
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A loop in a thread of this process, which runs the kernel's cycle around clock_nanosleep(). */
+/* A loop in a thread of this process, which runs the kernel's periods around clock_nanosleep(). */
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -27,7 +27,7 @@ struct model {
 
 /* @wakeup tells the thread to start or to stop; @news tells the reader of a row or the end. */
 struct hrpinn_loop_thread {
-	struct hrpinn_period cycle;
+	struct hrpinn_period period;
 	struct model *model;
 	pthread_t id;
 	sem_t wakeup, news;
@@ -59,7 +59,7 @@ static struct model *model_create(const struct hrpinn *program)
 		hrpinn_close(copy);
 		return NULL;
 	}
-	*model = (struct model){ { copy->header, copy->machine }, copy };
+	*model = (struct model){ { .program = copy->header, .machine = copy->machine }, copy };
 	return model;
 }
 
@@ -84,12 +84,12 @@ static void tell_reader(struct hrpinn_loop_thread *thread)
 
 static void run_periods(struct hrpinn_loop_thread *thread)
 {
-	struct hrpinn_period *cycle = &thread->cycle;
+	struct hrpinn_period *period = &thread->period;
 	uint64_t now_ns = clock_ns();
 
 	while (!READ_ONCE(thread->stopping)) {
-		if (now_ns < cycle->deadline_ns) {
-			uint64_t left_ns = cycle->deadline_ns - now_ns;
+		if (now_ns < period->deadline_ns) {
+			uint64_t left_ns = period->deadline_ns - now_ns;
 			struct timespec until =
 				timespec_of(now_ns + (left_ns < NAP_NS ? left_ns : NAP_NS));
 
@@ -97,11 +97,11 @@ static void run_periods(struct hrpinn_loop_thread *thread)
 			now_ns = clock_ns();
 			continue;
 		}
-		if (!hrpinn_period_begin(cycle, now_ns))
+		if (!hrpinn_period_begin(period, now_ns))
 			break;
-		hrpinn_period_step(cycle);
+		hrpinn_period_step(period);
 		now_ns = clock_ns();
-		if (!hrpinn_period_finish(cycle, now_ns))
+		if (!hrpinn_period_finish(period, now_ns))
 			break;
 		tell_reader(thread);
 	}
@@ -115,7 +115,7 @@ static void *thread_main(void *data)
 	while (sem_wait(&thread->wakeup))
 		;
 	run_periods(thread);
-	hrpinn_period_end(&thread->cycle, HRPINN_END_STOPPED);
+	hrpinn_period_end(&thread->period, HRPINN_END_STOPPED);
 	sem_post(&thread->news);
 	return NULL;
 }
@@ -167,17 +167,32 @@ static int spawn(struct hrpinn_loop_thread *thread, const struct hrpinn_loop_con
 	return 0;
 }
 
-static int create(struct hrpinn_loop *loop, struct hrpinn *program)
+static int check_options(const struct hrpinn_loop *loop)
+{
+	const struct hrpinn_loop_options *options = &loop->options;
+
+	if (loop->ports)
+		return fail(EOPNOTSUPP, "ports need the kernel backend");
+	if (options->context == HRPINN_CONTEXT_INTERRUPT || options->early_ns ||
+	    options->flags & HRPINN_OPTION_MEASURE_EARLY)
+		return fail(EOPNOTSUPP,
+			    "the interrupt and the early timer need the kernel backend");
+	return 0;
+}
+
+static int create(struct hrpinn_loop *loop, struct hrpinn *program, const double *state,
+		  const double *inputs)
 {
 	struct hrpinn_loop_thread *thread;
 	const char *cause;
 	void *mapping;
 	int ret;
 
-	ret = hrpinn_period_configure(&loop->config, program->header, &loop->layout, &cause);
+	ret = hrpinn_period_configure(&loop->config, &loop->options, program->header, &loop->layout,
+				      &cause);
 	if (ret)
 		return fail(-ret, "%s", cause);
-	ret = place(&loop->config);
+	ret = check_options(loop) ?: place(&loop->config);
 	if (ret)
 		return ret;
 	mapping = mmap(NULL, loop->layout.size, PROT_READ | PROT_WRITE,
@@ -185,6 +200,8 @@ static int create(struct hrpinn_loop *loop, struct hrpinn *program)
 	if (mapping == MAP_FAILED)
 		return fail(errno, "cannot map its rings: %m");
 	loop->shared = mapping;
+	loop->shared->context = HRPINN_CONTEXT_THREAD;
+	loop->shared->reason = HRPINN_REASON_PROCESS;
 
 	thread = calloc(1, sizeof(*thread));
 	if (!thread)
@@ -195,9 +212,10 @@ static int create(struct hrpinn_loop *loop, struct hrpinn *program)
 	thread->model = model_create(program);
 	if (!thread->model)
 		return fail(ENOMEM, "%m");
-	hrpinn_period_init(&thread->cycle, &loop->config, &loop->layout, loop->shared,
-			   &thread->model->stepper);
-	return spawn(thread, &loop->config);
+	hrpinn_period_init(&thread->period, &loop->config, &loop->options, &loop->layout,
+			   loop->shared, &thread->model->stepper);
+	ret = hrpinn_period_set_start(&thread->period, state, inputs, &cause);
+	return ret ? fail(-ret, "%s", cause) : spawn(thread, &loop->config);
 }
 
 static int start(struct hrpinn_loop *loop, uint64_t start_ns)
@@ -208,7 +226,7 @@ static int start(struct hrpinn_loop *loop, uint64_t start_ns)
 		return -ESHUTDOWN;
 	if (thread->started)
 		return -EALREADY;
-	hrpinn_period_start(&thread->cycle, start_ns, clock_ns());
+	hrpinn_period_start(&thread->period, start_ns, clock_ns());
 	WRITE_ONCE(thread->started, true);
 	sem_post(&thread->wakeup);
 	return 0;
@@ -239,40 +257,68 @@ static void destroy(struct hrpinn_loop *loop)
 		munmap(loop->shared, loop->layout.size);
 }
 
-/* Looks twice a period, so that the thread has nobody but the reader to wake. */
-static int hand_over(struct hrpinn_loop *loop, struct model *model)
+static bool is_done(struct hrpinn_change *change)
 {
-	struct hrpinn_period *cycle = &loop->thread->cycle;
+	/* Pairs with the period's release. */
+	return smp_load_acquire(&change->done);
+}
+
+/* Looks twice a period, so that the thread has nobody but the reader to wake. */
+static int hand_over(struct hrpinn_loop *loop, struct hrpinn_change *change)
+{
+	struct hrpinn_period *period = &loop->thread->period;
 	uint64_t pause_ns = loop->config.period_ns / 2;
 	struct timespec pause = timespec_of(pause_ns < NAP_NS ? pause_ns : NAP_NS);
 	int ret = 0;
 
-	/* Pairs with the exchange by which the cycle takes it. */
-	smp_store_release(&cycle->offer, &model->stepper);
-	while (READ_ONCE(cycle->offer) && !ret)
+	/* Pairs with the exchange by which the period takes it. */
+	smp_store_release(&period->offer, change);
+	while (!is_done(change)) {
+		if (ret && xchg(&period->offer, NULL))
+			return -ret;
 		ret = hrpinn_loop_end(loop) ? ESHUTDOWN :
 					      clock_nanosleep(CLOCK_MONOTONIC, 0, &pause, NULL);
-	return xchg(&cycle->offer, NULL) ? -ret : 0;
+	}
+	return 0;
 }
 
 static int swap(struct hrpinn_loop *loop, struct hrpinn *program, uint32_t flags,
-		char cause[HRPINN_CAUSE_SIZE])
+		struct hrpinn_change *change, char cause[HRPINN_CAUSE_SIZE])
 {
-	struct model *old = loop->thread->model, *model;
+	struct hrpinn_loop_thread *thread = loop->thread;
+	struct model *old = thread->model, *model = model_create(program);
 	const char *text = "the loop has not started";
-	int ret = hrpinn_period_check_swap(old->stepper.program, program->header, flags, &text);
+	int ret;
 
-	if (ret || !READ_ONCE(loop->thread->started)) {
-		snprintf(cause, HRPINN_CAUSE_SIZE, "%s", text);
-		return ret ?: -EAGAIN;
-	}
-	model = model_create(program);
 	if (!model)
 		return -ENOMEM;
-	ret = hand_over(loop, model);
-	loop->thread->model = ret ? old : model;
+	change->stepper = &model->stepper;
+	ret = hrpinn_period_prepare_swap(&thread->period, old->stepper.program, change->stepper,
+					 flags, &text);
+	if (ret || !READ_ONCE(thread->started)) {
+		snprintf(cause, HRPINN_CAUSE_SIZE, "%s", text);
+		ret = ret ?: -EAGAIN;
+	}
+	ret = ret ?: hand_over(loop, change);
+	thread->model = ret ? old : model;
 	model_destroy(ret ? model : old);
 	return ret;
+}
+
+static int change(struct hrpinn_loop *loop, struct hrpinn *program, uint32_t flags,
+		  const struct hrpinn_setting *settings, uint32_t count,
+		  char cause[HRPINN_CAUSE_SIZE])
+{
+	struct hrpinn_change change = { .settings = settings, .count = count };
+
+	if (program)
+		return swap(loop, program, flags, &change, cause);
+	if (hrpinn_loop_end(loop))
+		return -ESHUTDOWN;
+	if (READ_ONCE(loop->thread->started))
+		return hand_over(loop, &change);
+	hrpinn_period_apply(&loop->thread->period, &change);
+	return 0;
 }
 
 static int wait_for_row(struct hrpinn_loop *loop, int timeout_ms)
@@ -294,6 +340,6 @@ const struct hrpinn_loop_backend hrpinn_loop_in_process = {
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
-	.swap = swap,
+	.change = change,
 	.wait = wait_for_row,
 };
