@@ -19,7 +19,7 @@ from ._ffi import Array, Report, Values
 from .errors import BlowUpError, InputError, RangeWarning
 
 if TYPE_CHECKING:
-    from . import control, symbolic
+    from . import control, importing, symbolic
 
 __all__ = ["Batch", "Model", "Variable", "Verification", "load", "parse", "unload"]
 
@@ -113,6 +113,8 @@ class Model(_core.Handle):
 
     if TYPE_CHECKING:  # __init__.py attaches these, since their modules import this one
         to_casadi = symbolic.to_casadi
+        quantize = importing.quantize
+        quantization_study = importing.quantization_study
         linearize = control.linearize
         kalman = control.kalman
         lqr = control.lqr
