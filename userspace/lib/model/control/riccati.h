@@ -5,9 +5,6 @@
 
 #include "model/control/matrix.h"
 
-/* Work grows with the cube of the states: this many take a few seconds on a PC. */
-#define RICCATI_MAX_STATES 256
-
 /* A pole this near the unit circle is on it. */
 #define UNIT_TOLERANCE 1e-9
 
