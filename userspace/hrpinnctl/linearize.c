@@ -4,341 +4,254 @@
 #include <string.h>
 
 #include "support/output.h"
-#include "hrpinnctl/alarm.h"
-#include "model/linear.h"
+#include "hrpinnctl/common/control.h"
+#include "hrpinnctl/common/lines.h"
+#include "hrpinnctl/common/scenario.h"
+#include "hrpinnctl/linearize_observer.h"
 
-#define DEFAULT_NOISE 1
-#define DEFAULT_PROCESS_NOISE 0.1 /* of the smallest measurement noise */
-#define DEFAULT_PERSISTENCE 10
+#define MOST_SHOWN 256 /* states, of which the rows for past inputs are printed too */
 
-_Static_assert(HRPINN_LOOP_MAX_MEASUREMENTS <= LINEAR_MAX, "a matrix holds the measurements");
+/* As the user wrote them. */
+struct regulator_words {
+	const char *path, *command, *track, *state_weight, *input_weight, *integral, *low, *high;
+};
 
 struct request {
+	struct source_options how;
 	struct scenario_options point;
-	const char *measure, *noise, *process_noise, *data, *output;
-	double threshold;
-	long persistence;
+	struct observer_words observer;
+	struct regulator_words regulator;
+	const char *measure;
+	bool json;
 };
 
-struct design {
-	const struct runner *runner;
-	struct scenario point;
-	struct plant_signal measured[HRPINN_LOOP_MAX_MEASUREMENTS];
-	double input[PLANT_MAX_INPUTS];
-	double noise[HRPINN_LOOP_MAX_MEASUREMENTS], process_noise[HRPINN_MAX_STATES];
-	struct linear linear;
-	struct kalman kalman;
-	bool has_gain;
-	struct hrpinn_loop_observer observer;
-	struct alarm_evidence evidence;
-};
-
-static void add_measurement(struct design *design, unsigned int column)
+static bool wants_regulator(const struct regulator_words *words)
 {
-	struct hrpinn_loop_observer *observer = &design->observer;
-	const struct plant_signal *signal = measured_signal(design->runner, column);
-
-	for (unsigned int j = 0; j < observer->measurements; j++)
-		if (observer->column[j] == column)
-			cli_usage_error("--measure: %s is given twice", signal->name);
-	if (observer->measurements == HRPINN_LOOP_MAX_MEASUREMENTS)
-		cli_usage_error("--measure: expected at most %d names",
-				HRPINN_LOOP_MAX_MEASUREMENTS);
-	design->measured[observer->measurements] = *signal;
-	observer->column[observer->measurements++] = column;
+	return words->path || words->command || words->track || words->state_weight ||
+	       words->input_weight || words->integral || words->low || words->high;
 }
 
-static void choose_measurements(struct design *design, const char *list)
+/* "x=1,y=2" gives "x,y". The caller frees it. */
+static char *names_of(const char *list)
 {
-	const struct hrpinn_info *info = &design->runner->info;
-	const char *names[HRPINN_MAX_STATES + PLANT_MAX_OUTPUTS];
-	unsigned int count = info->states + info->outputs, column;
-	char *copy __autofree = list ? xstrdup(list) : NULL, *rest = copy;
+	char *names = xstrdup(list), *to = names;
 
-	for (column = 0; column < count; column++) {
-		names[column] = measured_signal(design->runner, column)->name;
-		if (!list && (!info->outputs || column >= info->states))
-			add_measurement(design, column);
+	for (bool in_name = true; *list; list++) {
+		in_name = *list == ',' || (in_name && *list != '=');
+		if (in_name)
+			*to++ = *list;
 	}
-	for (const char *name; (name = strsep(&rest, ","));) {
-		name += strspn(name, " ");
-		for (column = 0; column < count && strcmp(name, names[column]) != 0; column++)
-			;
-		if (column == count)
-			cli_usage_error(
-				"--measure: no state or output \"%s\"; the nearest is \"%s\"", name,
-				nearest_name(name, names, count));
-		add_measurement(design, column);
-	}
+	*to = '\0';
+	return names;
 }
 
-/* One number stands for all signals. What a list of names leaves out is @otherwise. */
-static void read_deviations(const char *option, const char *text, const struct plant_signal *signal,
-			    int count, double otherwise, double *values)
+static struct hrpinn_lqr *design_regulator(const struct hrpinn_runner *runner,
+					   const struct request *request)
 {
-	if (text && parse_number(text, &otherwise))
-		text = NULL;
-	scenario_parse_list(option, signal, count, text, values);
-	for (int i = 0; i < count; i++) {
-		if (isnan(values[i]))
-			values[i] = otherwise;
-		if (values[i] < 0)
-			cli_usage_error("%s: found %g, expected a standard deviation", option,
-					values[i]);
-	}
+	const struct hrpinn_variable *signal = hrpinn_runner_signals(runner);
+	const struct hrpinn_model *model = hrpinn_runner_model(runner);
+	const struct hrpinn_info *info = hrpinn_runner_info(runner);
+	const struct regulator_words *words = &request->regulator;
+	char *track __autofree = words->track ? xstrdup(words->track) : names_of(words->integral ?: "");
+	uint32_t m, p, n = info->states;
+	struct hrpinn_variable *command __autofree =
+		control_select(model, "--command", HRPINN_SELECT_INPUTS, words->command, &m);
+	struct hrpinn_variable *tracked __autofree =
+		control_select(model, "--track", HRPINN_SELECT_MEASURED, track, &p);
+	double *point __autofree = NEW(double, n + info->inputs);
+	double *q __autofree = control_figures("--state-weight", words->state_weight, signal, n);
+	double *r __autofree = control_figures("--input-weight", words->input_weight, command, m);
+	double *integral __autofree = control_figures("--integral", words->integral, tracked, p);
+	double *low __autofree = control_figures("--low", words->low, command, m);
+	double *high __autofree = control_figures("--high", words->high, command, m);
+
+	scenario_parse_list("--state", signal, (int)n, request->point.state, point);
+	scenario_parse_list("--hold", signal + n, (int)info->inputs, request->point.hold, point + n);
+	return hrpinn_lqr_design(model, &(struct hrpinn_lqr_options){
+						.state = point,
+						.inputs = point + n,
+						.command = words->command,
+						.track = track,
+						.state_weight = q,
+						.input_weight = r,
+						.integral_weight = integral,
+						.low = low,
+						.high = high,
+					});
 }
 
-static void read_noise(struct design *design, const struct request *request)
+static json_t *regulator_report(const struct hrpinn_lqr *lqr, bool json)
 {
-	int count = (int)design->observer.measurements;
-	double least = INFINITY;
+	json_t *errors = json_array();
+	json_t *report = json_pack(
+		"{so,sf,so}", "gain",
+		report_matrix(lqr->gain, lqr->u, lqr->commands, lqr->e, lqr->errors, json),
+		"slowest_pole", lqr->decay, "time_constant_s",
+		report_number(-lqr->linear->step / log(lqr->decay)));
 
-	read_deviations("--noise", request->noise, design->measured, count, DEFAULT_NOISE,
-			design->noise);
-	for (int j = 0; j < count; j++)
-		least = fmin(least, design->noise[j]);
-	if (least == 0)
-		cli_usage_error("--noise: found 0, expected more: no sensor is exact");
-	read_deviations("--process-noise", request->process_noise, design->runner->signal,
-			(int)design->runner->info.states,
-			request->process_noise ? 0 : DEFAULT_PROCESS_NOISE * least,
-			design->process_noise);
-}
-
-static int find_gain(struct design *design)
-{
-	struct hrpinn_loop_observer *observer = &design->observer;
-	const struct kalman *kalman = &design->kalman;
-	int ret =
-		kalman_gain(&design->linear, design->process_noise, design->noise, &design->kalman);
-
-	if (ret)
-		return ret;
-	design->has_gain = true;
-	if (kalman->decay == 1)
-		cli_note(
-			"some error never decays here: a state is not seen in the measurements, or has no process noise");
-	for (unsigned int j = 0; j < observer->measurements; j++) {
-		observer->scale[j] = kalman->spread[j];
-		for (int i = 0; i < kalman->gain.rows; i++)
-			observer->gain[i][j] = kalman->gain.at[i][j];
-	}
-	return 0;
-}
-
-static int replay_data(struct design *design, const struct request *request)
-{
-	const struct scenario_options start = { .state = request->point.state,
-						.ignore_time = request->point.ignore_time };
-	struct runner *runner __autoclose = runner_reopen(design->runner, BACKEND_USER);
-	struct replay replay;
-	int ret;
-
-	if (!runner)
-		return -EINVAL;
-	ret = replay_read(&replay, runner, &design->observer, &start, request->data);
-	if (!ret) {
-		replay_start_at_first_row(&replay);
-		ret = alarm_calibrate(&replay, &design->observer, design->kalman.decay,
-				      &design->evidence);
-		ret = ret ? fail_in(ret, "%s", request->data) : 0;
-	}
-	replay_release(&replay);
-	return ret;
-}
-
-static int set_alarm(struct design *design, const struct request *request)
-{
-	int ret;
-
-	if (!request->data && isnan(request->threshold))
-		return 0;
-	design->observer.persistence = request->persistence ?: DEFAULT_PERSISTENCE;
-	ret = request->data ? replay_data(design, request) : 0;
-	design->observer.threshold = isnan(request->threshold) ? design->evidence.threshold :
-								 request->threshold;
-	return ret;
-}
-
-static int write_observer(const struct design *design, const char *path)
-{
-	const struct hrpinn_loop_observer *observer = &design->observer;
-	const struct runner *runner = design->runner;
-	char *text __autofree = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-
-	if (!stream)
-		return fail(errno, "%s: %m", path);
-	fprintf(stream, "hrpinn-observer 1\nstep %.12g\nstates", runner->info.step);
-	for (unsigned int i = 0; i < runner->info.states; i++)
-		fprintf(stream, " %s", runner->signal[i].name);
-	for (unsigned int j = 0; j < observer->measurements; j++) {
-		fprintf(stream, "\nmeasure %s scale %.17g gain", design->measured[j].name,
-			observer->scale[j]);
-		for (unsigned int i = 0; i < runner->info.states; i++)
-			fprintf(stream, " %.17g", observer->gain[i][j]);
-	}
-	fprintf(stream, "\nthreshold %.17g\npersistence %u%s\n", observer->threshold,
-		observer->persistence, observer->persistence ? "" : " # no alarm");
-	return fclose(stream) ? fail(errno, "%s: %m", path) : file_write(path, text, size);
-}
-
-static json_t *named(const struct plant_signal *signal, size_t count, const double *values)
-{
-	json_t *object = json_object();
-
-	for (size_t i = 0; i < count; i++)
-		report_add_number(object, signal[i].name, values[i]);
-	return object;
-}
-
-/* For a program, an array of rows; for a reader, a table with names along both sides. */
-static json_t *matrix_report(const struct matrix *matrix, const struct plant_signal *row,
-			     const struct plant_signal *column, bool json)
-{
-	json_t *rows = json_array();
-
-	for (int i = 0; i < matrix->rows && (json || matrix->columns); i++) {
-		json_t *entries = json ? json_array() : json_pack("{ss}", "", row[i].name);
-
-		if (!json)
-			json_object_update_new(entries,
-					       named(column, matrix->columns, matrix->at[i]));
-		for (int j = 0; json && j < matrix->columns; j++)
-			json_array_append_new(entries, report_number(matrix->at[i][j]));
-		json_array_append_new(rows, entries);
-	}
-	return rows;
-}
-
-static json_t *gain_report(const struct design *design, bool json)
-{
-	const struct hrpinn_loop_observer *observer = &design->observer;
-	const struct plant_signal *state = design->runner->signal, *measured = design->measured;
-	const struct alarm_evidence *evidence = &design->evidence;
-	const struct hrpinn_info *info = &design->runner->info;
-	size_t count = observer->measurements;
-	double decay = design->kalman.decay;
-	json_t *report = json_pack("{so,so,so,sf,so,so}", "noise",
-				   named(measured, count, design->noise), "process_noise",
-				   named(state, info->states, design->process_noise), "gain",
-				   matrix_report(&design->kalman.gain, state, measured, json),
-				   "slowest_pole", decay, "time_constant_s",
-				   report_number(-info->step / log(decay)), "scale",
-				   named(measured, count, observer->scale));
-
-	if (evidence->rows)
-		json_object_set_new(report, "replay",
-				    json_pack("{sI,sI,sf,sf}", "rows", (json_int_t)evidence->rows,
-					      "settling_rows", (json_int_t)evidence->settling,
-					      "sustained_level", evidence->sustained,
-					      "suggested_threshold", evidence->threshold));
-	if (observer->persistence)
-		json_object_update_new(report,
-				       json_pack("{sf,si}", "threshold", observer->threshold,
-						 "persistence", observer->persistence));
+	for (uint32_t k = 0; k < lqr->errors; k++)
+		json_array_append_new(errors, report_text(lqr->e[k].name));
+	if (json)
+		json_object_set(report, "errors", errors);
+	json_decref(errors);
 	return report;
 }
 
-static json_t *design_report(const struct design *design, bool json)
+static json_t *linear_report(const struct hrpinn_linear *linear, bool json)
 {
-	const struct hrpinn_info *info = &design->runner->info;
-	const struct plant_signal *state = design->runner->signal, *input = state + info->states;
-	const struct linear *linear = &design->linear;
+	uint32_t size = linear->states, n = linear->plant_states, m = linear->inputs;
+	uint32_t rows = size > MOST_SHOWN ? n : size, p = linear->measurements;
+	const struct hrpinn_variable *x = linear->x, *u = linear->u, *y = linear->y;
 
-	return json_pack("{sf,so,so,so,so,so,so,so,s{so,so},so?}", "step_s", info->step, "state",
-			 named(state, info->states, design->point.state), "inputs",
-			 named(input, info->inputs, design->input), "rate",
-			 named(state, info->states, linear->rate), "A",
-			 matrix_report(&linear->a, state, state, json), "B",
-			 matrix_report(&linear->b, state, input, json), "C",
-			 matrix_report(&linear->c, design->measured, state, json), "D",
-			 matrix_report(&linear->d, design->measured, input, json), "continuous",
-			 "A", matrix_report(&linear->rate_a, state, state, json), "B",
-			 matrix_report(&linear->rate_b, state, input, json), "observer",
-			 design->has_gain ? gain_report(design, json) : NULL);
+	if (rows < size)
+		cli_note("A and B are shown without their %u rows that shift the past inputs along",
+			 size - n);
+	return json_pack("{sf,so,so,so,so,so,so,so,s{so,so}}", "step_s", linear->step, "state",
+			 report_by_name(x, size, NULL), "inputs", report_by_name(u, m, NULL), "rate",
+			 report_by_name(x, n, linear->rate), "A",
+			 report_matrix(linear->A, x, rows, x, size, json), "B",
+			 report_matrix(linear->B, x, rows, u, m, json), "C",
+			 report_matrix(linear->C, y, p, x, size, json), "D",
+			 report_matrix(linear->D, y, p, u, m, json), "continuous", "A",
+			 report_matrix(linear->rate_A, x, n, x, n, json), "B",
+			 report_matrix(linear->rate_B, x, n, u, m, json));
 }
 
-static int carry_out(struct design *design, const struct request *request, bool json)
+/* The point is the regulator's equilibrium, if there is one. */
+static struct hrpinn_linear *linearize_at(const struct hrpinn_runner *runner,
+					  const struct request *request, const struct hrpinn_lqr *lqr)
 {
-	const struct runner *runner = design->runner;
+	const struct hrpinn_info *info = hrpinn_runner_info(runner);
+	struct scenario point __release_scenario = {};
+
+	if (lqr) {
+		point.state = NEW(double, info->states);
+		point.inputs = NEW(double, info->inputs);
+		for (uint32_t i = 0; i < info->states; i++)
+			point.state[i] = lqr->linear->x[i].value;
+		for (uint32_t i = 0; i < info->inputs; i++)
+			point.inputs[i] = lqr->linear->u[i].value;
+	} else if (scenario_read(&point, runner, &request->point)) {
+		return NULL;
+	}
+	return hrpinn_linearize(hrpinn_runner_model(runner), point.state, point.inputs,
+				request->measure);
+}
+
+static int carry_out(const struct hrpinn_runner *runner, const struct request *request,
+		     const struct hrpinn_lqr *lqr)
+{
+	struct hrpinn_linear *linear = linearize_at(runner, request, lqr);
+	const char *path = request->regulator.path;
+	json_t *observer = NULL, *report;
 	int ret;
 
-	choose_measurements(design, request->measure);
-	read_noise(design, request);
-	for (unsigned int i = 0; i < runner->info.inputs; i++)
-		design->input[i] = design->point.inputs[i];
-	ret = linearize(runner->model, design->point.state, design->input, design->observer.column,
-			(int)design->observer.measurements, &design->linear);
-	if (ret)
-		return fail_in(ret, "%s", runner->source);
-
-	/* Whoever wants only the matrices gets them, with or without a gain. */
-	ret = find_gain(design);
-	if (ret && (request->output || request->data))
-		return ret;
-	if (ret)
-		cli_note("%s", hrpinn_error());
-	ret = set_alarm(design, request);
-	if (!ret && request->output)
-		ret = write_observer(design, request->output);
-	if (!ret)
-		report_print(stdout, design_report(design, json), json);
+	if (!linear)
+		return fail_in(-EDOM, "%s", hrpinn_runner_origin(runner));
+	ret = observer_design(runner, linear, &request->observer, &request->point, request->json,
+			      &observer);
+	if (!ret && path)
+		ret = file_write(path, lqr->description, strlen(lqr->description));
+	if (!ret) {
+		report = linear_report(linear, request->json);
+		json_object_set(report, "observer", observer ?: json_null());
+		if (lqr)
+			json_object_set_new(report, "regulator", regulator_report(lqr, request->json));
+		report_print(stdout, report, request->json);
+	}
+	json_decref(observer);
+	hrpinn_linear_free(linear);
 	return ret;
 }
 
-static int linearize_command(int argc, char **argv)
+static void check_usage(const struct request *request)
 {
-	const struct runner_options how = { .backend = BACKEND_REFERENCE };
-	struct request request = { .threshold = NAN };
-	bool json = false;
+	const struct observer_words *observer = &request->observer;
+	const struct regulator_words *regulator = &request->regulator;
+
+	if (observer->persistence && !observer->data && isnan(observer->threshold))
+		cli_usage_error("--persistence needs --data or --threshold");
+	if (!isnan(observer->threshold) && !observer->data && !observer->noise)
+		cli_usage_error("--threshold needs --data or --noise, which give it its unit");
+	if (regulator->integral && !regulator->track && !strchr(regulator->integral, '='))
+		cli_usage_error("--integral needs --track, or names as in speed=10");
+	if (observer->path && regulator->path && !strcmp(observer->path, regulator->path))
+		cli_usage_error("--output and --controller name the same file");
+}
+
+static int linearize(int argc, char **argv)
+{
+	struct request request = { .how.runner.backend = HRPINN_RUN_REFERENCE,
+				   .observer.threshold = NAN };
+	struct regulator_words *regulator = &request.regulator;
+	struct observer_words *observer = &request.observer;
 	const struct cli_option options[] = {
 		OPT_STRING("state", &request.point.state, "LIST",
-			   "the point: 1,0.5 in order, or x=1 with the others zero"),
+			   "the point: 1,0.5 in order, or x=1 with the others as declared, or zero"),
 		OPT_STRING("hold", &request.point.hold, "LIST", "the inputs there, likewise"),
+		OPT_SET(&request.how),
 		OPT_STRING(
 			"measure", &request.measure, "NAMES",
 			"the states and outputs that have sensors (default: the outputs, or else the states)"),
-		OPT_STRING("noise", &request.noise, "LIST",
+		OPT_STRING("noise", &observer->noise, "LIST",
 			   "each sensor's standard deviation, or one for all (default: 1)"),
 		OPT_STRING(
-			"process-noise", &request.process_noise, "LIST",
+			"process-noise", &observer->process_noise, "LIST",
 			"that of what disturbs each state in a step (default: a tenth of the least noise)"),
 		OPT_STRING(
-			"data", &request.data, "FILE",
+			"data", &observer->data, "FILE",
 			"CSV of the healthy plant's inputs and measurements, to set the alarm from"),
 		OPT_FLAG("ignore-time", &request.point.ignore_time,
 			 "do not check the file's time column against the step"),
+		OPT_LINES,
 		OPT_NUMBER(
-			"threshold", &request.threshold, "LEVEL", 0, 1e30,
+			"threshold", &observer->threshold, "LEVEL", 0, 1e30,
 			"in standard deviations of the innovation (default: from --data, or no alarm)"),
 		OPT_INTEGER(
-			"persistence", &request.persistence, "N", 1, 1e9,
+			"persistence", &observer->persistence, "N", 1, 1e9,
 			"measurements in a row above the threshold that raise the alarm (default: 10)"),
-		OPT_STRING("output,o", &request.output, "FILE", "write the observer, for a loop"),
-		OPT_JSON(&json),
+		OPT_STRING("output,o", &observer->path, "FILE", "write the observer, for a loop"),
+		OPT_STRING(
+			"controller", &regulator->path, "FILE",
+			"write an LQR as a description; what the point leaves out makes it an equilibrium"),
+		OPT_STRING("state-weight", &regulator->state_weight, "LIST",
+			   "the LQR's weight on each state's square, or one for all (default: 1)"),
+		OPT_STRING("input-weight", &regulator->input_weight, "LIST",
+			   "that on each command's (default: 1)"),
+		OPT_STRING("command", &regulator->command, "NAMES",
+			   "the inputs that it drives (default: all)"),
+		OPT_STRING("track", &regulator->track, "NAMES",
+			   "states and outputs that get a set point, such as speed_target"),
+		OPT_STRING("integral", &regulator->integral, "LIST",
+			   "add integral action, with this weight on each tracked error's integral"),
+		OPT_STRING("low", &regulator->low, "LIST", "the least value of each command"),
+		OPT_STRING("high", &regulator->high, "LIST", "the greatest"),
+		OPT_JSON(&request.json),
 		{}
 	};
-	struct strings words = cli_parse(argc, argv, "MODEL", options);
-	struct design *design __autofree = NEW(struct design, 1);
-	struct runner *runner __autoclose = NULL;
+	const char *source = cli_parse(argc, argv, "MODEL", options).value[0];
+	struct hrpinn_runner *runner __autoclose = NULL;
+	struct hrpinn_lqr *lqr = NULL;
+	uint32_t count;
 	int ret;
 
-	if (request.persistence && !request.data && isnan(request.threshold))
-		cli_usage_error("--persistence needs --data or --threshold");
-	if (!isnan(request.threshold) && !request.data && !request.noise)
-		cli_usage_error("--threshold needs --data or --noise, which give it its unit");
-	if (request.output && output_spares(request.output, words.value[0], request.data))
+	check_usage(&request);
+	runner = source_open(source, &request.how);
+	if (!runner || source_need_states(runner) || control_need_plant(hrpinn_runner_model(runner)))
 		return -EINVAL;
-	runner = runner_open(words.value[0], &how);
-	if (!runner)
+	if (output_guard(observer->path, OUTPUT_OBSERVER, source, observer->data) ||
+	    output_guard(regulator->path, OUTPUT_DESCRIPTION, source, observer->data))
 		return -EINVAL;
-	design->runner = runner;
-	ret = runner_need_states(runner) ?: scenario_read(&design->point, runner, &request.point);
-	ret = ret ?: carry_out(design, &request, json);
-	scenario_release(&design->point);
+	free(control_select(hrpinn_runner_model(runner), "--measure", HRPINN_SELECT_MEASURED,
+			    request.measure, &count));
+	if (wants_regulator(regulator)) {
+		lqr = design_regulator(runner, &request);
+		if (!lqr)
+			return fail_in(-EDOM, "%s", source);
+	}
+	ret = carry_out(runner, &request, lqr);
+	hrpinn_lqr_free(lqr);
 	return ret;
 }
 
-COMMAND(linearize_command, "linearize", "give A, B, C and D at a point, and design an observer");
+COMMAND(linearize, "linearize", "give A, B, C and D at a point, and design an observer or an LQR");
