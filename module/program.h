@@ -20,6 +20,8 @@ struct hrpinn_program {
 	const struct hrpinn_header *header;
 	u32 id;
 	u32 cost[HRPINN_ENTRIES];
+	const struct native_code *native; /* or NULL */
+	struct module *native_module;
 	kuid_t owner;
 	struct kref references;
 	struct list_head kept;

@@ -150,6 +150,7 @@ static void describe(const struct hrpinn_program *program, struct hrpinn_ioc_inf
 	info->id = program->id;
 	info->owner = from_kuid_munged(current_user_ns(), program->owner);
 	memcpy(info->cost, program->cost, sizeof(info->cost));
+	info->native = !!program->native;
 	memcpy(info->name, program->name, sizeof(info->name));
 	info->header = *program->header;
 }

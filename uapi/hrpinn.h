@@ -69,7 +69,7 @@ struct hrpinn_ioc_name {
  *	describes the kept program with the lowest id above it.
  * @owner: the user who loaded it
  * @cost: worst-case U74 cycles of each entry, as the verifier estimates them
- * @padding: zero
+ * @native: 1 if it runs as native code, and else 0
  * @name: empty unless the program is kept
  * @header: the start of its image
  */
@@ -77,7 +77,10 @@ struct hrpinn_ioc_info {
 	__u32 id;
 	__u32 owner;
 	__u32 cost[HRPINN_ENTRIES];
-	__u32 padding;
+	union {
+		__u32 native;
+		__u32 padding; /* its first name */
+	};
 	char name[HRPINN_NAME_SIZE];
 	struct hrpinn_header header;
 };

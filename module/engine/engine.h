@@ -139,6 +139,11 @@ struct hrpinn_machine *hrpinn_machine_init(void *memory, const struct hrpinn_hea
 /* A machine uses its patches at first. Without them, it is as slow as it is outside them. */
 void hrpinn_machine_use_patches(struct hrpinn_machine *machine, bool use);
 
+struct native_code;
+
+/* From now on it runs @code, which was generated from its program, unless it is without patches. */
+void hrpinn_machine_use_native(struct hrpinn_machine *machine, const struct native_code *code);
+
 /* Starts a new trajectory: the hidden values are as at first, and the delay lines empty. */
 void hrpinn_machine_reset(struct hrpinn_machine *machine);
 /* The declared starting values, and 0 for a state without one. */

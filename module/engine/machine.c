@@ -77,6 +77,8 @@ static void bind_instructions(struct hrpinn_machine *machine, const struct machi
 		.insn = (struct insn *)((char *)machine + layout->insns),
 	};
 
+	for (int entry = 0; entry < HRPINN_ENTRIES; entry++)
+		machine->native_insn[entry].room = binder.pick;
 	machine->most_misses = 0;
 	hrpinn_bind_entries(&binder);
 	/* A run that is resumed computes its outputs both before and after its first step. */
@@ -127,6 +129,27 @@ void hrpinn_machine_use_patches(struct hrpinn_machine *machine, bool use)
 
 	kind.patchless = !use;
 	bind_instructions(machine, &kind, &layout);
+	if (use && machine->native)
+		hrpinn_machine_use_native(machine, machine->native);
+}
+
+/* The fused path is native code already, and a single step gains too little from any other. */
+void hrpinn_machine_use_native(struct hrpinn_machine *machine, const struct native_code *code)
+{
+	machine->native = code;
+	for (int entry = !!machine->fused; entry < HRPINN_ENTRIES; entry++) {
+		struct native_insn *insn = &machine->native_insn[entry];
+
+		insn->run = machine->lanes > 1 ? code->batch_entry[entry] : code->entry[entry];
+		insn->floats = machine->reg;
+		insn->doubles = machine->state;
+		insn->image = (const char *)machine->program;
+		insn->history = machine->history;
+		insn->age = &machine->age;
+		insn->misses_left = &machine->misses_left;
+		if (insn->run)
+			machine->entry[entry] = (const struct insn *)insn;
+	}
 }
 
 void hrpinn_machine_reset(struct hrpinn_machine *machine)

@@ -9,6 +9,7 @@
 
 #include "network_insn.h"
 #include "op.h"
+#include "values/native.h"
 
 #define GROUP 4 /* the most independent ops that share an instruction */
 
@@ -104,6 +105,8 @@ typedef size_t fused_fn(const struct hrpinn_machine *machine, void *row, bool do
  * @zeros: the carry of a first group
  * @age: steps since the trajectory began; not kept if @atomic
  * @history: the delay lines
+ * @native: the code that runs in place of the instructions, or NULL
+ * @native_insn: stands for each entry then
  * @undo: room for the hidden values, in case the outputs fault after a step
  */
 struct hrpinn_machine {
@@ -119,7 +122,10 @@ struct hrpinn_machine {
 	bool atomic;
 	union word zeros[NARROW_PIECES];
 	__u64 age;
-	double *history, *undo;
+	double *history;
+	const struct native_code *native;
+	struct native_insn native_insn[HRPINN_ENTRIES];
+	double *undo;
 };
 
 extern fused_fn *const hrpinn_fused_kernels[2]; /* regions, or patches */

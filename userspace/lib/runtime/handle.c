@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opens and describes handles on both backends. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ void hrpinn_describe(struct hrpinn_info *info, const struct hrpinn_ioc_info *fro
 		.interpolates = header->flags & HRPINN_PROGRAM_INTERPOLATES,
 		.feedthrough = header->flags & HRPINN_PROGRAM_FEEDTHROUGH,
 		.error = error,
+		.native = from->native,
 		.tunables = header->tunables,
 		.hidden = header->hidden,
 		.history = header->history,
@@ -301,6 +303,8 @@ void hrpinn_close(struct hrpinn *program)
 		return;
 	if (program->fd >= 0)
 		close(program->fd);
+	if (program->library)
+		dlclose(program->library);
 	free(program->row);
 	free(program->memory);
 	free(program->header);

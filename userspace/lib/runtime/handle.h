@@ -14,6 +14,7 @@
  * @machine: runs the image in-process; otherwise NULL
  * @simd: runs its batches in-process, if that pays; otherwise NULL
  * @memory: where both live
+ * @library: the shared object with their native code, or NULL
  * @row: room for a single step's row, in-process
  * @tunables: the present values
  * @settings: room to set each of them once
@@ -24,7 +25,7 @@ struct hrpinn {
 	int fd;
 	struct hrpinn_header *header;
 	struct hrpinn_machine *machine, *simd;
-	void *memory;
+	void *memory, *library;
 	double *row, *tunables;
 	struct hrpinn_setting *settings;
 	uint32_t cost[HRPINN_ENTRIES];

@@ -38,6 +38,11 @@ struct hrpinn *hrpinn_open_image(const void *image, size_t size, enum hrpinn_bac
 struct hrpinn *hrpinn_open_file(const char *path, enum hrpinn_backend backend);
 /* A program that the kernel keeps; the user backend runs a copy of it. */
 struct hrpinn *hrpinn_open_name(const char *name, enum hrpinn_backend backend);
+/*
+ * A shared object, as "hrpinnctl export -o FILE.so" builds it, on the user backend. Opening it runs
+ * its code, so it must be as trusted as any library.
+ */
+struct hrpinn *hrpinn_open_native(const char *path);
 void hrpinn_close(struct hrpinn *program);
 
 /* Keeps a kernel-backend program under @name until it is unloaded or replaced. */
@@ -62,6 +67,7 @@ struct hrpinn_info {
 	uint32_t hidden; /* values that the handle carries from step to step */
 	uint32_t history; /* room in its delay lines, in samples */
 	bool outputs_first; /* a single step gives the outputs from before it */
+	bool native; /* it runs as machine code, not in the interpreter */
 };
 
 /* The results belong to the handle. Signals count states, inputs, outputs, then tunables. */

@@ -2,9 +2,6 @@
 /* Takes a network's inputs from doubles to floats, and its outputs back. */
 #include "model/compile/physics.h"
 
-void network_lower_jacobian(const struct network *network, struct lowering *lowering, const int *x,
-			    int *y, int *dy) __attribute__((weak));
-
 /* The float that always mirrors @x, or -1. A missing sample must not reach a network unchecked. */
 static int mirror_of(const struct physics *physics, struct form x)
 {
