@@ -214,6 +214,7 @@ enum hrpinn_opcode {
 	HRPINN_OP_TERMS,
 	HRPINN_OP_QUOTIENT, /* y = a / b */
 	HRPINN_OP_ROOT,
+	HRPINN_OP_INVERSE_ROOT, /* y = 1 / sqrt a */
 	HRPINN_OP_MAGNITUDE,
 	HRPINN_OP_SIGNUM,
 	HRPINN_OP_FLOOR,
@@ -228,6 +229,7 @@ enum hrpinn_opcode {
 	HRPINN_OP_GREATER,
 	HRPINN_OP_LESS, /* y = a < b ? 1 : 0 */
 	HRPINN_OP_SELECT, /* y = a ? b : c, or NaN if a is */
+	HRPINN_OP_OUTSIDE, /* y = b <= a && a <= c ? 0 : 1 */
 	HRPINN_OP_BOUND, /* y = a, held within [b, c] if it is finite */
 	HRPINN_OP_WRAP, /* y = a, wrapped into [b, c) if it is finite */
 	/* y = 1 / a if |a| > 2^-46 |b| and (a < 0) == (c < 0), or else NaN: a singular matrix */

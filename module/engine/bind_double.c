@@ -177,17 +177,33 @@ static void bind_lookup(struct binder *binder, const struct hrpinn_op *op)
 	insn->lookup.count = op->count;
 }
 
+static __u32 count_mirrors(const struct hrpinn_header *program)
+{
+	const struct hrpinn_op *end = hrpinn_entry_ops(program, HRPINN_ENTRIES);
+	__u32 count = 0;
+
+	for (const struct hrpinn_op *op = hrpinn_ops(program); op < end; op++) {
+		for (__u32 k = op_reads_doubles(op) ? 0 : hrpinn_op_sources(op); k--;) {
+			__u32 source = hrpinn_op_source(program, op, k);
+
+			if (source < program->states && source >= count)
+				count = source + 1;
+		}
+	}
+	return count;
+}
+
 static void bind_commit(struct binder *binder, const struct hrpinn_op *op)
 {
 	const struct state_loops *loops = binder->kind->state;
-	bool few = op->inputs <= FEW_STATES && !binder->program->hidden;
+	bool few = op->inputs <= FEW_COMMITTED;
 	struct insn *insn = emit(binder,
 				 few ? loops->commit_few[op->inputs - 1] : loops->commit_many,
 				 reg(binder, 0));
 
 	insn->commit.from = double_reg(binder, op->src[0]);
 	insn->commit.to = double_reg(binder, 0);
-	insn->commit.states = binder->program->states;
+	insn->commit.mirrors = count_mirrors(binder->program);
 	insn->commit.count = op->inputs;
 }
 

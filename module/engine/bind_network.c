@@ -142,7 +142,10 @@ struct insn *hrpinn_bind_skipping(struct binder *binder, const struct hrpinn_op 
 
 	if (op->code != HRPINN_OP_HYPERPATCHES)
 		return bind_plane(binder, op);
-	insn = emit(binder, hrpinn_hyperpatches_loops[op->inputs - 3][op->outputs > 3 ? 3 : op->outputs - 1], single(binder, op->dst));
+	insn = emit(
+		binder,
+		hrpinn_hyperpatches_loops[op->inputs - 3][op->outputs > 3 ? 3 : op->outputs - 1],
+		single(binder, op->dst));
 	insn->plane.x = single(binder, op->src[0]);
 	insn->plane.table = binder->kind->patchless ? NULL : op_data(binder->program, op);
 	insn->plane.outputs = op->outputs;
@@ -166,6 +169,30 @@ void hrpinn_bind_vector(struct binder *binder, const struct hrpinn_op *op)
 }
 
 /* The step may begin by holding the two states for the table. */
+/* Whether the range's entry only adds up, for each of two states, that it is outside constants. */
+static bool find_box(const struct hrpinn_header *program, __u64 *box)
+{
+	const struct hrpinn_op *op = hrpinn_entry_ops(program, HRPINN_ENTRY_RANGE), *sum = op + 2;
+	struct hrpinn_doubles first = hrpinn_doubles(program);
+	const struct hrpinn_term *term;
+
+	if (program->ops[HRPINN_ENTRY_RANGE] != 3 || sum->code != HRPINN_OP_TERMS ||
+	    sum->count != 1)
+		return false;
+	for (__u32 i = 0; i < 2; i++) {
+		if (op[i].code != HRPINN_OP_OUTSIDE || op[i].src[0] != i)
+			return false;
+		for (int k = 1; k <= 2; k++) {
+			if (op[i].src[k] < first.constants || op[i].src[k] >= first.scratch)
+				return false;
+			*box++ = hrpinn_value_of(program, op[i].src[k]);
+		}
+	}
+	term = op_data(program, sum);
+	return sum->dst == program->range_register && sum->src[0] >= first.scratch &&
+	       term->x >= first.scratch;
+}
+
 void hrpinn_choose_fused(struct hrpinn_machine *machine)
 {
 	const struct hrpinn_header *program = machine->program;
@@ -189,4 +216,6 @@ void hrpinn_choose_fused(struct hrpinn_machine *machine)
 		return;
 	machine->fused = hrpinn_fused_kernels[table->code == HRPINN_OP_PATCHES];
 	machine->fused_weight = weight;
+	if (find_box(program, machine->box_room))
+		machine->box = (const double *)machine->box_room;
 }

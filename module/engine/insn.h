@@ -14,7 +14,11 @@ struct insn;
  */
 typedef const struct insn *loop_fn(const struct insn *insn);
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__clang__)
 #define MAX_CHAIN 12
+#else
+#define MAX_CHAIN 32
+#endif
 #define ENTRY_DONE ((const struct insn *)0)
 #define ENTRY_FAULT ((const struct insn *)1)
 

@@ -12,6 +12,7 @@
 #include "values/native.h"
 
 #define GROUP 4 /* the most independent ops that share an instruction */
+#define FEW_COMMITTED 16
 
 struct insn {
 	loop_fn *run;
@@ -45,7 +46,8 @@ struct insn {
 		struct {
 			const double *from;
 			double *to;
-			__u32 states, count;
+			__u32 count;
+			__u32 mirrors; /* the first states, as far as some op reads their floats */
 		} commit;
 		struct {
 			double *to;
@@ -82,10 +84,11 @@ static inline union operand *insn_operands(const struct insn *insn)
 
 /*
  * Takes @steps steps, each with a row unless @row is NULL, and gives how many are
- * left. It stops before one that has no patch, or a tiny or infinite result.
+ * left. It stops before one that has no patch, or a tiny or infinite result, or that
+ * starts outside @box, unless that is NULL.
  */
 typedef size_t fused_fn(const struct hrpinn_machine *machine, void *row, bool doubles,
-			size_t steps);
+			const double *box, size_t steps);
 
 /**
  * struct hrpinn_machine - followed in memory by its registers, delay lines, picks and instructions
@@ -96,6 +99,7 @@ typedef size_t fused_fn(const struct hrpinn_machine *machine, void *row, bool do
  * @input: the inputs in that file
  * @fused: for a step that is only a table over two states and their advance; else NULL
  * @fused_weight: the data of that advance
+ * @box: low and high for each of those states, if the range is just that; else NULL
  * @misses_left: how often a step or its outputs may still find no patch. One time more
  *	makes it negative and is a fault, which the job that set it takes back.
  * @most_misses: of one step and its outputs
@@ -107,6 +111,7 @@ typedef size_t fused_fn(const struct hrpinn_machine *machine, void *row, bool do
  * @history: the delay lines
  * @native: the code that runs in place of the instructions, or NULL
  * @native_insn: stands for each entry then
+ * @box_room: where @box lies
  * @undo: room for the hidden values, in case the outputs fault after a step
  */
 struct hrpinn_machine {
@@ -116,6 +121,7 @@ struct hrpinn_machine {
 	double *state, *input;
 	fused_fn *fused;
 	const double *fused_weight;
+	const double *box;
 	__s64 misses_left;
 	__u32 most_misses;
 	__u16 lanes;
@@ -126,6 +132,7 @@ struct hrpinn_machine {
 	const struct native_code *native;
 	struct native_insn native_insn[HRPINN_ENTRIES];
 	double *undo;
+	__u64 box_room[4];
 };
 
 extern fused_fn *const hrpinn_fused_kernels[2]; /* regions, or patches */
@@ -145,7 +152,7 @@ struct double_kernels {
 struct state_loops {
 	loop_fn *few[2][FEW_STATES]; /* by whether the op lists one register */
 	loop_fn *many, *clamp, *wrap;
-	loop_fn *commit_few[FEW_STATES], *commit_many;
+	loop_fn *commit_few[FEW_COMMITTED], *commit_many;
 };
 
 /*

@@ -2,12 +2,14 @@
 /*
  * The verifier, and then whatever it accepts. An input is a choice of sample,
  * the bits of a state and of inputs, and edits to the sample's image. A run must
- * stay in bounds, end, give finite rows, and not depend on what its registers held.
+ * stay in bounds, end, give finite rows, and not depend on what its scratch held.
  */
 #include <assert.h>
 #include <math.h>
 #include <string.h>
 
+#include "module/engine/values/bits.h"
+#include "runtime/hrpinn.h"
 #include "runtime/simd.h"
 #include "tests/unit/support/sample.h"
 
@@ -29,7 +31,7 @@ struct edit {
 
 struct outcome {
 	double state[HRPINN_MAX_STATES];
-	float rows[(STEPS + 1) * ROW];
+	double rows[(STEPS + 1) * ROW];
 	uint32_t taken, fault;
 };
 
@@ -41,8 +43,9 @@ static void apply(char *image, size_t size, const struct hrpinn_header *original
 	uint16_t half;
 
 	if (edit.op) {
-		const struct hrpinn_op *op = hrpinn_ops(original) + edit.op % original->ops[0];
+		const struct hrpinn_op *op = hrpinn_ops(original);
 
+		op += edit.op % (hrpinn_entry_ops(original, HRPINN_ENTRIES) - op);
 		at = edit.kind & 4 && op->size ? op->data + at % op->size :
 						 (char *)op - (char *)original + at % sizeof(*op);
 	}
@@ -61,35 +64,52 @@ static void execute(const struct hrpinn_header *image, const struct request *req
 {
 	void *memory __autofree =
 		aligned_alloc(HRPINN_PROGRAM_ALIGN, hrpinn_bind_size(image, kind));
-	float *inputs __autofree = NEW(float, 2 * (size_t)image->inputs + 1);
+	double *inputs __autofree = NEW(double, 2 * (size_t)image->inputs + 1);
+	bool doubles = request->flags & HRPINN_RUN_DOUBLES;
+	const struct hrpinn_setting setting = { .value = double_bits(request->number[5]) };
 	struct hrpinn_machine *machine = hrpinn_bind(memory, image, kind);
 	struct hrpinn_run run[SIMD_LANES];
 
 	memset(outcome, 0, sizeof(*outcome));
+	memset(machine->state + hrpinn_doubles(image).scratch * kind->lanes, garbage,
+	       image->scratch * sizeof(double) * kind->lanes);
+	hrpinn_machine_tune(machine, &setting, hrpinn_settings_check(image, &setting, 1));
 	memset(machine->reg, garbage, image->registers * sizeof(float) * kind->lanes);
 	for (size_t i = 0; i < image->states; i++)
 		outcome->state[i] = request->number[i % 6];
-	for (size_t i = 0; i < 2 * (size_t)image->inputs; i++)
-		inputs[i] = request->number[6 + i % 2];
+	for (size_t i = 0; i < 2 * (size_t)image->inputs; i++) {
+		if (doubles)
+			inputs[i] = request->number[6 + i % 2] / 3.0;
+		else
+			((float *)inputs)[i] = request->number[6 + i % 2];
+	}
 	for (size_t lane = 0; lane < kind->lanes; lane++)
-		run[lane] = (struct hrpinn_run){ outcome->state,
-						 inputs,
-						 1 + (request->flags >> 7),
-						 outcome->rows,
-						 request->every % 3,
-						 .flags = request->flags & 3 };
+		run[lane] = (struct hrpinn_run){
+			.state = outcome->state,
+			.double_inputs = inputs,
+			.input_rows = 1 + (request->flags >> 7),
+			.double_rows = outcome->rows,
+			.every = request->every % 3,
+			.flags = request->flags & 7,
+		};
 	outcome->taken = kind->lanes > 1 ? hrpinn_machine_run_simd(machine, run, STEPS) :
 					   hrpinn_machine_run(machine, run, STEPS);
 	outcome->fault = run->fault;
 	assert(outcome->fault || outcome->taken == STEPS);
-	for (const float *value = outcome->rows; value < run->rows; value++)
+	for (const double *value = outcome->rows; doubles && value < run->double_rows; value++)
+		assert(isfinite((float)*value));
+	for (const float *value = (float *)outcome->rows; !doubles && value < run->rows; value++)
 		assert(isfinite(*value));
 }
 
 static void check(const struct hrpinn_header *image, const struct request *request)
 {
+	struct hrpinn *handle = hrpinn_open_image(image, image->size, HRPINN_BACKEND_USER);
+	char *listing __autofree = hrpinn_dump(handle);
 	static struct outcome first, second;
 
+	assert(listing);
+	hrpinn_close(handle);
 	execute(image, request, &hrpinn_kind, 0, &first);
 	execute(image, request, &hrpinn_kind, 0xff, &second);
 	assert(!memcmp((char *)&first, (char *)&second, sizeof(first)));

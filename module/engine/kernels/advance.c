@@ -67,10 +67,24 @@ static const struct insn *advance_many(const struct insn *insn)
 	return set_states(insn, states, next);
 }
 
-/* Whether @x is 0 or neither tiny nor a fault, so that a commit takes it as it is. */
-INLINE long is_ordinary(double x)
+/* Whether each lane of @x is 0, or neither tiny nor huge, so that a commit takes it as it is. */
+INLINE bool is_ordinary(const double *x)
 {
-	return fits_float(x) & ((real_abs(x) >= TINY_STATE) | (x == 0));
+	const __u64 least = (1023ULL - 300) << 53, span = ((__u64)HUGE_EXPONENT << 53) - least;
+	long ordinary = 1;
+	__u64 bits;
+
+	if (LANES > 1) {
+		for_each_lane(lane)
+			ordinary &= fits_float(x[lane]) &
+				    ((real_abs(x[lane]) >= TINY_STATE) | (x[lane] == 0));
+		return ordinary;
+	}
+	bits = *(const __u64 *)x << 1;
+	if (!rarely(bits - least >= span))
+		return true;
+	__asm__ volatile(""); /* or GCC tests for zero every time */
+	return !bits;
 }
 
 /* Any commit, with every check made by itself. */
@@ -84,42 +98,33 @@ COLD const struct insn *commit_unusual(const struct insn *insn)
 			return ENTRY_FAULT;
 	for (size_t i = 0; i < count; i++)
 		insn->commit.to[i] = value_commit(from[i], TINY_STATE);
-	for (size_t i = 0; i < (size_t)insn->commit.states * LANES; i++)
+	for (size_t i = 0; i < (size_t)insn->commit.mirrors * LANES; i++)
 		insn->y[i] = (float)insn->commit.to[i];
 	return proceed(insn);
 }
 
-INLINE const struct insn *commit(const struct insn *insn, size_t states, size_t count)
+INLINE const struct insn *commit(const struct insn *insn, size_t count)
 {
 	const double *restrict from = insn->commit.from;
 	double *restrict to = insn->commit.to;
 	float *restrict reg = insn->y;
-	long ordinary = 1;
 
-	for_each_by(FEW_STATES, i, count)
-		for_each_lane(lane)
-			ordinary &= is_ordinary(from[i * LANES + lane]);
-	if (rarely(!ordinary))
-		return commit_unusual(insn);
-	for_each_by(FEW_STATES, i, count)
+	for_each_unrolled(i, count)
+		if (rarely(!is_ordinary(from + i * LANES)))
+			return commit_unusual(insn);
+	for_each_unrolled(i, count)
 		for_each_lane(lane)
 			to[i * LANES + lane] = from[i * LANES + lane];
-	for_each_by(FEW_STATES, i, states)
-		for_each_lane(lane)
-			reg[i * LANES + lane] = (float)from[i * LANES + lane];
+	for (size_t i = 0; i < (size_t)insn->commit.mirrors * LANES; i++)
+		reg[i] = (float)from[i];
 	return proceed(insn);
 }
 
-INLINE const struct insn *commit_few(const struct insn *insn, size_t states)
-{
-	return commit(insn, states, states);
-}
-
-VARIANTS(FEW_STATES, commit, commit_few)
+VARIANTS(FEW_COMMITTED, commit, commit)
 
 static const struct insn *commit_many(const struct insn *insn)
 {
-	return commit(insn, insn->commit.states, insn->commit.count);
+	return commit(insn, insn->commit.count);
 }
 
 INLINE const struct insn *limit(const struct insn *insn, bool wraps)
@@ -153,6 +158,6 @@ const struct state_loops STATE_LOOPS = {
 	.many = advance_many,
 	.clamp = loop_clamp,
 	.wrap = loop_wrap,
-	.commit_few = LIST(FEW_STATES, commit),
+	.commit_few = LIST(FEW_COMMITTED, commit),
 	.commit_many = commit_many,
 };

@@ -85,38 +85,56 @@ PLAIN(lesser, 2, GROUP)
 PLAIN(greater, 2, GROUP)
 PLAIN(less, 2, GROUP)
 PLAIN(select, 3, GROUP)
+PLAIN(outside, 3, GROUP)
 PLAIN(bound, 3, GROUP)
 PLAIN(wrap, 3, 2)
-PLAIN(pivot, 3, 1)
 
-/* Likewise, with one branch for the whole group, after which the ordinary cases overlap. */
-#define ELEMENTARY(name)                                                                     \
-	COLD const struct insn *unusual_##name(const struct insn *insn, size_t count)        \
-	{                                                                                    \
-		double y[GROUP][LANES];                                                      \
-                                                                                             \
-		for (size_t i = 0, k, lane; k = i / LANES, lane = i % LANES, k < count; i++) \
-			y[k][lane] = value_##name(ARGUMENTS_1);                              \
-		for (size_t i = 0, k, lane; k = i / LANES, lane = i % LANES, k < count; i++) \
-			insn_operands(insn)[2 * k].y[lane] = y[k][lane];                     \
-		return proceed_past(insn, 2 * count);                                        \
-	}                                                                                    \
-	INLINE const struct insn *group_##name(const struct insn *insn, size_t count)        \
-	{                                                                                    \
-		double y[GROUP][LANES];                                                      \
-		long ordinary = 1;                                                           \
-                                                                                             \
-		for_each_in_group(k, lane, count)                                            \
-			ordinary &= name##_is_ordinary(ARGUMENTS_1);                         \
-		if (rarely(!ordinary))                                                       \
-			return unusual_##name(insn, count);                                  \
-		for_each_in_group(k, lane, count)                                            \
-			y[k][lane] = ordinary_##name(ARGUMENTS_1);                           \
-		return finish(insn, count, 2, y);                                            \
-	}                                                                                    \
+/* Keeps GCC from moving the work for @y behind the next branch, which would then delay it. */
+INLINE void compute_here(double *y)
+{
+#if defined(__riscv) && LANES == 1
+	__asm__ volatile("" : "+f"(*y));
+#else
+	(void)y;
+#endif
+}
+
+/* Any group of ops with one operand and one result. */
+COLD const struct insn *unusual(const struct insn *insn, size_t count, double (*value)(double))
+{
+	double y[GROUP * LANES];
+
+	for (size_t i = 0; i < count * LANES; i++)
+		y[i] = value(insn_operands(insn)[i / LANES * 2 + 1].x[i % LANES]);
+	for (size_t i = 0; i < count * LANES; i++)
+		insn_operands(insn)[i / LANES * 2].y[i % LANES] = y[i];
+	return proceed_past(insn, 2 * count);
+}
+
+/* Takes all arguments for ordinary, so that the ops overlap, and starts again if one was not. */
+#define ELEMENTARY(name)                                                              \
+	static double any_##name(double a)                                            \
+	{                                                                             \
+		return value_##name(a);                                               \
+	}                                                                             \
+	INLINE const struct insn *group_##name(const struct insn *insn, size_t count) \
+	{                                                                             \
+		double y[GROUP][LANES];                                               \
+		long ordinary = 1;                                                    \
+                                                                                      \
+		for_each_in_group(k, lane, count) {                                   \
+			ordinary &= name##_is_ordinary(ARGUMENTS_1);                  \
+			y[k][lane] = ordinary_##name(ARGUMENTS_1);                    \
+		}                                                                     \
+		for_each_unrolled(k, count)                                           \
+			compute_here(y[k]);                                           \
+		return rarely(!ordinary) ? unusual(insn, count, any_##name) :         \
+					   finish(insn, count, 2, y);                 \
+	}                                                                             \
 	VARIANTS(GROUP, name, group_##name)
 
 ELEMENTARY(exponential)
+ELEMENTARY(inverse_root)
 ELEMENTARY(logarithm)
 ELEMENTARY(hyperbolic)
 
@@ -135,53 +153,51 @@ COLD const struct insn *unusual_sincos(const struct insn *insn, size_t count)
 	return proceed_past(insn, 2 * count);
 }
 
-/* Or GCC moves each op's polynomials behind the branches of the one before, and none overlap. */
-INLINE void settle_here(double *x)
-{
-#if defined(__riscv)
-	__asm__ volatile("" : "+f"(*x));
-#else
-	(void)x;
-#endif
-}
-
 INLINE const struct insn *group_sincos(const struct insn *insn, size_t count)
 {
-	double sin[GROUP][LANES], cos[GROUP][LANES];
-	real_word quarters[GROUP][LANES];
+	double y[GROUP][2][LANES], *to[GROUP];
 	long ordinary = 1;
 
-	for_each_in_group(k, lane, count)
-		ordinary &= angle_is_ordinary(ARGUMENTS_1);
+	for_each_in_group(k, lane, count) {
+		struct sincos both = ordinary_sincos(ARGUMENTS_1);
+
+		ordinary &= sincos_is_ordinary(ARGUMENTS_1);
+		y[k][0][lane] = both.sin;
+		y[k][1][lane] = both.cos;
+	}
+	for_each_unrolled(k, count) {
+		to[k] = insn_operands(insn)[2 * k].y;
+		compute_here(y[k][0]);
+		compute_here(y[k][1]);
+	}
 	if (rarely(!ordinary))
 		return unusual_sincos(insn, count);
 	for_each_in_group(k, lane, count) {
-		struct angle angle = reduce_ordinary(ARGUMENTS_1);
-		struct sincos of_rest = sincos_of_rest(angle.rest);
-
-		quarters[k][lane] = angle.quarters;
-		sin[k][lane] = of_rest.sin;
-		cos[k][lane] = of_rest.cos;
-	}
-	for_each_in_group(k, lane, count) {
-		settle_here(&sin[k][lane]);
-		settle_here(&cos[k][lane]);
-	}
-	for_each_unrolled(k, count) {
-		double *to = insn_operands(insn)[2 * k].y;
-
-		for_each_lane(lane) {
-			struct sincos y = turn_by_quarters(
-				(struct sincos){ sin[k][lane], cos[k][lane] }, quarters[k][lane]);
-
-			to[lane] = y.sin;
-			to[LANES + lane] = y.cos;
-		}
+		to[k][lane] = y[k][0][lane];
+		to[k][LANES + lane] = y[k][1][lane];
 	}
 	return proceed_past(insn, 2 * count);
 }
 
 VARIANTS(GROUP, sincos, group_sincos)
+
+/* The test takes place while the divider works. */
+INLINE const struct insn *group_pivot(const struct insn *insn, size_t count)
+{
+	double y[GROUP][LANES];
+	long sound[GROUP][LANES];
+
+	for_each_in_group(k, lane, count) {
+		y[k][lane] = 1 / ARGUMENT(3, 0);
+		compute_here(y[k]);
+		sound[k][lane] = pivot_is_sound(ARGUMENTS_3);
+	}
+	for_each_in_group(k, lane, count)
+		y[k][lane] = rarely(!sound[k][lane]) ? REAL_NAN : y[k][lane];
+	return finish(insn, count, 4, y);
+}
+
+VARIANTS(2, pivot, group_pivot)
 
 INLINE const struct insn *group_widen(const struct insn *insn, size_t count)
 {
@@ -246,6 +262,7 @@ const struct double_kernels DOUBLE_KERNELS = {
 	.by_code = {
 		[HRPINN_OP_QUOTIENT] = LIST(GROUP, quotient),
 		[HRPINN_OP_ROOT] = LIST(GROUP, root),
+		[HRPINN_OP_INVERSE_ROOT] = LIST(GROUP, inverse_root),
 		[HRPINN_OP_MAGNITUDE] = LIST(GROUP, magnitude),
 		[HRPINN_OP_SIGNUM] = LIST(2, signum),
 		[HRPINN_OP_FLOOR] = LIST(2, floor),
@@ -260,9 +277,10 @@ const struct double_kernels DOUBLE_KERNELS = {
 		[HRPINN_OP_GREATER] = LIST(GROUP, greater),
 		[HRPINN_OP_LESS] = LIST(GROUP, less),
 		[HRPINN_OP_SELECT] = LIST(GROUP, select),
+		[HRPINN_OP_OUTSIDE] = LIST(GROUP, outside),
 		[HRPINN_OP_BOUND] = LIST(GROUP, bound),
 		[HRPINN_OP_WRAP] = LIST(2, wrap),
-		[HRPINN_OP_PIVOT] = LIST(1, pivot),
+		[HRPINN_OP_PIVOT] = LIST(2, pivot),
 		[HRPINN_OP_NARROW] = LIST(GROUP, narrow),
 		[HRPINN_OP_WIDEN] = LIST(GROUP, widen),
 		[HRPINN_OP_INTERVAL] = { interval },

@@ -6,6 +6,7 @@
  */
 #include "advance.h"
 #include "plane.h"
+#include "../values/elementary.h"
 #include "../values/elements.h"
 
 #define STATES 2
@@ -14,8 +15,7 @@
  * The leaf seldom changes. Taking the last one until a branch says otherwise lets a core
  * that runs ahead start on the next step while it still looks this one's leaf up.
  */
-INLINE const struct plane *guess_leaf(const struct plane *last,
-					     const struct plane *found)
+INLINE const struct plane *guess_leaf(const struct plane *last, const struct plane *found)
 {
 	bool same = base((const float *)last) == (const float *)found;
 
@@ -25,12 +25,21 @@ INLINE const struct plane *guess_leaf(const struct plane *last,
 	return found;
 }
 
-/* @rows is the size of each number in a row, or 0 for no rows. */
+INLINE bool is_inside(const double *state, const double *box)
+{
+	long inside = 1;
+
+	for_each_unrolled(i, STATES)
+		inside &= (state[i] >= box[2 * i]) & (state[i] <= box[2 * i + 1]);
+	return as_computed(inside);
+}
+
+/* @rows is the size of each number in a row, or 0 for no rows. @box may be NULL. */
 INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t steps, bool patches,
-		    bool held, size_t rows)
+		    bool held, size_t rows, const double *box)
 {
 	const struct insn *first = machine->entry[HRPINN_ENTRY_STEP], table = first[held];
-	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES];
+	double weight[(1 + STATES + 1) * STATES], state[STATES], next[STATES], range[2 * STATES];
 	const struct plane *leaf = NULL;
 	char *end = rows ? row + steps * STATES * rows : NULL;
 	float x[STATES], limit[2 * STATES], y;
@@ -42,6 +51,8 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 		weight[k] = machine->fused_weight[k];
 	for_each_unrolled(k, 2 * STATES)
 		limit[k] = held ? first->dense.weight[k] : 0;
+	for_each_unrolled(k, 2 * STATES)
+		range[k] = box ? box[k] : 0;
 	for (size_t i = 0; i < STATES; i++) {
 		state[i] = machine->state[i];
 		x[i] = machine->reg[i];
@@ -59,6 +70,8 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 		combine(&advance, STATES, 1, 0, STATES, next);
 		for (size_t i = 0; i < STATES; i++)
 			x[i] = (float)next[i];
+		if (box && rarely(!is_inside(state, range)))
+			break;
 		if (rarely(is_unusual(next[0])) || rarely(is_unusual(next[1])))
 			break;
 		for (size_t i = 0; i < STATES; i++) {
@@ -77,33 +90,34 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 	return rows ? (size_t)(end - row) / (STATES * rows) : steps;
 }
 
-INLINE size_t fused_holding(const struct hrpinn_machine *machine, void *row, size_t steps,
-			    bool patches, size_t rows)
+INLINE size_t fused_in_box(const struct hrpinn_machine *machine, void *row, const double *box,
+			   size_t steps, bool patches, bool held, size_t rows)
+{
+	if (box)
+		return fused(machine, row, steps, patches, held, rows, box);
+	return fused(machine, row, steps, patches, held, rows, NULL);
+}
+
+INLINE size_t fused_holding(const struct hrpinn_machine *machine, void *row, const double *box,
+			    size_t steps, bool patches, size_t rows)
 {
 	if (machine->entry[HRPINN_ENTRY_STEP]->run == hrpinn_loop_clamp)
-		return fused(machine, row, steps, patches, true, rows);
-	return fused(machine, row, steps, patches, false, rows);
+		return fused_in_box(machine, row, box, steps, patches, true, rows);
+	return fused_in_box(machine, row, box, steps, patches, false, rows);
 }
 
-INLINE size_t fused_with_rows(const struct hrpinn_machine *machine, void *row, bool doubles,
-			      size_t steps, bool patches)
-{
-	if (!row)
-		return fused_holding(machine, row, steps, patches, 0);
-	return doubles ? fused_holding(machine, row, steps, patches, sizeof(double)) :
-			 fused_holding(machine, row, steps, patches, sizeof(float));
-}
+#define FUSED(name, patches)                                                                     \
+	static size_t name(const struct hrpinn_machine *machine, void *row, bool doubles,        \
+			   const double *box, size_t steps)                                      \
+	{                                                                                        \
+		if (!row)                                                                        \
+			return fused_holding(machine, row, box, steps, patches, 0);              \
+		if (doubles)                                                                     \
+			return fused_holding(machine, row, box, steps, patches, sizeof(double)); \
+		return fused_holding(machine, row, box, steps, patches, sizeof(float));          \
+	}
 
-static size_t fused_regions(const struct hrpinn_machine *machine, void *row, bool doubles,
-			    size_t steps)
-{
-	return fused_with_rows(machine, row, doubles, steps, false);
-}
-
-static size_t fused_patches(const struct hrpinn_machine *machine, void *row, bool doubles,
-			    size_t steps)
-{
-	return fused_with_rows(machine, row, doubles, steps, true);
-}
+FUSED(fused_regions, false)
+FUSED(fused_patches, true)
 
 fused_fn *const hrpinn_fused_kernels[2] = { fused_regions, fused_patches };

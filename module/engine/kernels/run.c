@@ -145,20 +145,33 @@ INLINE double result(const struct hrpinn_machine *machine, bool floats, size_t n
 	return floats ? machine->reg[number * LANES + lane] : machine->state[number * LANES + lane];
 }
 
+/* Once every lane has been out of range, there is nothing more to learn. */
+INLINE bool needs_range(const struct hrpinn_machine *machine, const struct hrpinn_run *run)
+{
+	bool all_out = true;
+
+	if (!(run->flags & HRPINN_RUN_CHECK_RANGE))
+		return false;
+	for_each_lane(lane)
+		all_out &= run[lane].out_of_range;
+	return !all_out && machine->program->ops[HRPINN_ENTRY_RANGE];
+}
+
 /* A feature that is not finite is out of range. With several lanes, it is not known whose it is. */
 INLINE bool check_range(const struct hrpinn_machine *machine, struct hrpinn_run *run)
 {
 	const struct hrpinn_header *program = machine->program;
 	bool computed;
 
-	if (!(run->flags & HRPINN_RUN_CHECK_RANGE) || !program->ops[HRPINN_ENTRY_RANGE])
+	if (!needs_range(machine, run))
 		return true;
 	computed = execute(machine->entry[HRPINN_ENTRY_RANGE]);
 	if (!computed && LANES > 1)
 		return false;
 	for_each_lane(lane) {
-		if (!computed || !(result(machine, program->version == HRPINN_PROGRAM_VERSION,
-					  program->range_register, lane) <= 0))
+		if (!computed ||
+		    !as_computed(result(machine, program->version == HRPINN_PROGRAM_VERSION,
+					program->range_register, lane) <= 0))
 			run[lane].out_of_range = true;
 	}
 	return true;
@@ -215,10 +228,10 @@ INLINE void put_states(const struct view *view, struct hrpinn_run *run)
 
 	for_each_lane(lane) {
 		double *double_row = run[lane].double_rows;
+		float *row = run[lane].rows;
 
-		if (!has_doubles(run))
-			copy_words(run[lane].rows, 1, view->machine->reg + lane, LANES,
-				   view->states);
+		for (size_t i = 0; !has_doubles(run) && i < view->states; i++)
+			row[i] = (float)state[i * LANES + lane];
 		for (size_t i = 0; has_doubles(run) && i < view->states; i++)
 			double_row[i] = state[i * LANES + lane];
 	}
@@ -352,7 +365,7 @@ COLD __u32 run_any(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32
 }
 
 /*
- * The same for atomic steps without interpolation or a check of the range. It works on
+ * The same for atomic steps without interpolation. It works on
  * copies, which stay in registers and tell the compiler what it can leave out.
  */
 COLD __u32 run_lean(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
@@ -364,77 +377,69 @@ COLD __u32 run_lean(struct hrpinn_machine *machine, struct hrpinn_run *run, __u3
 	view.atomic = true;
 	for_each_lane(lane)
 		copy[lane] = run[lane];
-	copy->flags &= HRPINN_RUN_DOUBLES;
 	steps = take_steps(&view, copy, steps);
-	copy->flags = run->flags;
 	for_each_lane(lane)
 		run[lane] = copy[lane];
 	return steps;
 }
 
-/*
- * Atomic steps under held inputs. After each comes a row of the states, which is @words
- * floats' worth of memory; for 0, no row.
- */
-INLINE __u32 run_plain(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps,
-		       size_t words, fused_fn *fused)
+/* Atomic steps under held inputs and with no check of the range, with a row after each or none. */
+INLINE __u32 run_plain(const struct view *view, struct hrpinn_run *run, __u32 steps, bool rows)
 {
-	const struct insn *entry = machine->entry[HRPINN_ENTRY_STEP];
-	const float *from = has_doubles(run) ? (const float *)machine->state : machine->reg;
-	const struct view view = view_of(machine);
-	float *row = words ? run->rows : NULL;
-	size_t left = steps;
+	const struct insn *entry = view->machine->entry[HRPINN_ENTRY_STEP];
+	struct hrpinn_run copy = { .rows = run->rows, .flags = run->flags };
+	__u32 left;
 
-	while (left) {
-		if (fused) {
-			size_t taken = left - fused(machine, row, has_doubles(run), left);
-
-			row = words ? row + taken * words : NULL;
-			left -= taken;
-			if (!left)
-				break;
+	for (left = steps; left; left--) {
+		if (rarely(!execute(entry))) {
+			run->fault = HRPINN_FAULT_STATE;
+			break;
 		}
-		/* What stops the fused path tends to last. */
-		for (size_t until = fused && left > DETOUR ? left - DETOUR : 0; left != until;
-		     left--) {
-			if (rarely(!execute(entry))) {
-				run->fault = HRPINN_FAULT_STATE;
-				goto out;
-			}
-			copy_words(row, 1, from, 1, words);
-			row = words ? row + words : NULL;
+		if (rows) {
+			put_states(view, &copy);
+			copy.rows = past_numbers(&copy, copy.rows, view->states);
 		}
 	}
-out:
-	if (words)
-		run->rows = row;
-	hand_back_states(&view, run);
+	run->rows = copy.rows;
+	hand_back_states(view, run);
 	return steps - left;
 }
 
+/* What stops the fused path tends to last, so the general one then takes a few steps. */
 COLD __u32 run_fused(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
 {
-	return run_plain(machine, run, steps, run->every ? 2 << has_doubles(run) : 0,
-			 machine->fused);
+	const struct view view = view_of(machine);
+	__u32 left = steps;
+
+	while (left && !run->fault) {
+		const double *box = needs_range(machine, run) ? machine->box : NULL;
+		__u32 taken = left - machine->fused(machine, run->every ? run->rows : NULL,
+						    has_doubles(run), box, left);
+
+		if (run->every)
+			run->rows = past_numbers(run, run->rows, taken * view.states);
+		left -= taken;
+		if (left)
+			left -= run_lean(machine, run, left < DETOUR ? left : DETOUR);
+	}
+	hand_back_states(&view, run);
+	return steps - left;
 }
 
 INLINE __u32 run_steps(const struct view *view, struct hrpinn_run *run, __u32 steps)
 {
 	struct hrpinn_machine *machine = view->machine;
+	bool checks = needs_range(machine, run);
 
-	if (!view->atomic || view->flags || run->flags & HRPINN_RUN_CHECK_RANGE)
+	if (!view->atomic || view->flags)
 		return run_any(machine, run, steps, view->has_outputs);
 	if (LANES > 1 || run->every > 1 || (run->input_rows > 1 && view->inputs))
 		return run_lean(machine, run, steps);
-	if (machine->fused && steps > DETOUR)
+	if (machine->fused && steps > DETOUR && (!checks || machine->box))
 		return run_fused(machine, run, steps);
-	if (!run->every)
-		return run_plain(machine, run, steps, 0, NULL);
-	if (has_doubles(run))
+	if (checks)
 		return run_lean(machine, run, steps);
-	if (view->states == 2)
-		return run_plain(machine, run, steps, 2, NULL);
-	return run_plain(machine, run, steps, view->states, NULL);
+	return run->every ? run_plain(view, run, steps, true) : run_plain(view, run, steps, false);
 }
 
 INLINE enum hrpinn_fault begin(const struct view *view, struct hrpinn_run *run)

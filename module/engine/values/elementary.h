@@ -31,9 +31,26 @@ typedef unsigned long long real_word;
 #define FRACTION_BITS BY_PRECISION(52, 23)
 #define EXPONENT_BIAS BY_PRECISION(1023, 127)
 /* Adding it leaves the nearest integer in the low bits. */
-#define ROUNDER BY_PRECISION(0x1.8p52, 0x1.8p23f)
+#define REAL_ROUNDER BY_PRECISION(0x1.8p52, 0x1.8p23f)
 /* What is left of a constant, with a double's @rest, once the nearest real is taken from it. */
 #define REST_OF(constant, rest) ((real)((constant) - (double)(real)(constant) + (rest)))
+
+/*
+ * Comparisons, which are false for NaN. For a branch on the opposite, GCC would take a quiet
+ * comparison, which on RISC-V saves and restores the flags at the cost of a pipeline flush.
+ */
+INLINE _Bool as_computed(long truth)
+{
+#if defined(__riscv)
+	__asm__("" : "+r"(truth));
+#endif
+	return truth;
+}
+
+INLINE _Bool is_below(real a, real b)
+{
+	return as_computed(a < b);
+}
 
 /* Polynomials of 4, 8 and 12 coefficients by Estrin's scheme, which is shallower than Horner's. */
 INLINE real series_4(const real *c, real x)
@@ -53,29 +70,32 @@ INLINE real series_12(const real *c, real x)
 	return real_fma(series_4(c + 8, x), x4 * x4, series_8(c, x));
 }
 
-/* An angle of @rest + @quarters pi / 2, with |@rest| <= pi / 4. Two bits of @quarters count. */
+#define TURN_STEPS 128
+
+/* An angle of @steps / TURN_STEPS turns, plus @rest, which is half such a step at most. */
 struct angle {
 	real rest;
-	real_word quarters;
+	real_word steps; /* only its low bits count */
 };
 
 struct sincos {
 	real sin, cos;
 };
 
-INLINE _Bool angle_is_ordinary(real x)
+INLINE _Bool sincos_is_ordinary(real a)
 {
-	return real_abs(x) < BY_PRECISION(0x1p30, 0x1p12f);
+	return is_below(real_abs(a), BY_PRECISION(0x1p30, 0x1p12f));
 }
 
 /* Cody and Waite's reduction. The first product is taken away exactly. */
 INLINE struct angle reduce_ordinary(real x)
 {
-	real rounded = real_fma(x, (real)(2 / PI), ROUNDER), whole = rounded - ROUNDER;
-	real rest = real_fma(whole, -(real)(PI / 2), x);
+	const double step = 2 * PI / TURN_STEPS;
+	real rounded = real_fma(x, (real)(1 / step), REAL_ROUNDER), whole = rounded - REAL_ROUNDER;
+	real rest = real_fma(whole, -(real)step, x);
 
-	return (struct angle){ real_fma(whole, -REST_OF(PI / 2, PI_REST / 2), rest),
-			       real_bits(rounded) };
+	rest = real_fma(whole, -REST_OF(step, 2 * PI_REST / TURN_STEPS), rest);
+	return (struct angle){ rest, real_bits(rounded) };
 }
 
 /*
@@ -96,7 +116,7 @@ OUTLINE struct angle reduce_large(real x)
 	const unsigned long long m = (bits & (unit - 1)) | unit;
 	int first = (int)(bits >> FRACTION_BITS) - EXPONENT_BIAS - FRACTION_BITS + 30;
 	unsigned long long carry = 0;
-	unsigned int limb[6], quarters;
+	unsigned int limb[6], steps;
 	real rest;
 
 	if (!(real_abs(x) < REAL_INFINITY))
@@ -110,49 +130,224 @@ OUTLINE struct angle reduce_large(real x)
 		limb[k] = (unsigned int)low;
 		carry = (carry >> 32) + (low >> 32) + word * (m >> 32);
 	}
-	quarters = (limb[0] + (1U << 29)) >> 30;
-	rest = (real)(int)(limb[0] - (quarters << 30)) * (real)0x1p-30;
+	steps = (limb[0] + (1U << 24)) >> 25;
+	rest = (real)(int)(limb[0] - (steps << 25)) * (real)0x1p-30;
 	rest = real_fma((real)limb[1], (real)0x1p-62, rest);
 	rest = real_fma((real)limb[2], (real)0x1p-94, rest);
 	rest = real_fma((real)limb[3], (real)0x1p-126, rest) * (real)(PI / 2);
-	return x < 0 ? (struct angle){ -rest, -quarters } : (struct angle){ rest, quarters };
+	return x < 0 ? (struct angle){ -rest, -steps } : (struct angle){ rest, steps };
 }
 
-INLINE struct angle reduce_angle(real x)
+/* sin(k + r) = sin k + r cos k + (cos r - 1) sin k + (sin r - r) cos k, and likewise the cosine. */
+INLINE struct sincos sincos_of(struct angle angle)
 {
-	return rarely(!angle_is_ordinary(x)) ? reduce_large(x) : reduce_ordinary(x);
-}
+	/* The nearest doubles to the sines of a turn and a quarter. */
+	static const real sines[TURN_STEPS + TURN_STEPS / 4] = { 0,
+								 0x1.91f65f10dd814p-5,
+								 0x1.917a6bc29b42cp-4,
+								 0x1.2c8106e8e613ap-3,
+								 0x1.8f8b83c69a60bp-3,
+								 0x1.f19f97b215f1bp-3,
+								 0x1.294062ed59f06p-2,
+								 0x1.58f9a75ab1fddp-2,
+								 0x1.87de2a6aea963p-2,
+								 0x1.b5d1009e15cc0p-2,
+								 0x1.e2b5d3806f63bp-2,
+								 0x1.073879922ffeep-1,
+								 0x1.1c73b39ae68c8p-1,
+								 0x1.30ff7fce17035p-1,
+								 0x1.44cf325091dd6p-1,
+								 0x1.57d69348ceca0p-1,
+								 0x1.6a09e667f3bcdp-1,
+								 0x1.7b5df226aafafp-1,
+								 0x1.8bc806b151741p-1,
+								 0x1.9b3e047f38741p-1,
+								 0x1.a9b66290ea1a3p-1,
+								 0x1.b728345196e3ep-1,
+								 0x1.c38b2f180bdb1p-1,
+								 0x1.ced7af43cc773p-1,
+								 0x1.d906bcf328d46p-1,
+								 0x1.e212104f686e5p-1,
+								 0x1.e9f4156c62ddap-1,
+								 0x1.f0a7efb9230d7p-1,
+								 0x1.f6297cff75cb0p-1,
+								 0x1.fa7557f08a517p-1,
+								 0x1.fd88da3d12526p-1,
+								 0x1.ff621e3796d7ep-1,
+								 1,
+								 0x1.ff621e3796d7ep-1,
+								 0x1.fd88da3d12526p-1,
+								 0x1.fa7557f08a517p-1,
+								 0x1.f6297cff75cb0p-1,
+								 0x1.f0a7efb9230d7p-1,
+								 0x1.e9f4156c62ddap-1,
+								 0x1.e212104f686e5p-1,
+								 0x1.d906bcf328d46p-1,
+								 0x1.ced7af43cc773p-1,
+								 0x1.c38b2f180bdb1p-1,
+								 0x1.b728345196e3ep-1,
+								 0x1.a9b66290ea1a3p-1,
+								 0x1.9b3e047f38741p-1,
+								 0x1.8bc806b151741p-1,
+								 0x1.7b5df226aafafp-1,
+								 0x1.6a09e667f3bcdp-1,
+								 0x1.57d69348ceca0p-1,
+								 0x1.44cf325091dd6p-1,
+								 0x1.30ff7fce17035p-1,
+								 0x1.1c73b39ae68c8p-1,
+								 0x1.073879922ffeep-1,
+								 0x1.e2b5d3806f63bp-2,
+								 0x1.b5d1009e15cc0p-2,
+								 0x1.87de2a6aea963p-2,
+								 0x1.58f9a75ab1fddp-2,
+								 0x1.294062ed59f06p-2,
+								 0x1.f19f97b215f1bp-3,
+								 0x1.8f8b83c69a60bp-3,
+								 0x1.2c8106e8e613ap-3,
+								 0x1.917a6bc29b42cp-4,
+								 0x1.91f65f10dd814p-5,
+								 0,
+								 -0x1.91f65f10dd814p-5,
+								 -0x1.917a6bc29b42cp-4,
+								 -0x1.2c8106e8e613ap-3,
+								 -0x1.8f8b83c69a60bp-3,
+								 -0x1.f19f97b215f1bp-3,
+								 -0x1.294062ed59f06p-2,
+								 -0x1.58f9a75ab1fddp-2,
+								 -0x1.87de2a6aea963p-2,
+								 -0x1.b5d1009e15cc0p-2,
+								 -0x1.e2b5d3806f63bp-2,
+								 -0x1.073879922ffeep-1,
+								 -0x1.1c73b39ae68c8p-1,
+								 -0x1.30ff7fce17035p-1,
+								 -0x1.44cf325091dd6p-1,
+								 -0x1.57d69348ceca0p-1,
+								 -0x1.6a09e667f3bcdp-1,
+								 -0x1.7b5df226aafafp-1,
+								 -0x1.8bc806b151741p-1,
+								 -0x1.9b3e047f38741p-1,
+								 -0x1.a9b66290ea1a3p-1,
+								 -0x1.b728345196e3ep-1,
+								 -0x1.c38b2f180bdb1p-1,
+								 -0x1.ced7af43cc773p-1,
+								 -0x1.d906bcf328d46p-1,
+								 -0x1.e212104f686e5p-1,
+								 -0x1.e9f4156c62ddap-1,
+								 -0x1.f0a7efb9230d7p-1,
+								 -0x1.f6297cff75cb0p-1,
+								 -0x1.fa7557f08a517p-1,
+								 -0x1.fd88da3d12526p-1,
+								 -0x1.ff621e3796d7ep-1,
+								 -1,
+								 -0x1.ff621e3796d7ep-1,
+								 -0x1.fd88da3d12526p-1,
+								 -0x1.fa7557f08a517p-1,
+								 -0x1.f6297cff75cb0p-1,
+								 -0x1.f0a7efb9230d7p-1,
+								 -0x1.e9f4156c62ddap-1,
+								 -0x1.e212104f686e5p-1,
+								 -0x1.d906bcf328d46p-1,
+								 -0x1.ced7af43cc773p-1,
+								 -0x1.c38b2f180bdb1p-1,
+								 -0x1.b728345196e3ep-1,
+								 -0x1.a9b66290ea1a3p-1,
+								 -0x1.9b3e047f38741p-1,
+								 -0x1.8bc806b151741p-1,
+								 -0x1.7b5df226aafafp-1,
+								 -0x1.6a09e667f3bcdp-1,
+								 -0x1.57d69348ceca0p-1,
+								 -0x1.44cf325091dd6p-1,
+								 -0x1.30ff7fce17035p-1,
+								 -0x1.1c73b39ae68c8p-1,
+								 -0x1.073879922ffeep-1,
+								 -0x1.e2b5d3806f63bp-2,
+								 -0x1.b5d1009e15cc0p-2,
+								 -0x1.87de2a6aea963p-2,
+								 -0x1.58f9a75ab1fddp-2,
+								 -0x1.294062ed59f06p-2,
+								 -0x1.f19f97b215f1bp-3,
+								 -0x1.8f8b83c69a60bp-3,
+								 -0x1.2c8106e8e613ap-3,
+								 -0x1.917a6bc29b42cp-4,
+								 -0x1.91f65f10dd814p-5,
+								 0,
+								 0x1.91f65f10dd814p-5,
+								 0x1.917a6bc29b42cp-4,
+								 0x1.2c8106e8e613ap-3,
+								 0x1.8f8b83c69a60bp-3,
+								 0x1.f19f97b215f1bp-3,
+								 0x1.294062ed59f06p-2,
+								 0x1.58f9a75ab1fddp-2,
+								 0x1.87de2a6aea963p-2,
+								 0x1.b5d1009e15cc0p-2,
+								 0x1.e2b5d3806f63bp-2,
+								 0x1.073879922ffeep-1,
+								 0x1.1c73b39ae68c8p-1,
+								 0x1.30ff7fce17035p-1,
+								 0x1.44cf325091dd6p-1,
+								 0x1.57d69348ceca0p-1,
+								 0x1.6a09e667f3bcdp-1,
+								 0x1.7b5df226aafafp-1,
+								 0x1.8bc806b151741p-1,
+								 0x1.9b3e047f38741p-1,
+								 0x1.a9b66290ea1a3p-1,
+								 0x1.b728345196e3ep-1,
+								 0x1.c38b2f180bdb1p-1,
+								 0x1.ced7af43cc773p-1,
+								 0x1.d906bcf328d46p-1,
+								 0x1.e212104f686e5p-1,
+								 0x1.e9f4156c62ddap-1,
+								 0x1.f0a7efb9230d7p-1,
+								 0x1.f6297cff75cb0p-1,
+								 0x1.fa7557f08a517p-1,
+								 0x1.fd88da3d12526p-1,
+								 0x1.ff621e3796d7ep-1 };
+	const real *at = &sines[angle.steps % TURN_STEPS];
+	real sin = at[0], cos = at[TURN_STEPS / 4], r = angle.rest, s = r * r;
+	real odd =
+		real_fma(real_fma((real)(-1.0 / 5040), s, (real)(1.0 / 120)), s, (real)(-1.0 / 6));
+	real even = real_fma(real_fma((real)(-1.0 / 720), s, (real)(1.0 / 24)), s, (real)-0.5);
 
-INLINE struct sincos sincos_of_rest(real r)
-{
-	static const real odd[] = {
-		-1.0 / 6,	 1.0 / 120,	   -1.0 / 5040,		 1.0 / 362880,
-		-1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000, 1.0 / 355687428096000
+	return (struct sincos){
+		real_fma(cos * r * s, odd, real_fma(sin * s, even, real_fma(cos, r, sin))),
+		real_fma(-(sin * r * s), odd, real_fma(cos * s, even, real_fma(-sin, r, cos))),
 	};
-	static const real even[] = { -1.0 / 2,		 1.0 / 24,
-				     -1.0 / 720,	 1.0 / 40320,
-				     -1.0 / 3628800,	 1.0 / 479001600,
-				     -1.0 / 87178291200, 1.0 / 20922789888000 };
-	real s = r * r;
-
-	return (struct sincos){ real_fma(r * s, BY_PRECISION(series_8, series_4)(odd, s), r),
-				real_fma(s, BY_PRECISION(series_8, series_4)(even, s), 1) };
 }
 
-INLINE struct sincos turn_by_quarters(struct sincos of, real_word quarters)
+INLINE struct sincos ordinary_sincos(real a)
 {
-	if (quarters & 1)
-		of = (struct sincos){ of.cos, -of.sin };
-	if (quarters & 2)
-		of = (struct sincos){ -of.sin, -of.cos };
-	return of;
+	return sincos_of(reduce_ordinary(a));
 }
 
 INLINE struct sincos value_sincos(real a)
 {
-	struct angle angle = reduce_angle(a);
+	return sincos_of(rarely(!sincos_is_ordinary(a)) ? reduce_large(a) : reduce_ordinary(a));
+}
 
-	return turn_by_quarters(sincos_of_rest(angle.rest), angle.quarters);
+INLINE _Bool inverse_root_is_ordinary(real a)
+{
+	return is_below(BY_PRECISION(0x1p-1000, 0x1p-120f), a) &
+	       is_below(a, BY_PRECISION(0x1p1000, 0x1p120f));
+}
+
+/*
+ * Halving the bits of @a gives a guess g within 4%. With e = 1 - a g^2, the result is g times the
+ * binomial series of (1 - e)^(-1/2). Two rounds of that take half the time of a root and a division.
+ */
+INLINE real ordinary_inverse_root(real a)
+{
+	static const real c[] = { 1.0 / 2, 3.0 / 8, 5.0 / 16, 35.0 / 128 };
+	real g = bits_real(BY_PRECISION(0x5fe6ec0000000000ULL, 0x5f376000U) - (real_bits(a) >> 1));
+	real e = real_fma(-(a * g), g, 1);
+
+	g = real_fma(g * e, series_4(c, e), g);
+	e = real_fma(-(a * g), g, 1);
+	return real_fma(g * e, real_fma(c[1], e, c[0]), g);
+}
+
+INLINE real value_inverse_root(real a)
+{
+	return rarely(!inverse_root_is_ordinary(a)) ? 1 / real_sqrt(a) : ordinary_inverse_root(a);
 }
 
 /* 2^n for a normal result, from the low bits of @n. */
@@ -169,7 +364,7 @@ INLINE real split_exponential(real x, real_word *n)
 		1.0 / 720,     1.0 / 5040,     1.0 / 40320,	1.0 / 362880,
 		1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800
 	};
-	real rounded = real_fma(x, (real)(1 / LN2), ROUNDER), whole = rounded - ROUNDER;
+	real rounded = real_fma(x, (real)(1 / LN2), REAL_ROUNDER), whole = rounded - REAL_ROUNDER;
 	real r = real_fma(whole, -REST_OF(LN2, LN2_REST), real_fma(whole, -(real)LN2, x));
 
 	*n = real_bits(rounded);
@@ -178,7 +373,7 @@ INLINE real split_exponential(real x, real_word *n)
 
 INLINE _Bool exponential_is_ordinary(real a)
 {
-	return real_abs(a) < BY_PRECISION(708, 87);
+	return is_below(real_abs(a), BY_PRECISION(708, 87));
 }
 
 INLINE real ordinary_exponential(real a)
@@ -209,7 +404,7 @@ INLINE real value_exponential(real a)
 
 INLINE _Bool hyperbolic_is_ordinary(real a)
 {
-	return real_abs(a) < 20;
+	return is_below(real_abs(a), 20);
 }
 
 /* tanh a = (e - 1) / (e + 1), with e = exp(2 a). */
@@ -270,7 +465,7 @@ INLINE real value_floor(real a)
 	const real whole_from = BY_PRECISION(0x1p52, 0x1p23f);
 	real shift = real_copysign(whole_from, a), nearest = a + shift - shift;
 
-	if (rarely(!(real_abs(a) < whole_from)))
+	if (rarely(!is_below(real_abs(a), whole_from)))
 		return a;
 	return nearest > a ? nearest - 1 : nearest;
 }
@@ -307,7 +502,7 @@ INLINE real value_atan2(real a, real b)
 	_Bool steep = real_abs(a) > real_abs(b);
 	real n = real_abs(steep ? b : a), d = real_abs(steep ? a : b), angle;
 
-	if (rarely(!(d > (real)0x1p-60 && d < (real)0x1p60))) {
+	if (rarely(!(is_below((real)0x1p-60, d) & is_below(d, (real)0x1p60)))) {
 		real scale = d < 1 ? (real)0x1p60 : (real)0x1p-4;
 
 		if (d == 0 || d == REAL_INFINITY) {

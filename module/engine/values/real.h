@@ -62,12 +62,17 @@ INLINE real value_select(real a, real b, real c)
 
 INLINE _Bool is_finite(real a)
 {
-	return real_abs(a) < REAL_INFINITY;
+	return is_below(real_abs(a), REAL_INFINITY);
 }
 
 INLINE _Bool is_within(real a, real low, real high)
 {
 	return (a >= low) & (a < high);
+}
+
+INLINE real value_outside(real a, real b, real c)
+{
+	return (real)(1 - ((a >= b) & (a <= c)));
 }
 
 INLINE real value_bound(real a, real b, real c)
@@ -83,18 +88,21 @@ INLINE real value_wrap(real a, real b, real c)
 
 	if (!rarely(!is_within(a, b, c)) || !is_finite(a))
 		return a;
-	turns = (a - b) / (c - b) - (real)0.5 + ROUNDER - ROUNDER;
+	turns = (a - b) / (c - b) - (real)0.5 + REAL_ROUNDER - REAL_ROUNDER;
 	a = real_fma(turns, b - c, a);
 	return is_within(a, b, c) ? a : b;
 }
 
 /* The tolerance is 64 roundings of a real. */
+INLINE _Bool pivot_is_sound(real a, real b, real c)
+{
+	return is_below(BY_PRECISION(0x1p-46, 0x1p-17f) * real_abs(b), real_abs(a)) &
+	       ((a < 0) == (c < 0));
+}
+
 INLINE real value_pivot(real a, real b, real c)
 {
-	_Bool sound = real_abs(a) > BY_PRECISION(0x1p-46, 0x1p-17f) * real_abs(b) &&
-		      (a < 0) == (c < 0);
-
-	return sound ? 1 / a : REAL_NAN;
+	return rarely(!pivot_is_sound(a, b, c)) ? REAL_NAN : 1 / a;
 }
 
 /* The same number of turns for every @a. @count is at least 2. */
@@ -110,7 +118,7 @@ INLINE real value_interval(real a, const real *knot, unsigned long count)
 /* @a as a whole number from 0 to @last, which is below 2^22. NaN gives 0. */
 INLINE unsigned long index_within(real a, unsigned long last)
 {
-	real_word index = real_bits(a + ROUNDER) - real_bits(ROUNDER);
+	real_word index = real_bits(a + REAL_ROUNDER) - real_bits(REAL_ROUNDER);
 
 	if (rarely(index > last))
 		return a > 0 ? last : 0;

@@ -8,7 +8,7 @@
 #include "module/engine/values/bits.h"
 
 /* The ends of a trained range may have been stored as floats. */
-#define RANGE_SLACK 1e-6
+#define RANGE_SLACK 1e-7
 
 struct dynamics {
 	const struct plant *plant;
@@ -137,31 +137,6 @@ static void describe_start(struct dynamics *dynamics)
 	}
 }
 
-/* A node that is positive if a feature is outside the trained range, or -1 if that is not known. */
-static int emit_range(const struct plant_binding *binding, const struct model *model)
-{
-	int *feature __autofree = NEW(int, binding->plant->features + 1);
-	struct graph *graph = binding->graph;
-	int worst = -1;
-
-	plant_emit_features(binding, feature);
-	for (int i = 0; i < model->net->in; i++) {
-		const struct port *port = &model->in[i];
-		double width = port->high - port->low;
-		double slack = RANGE_SLACK * (fabs(port->low) + fabs(port->high));
-		int beyond;
-
-		if (!isfinite(width))
-			continue;
-		beyond = graph_sub(graph, feature[i],
-				   graph_constant(graph, (port->low + port->high) / 2));
-		beyond = graph_sub(graph, graph_unary(graph, EXPR_ABS, beyond),
-				   graph_constant(graph, width / 2 + slack));
-		worst = worst < 0 ? beyond : graph_binary(graph, EXPR_MAX, worst, beyond);
-	}
-	return worst;
-}
-
 /* Moves the ops that the outputs need to the front. */
 static void put_outputs_first(struct code *code)
 {
@@ -196,42 +171,82 @@ static void push_lines(const struct dynamics *dynamics, struct routine *routine,
 	}
 }
 
-/* @root is @wants results and then, for a step, the next states and what the delay lines take. */
-static int lower_entry(struct dynamics *dynamics, enum hrpinn_entry entry, const int *root,
-		       int wants)
+static struct routine begin_entry(struct dynamics *dynamics)
 {
-	const struct plant *plant = dynamics->plant;
-	bool step = entry == HRPINN_ENTRY_STEP, updates = step && plant->states;
-	int roots = wants + (step ? plant->states + plant->lines : 0);
-	struct form *form __autofree = NEW(struct form, roots + 1);
 	struct routine routine = { .constants = &dynamics->physics.constants };
-	struct code *code = &routine.lowering.code;
 
-	code_init(code, (int)hrpinn_fixed_registers(&dynamics->header));
-	physics_lower(&dynamics->physics, &routine, root, roots, form);
-	for (int k = 0; k < wants; k++) {
-		int reg = form_register(&routine, form[k]);
+	code_init(&routine.lowering.code, (int)hrpinn_fixed_registers(&dynamics->header));
+	return routine;
+}
 
-		/* An entry without ops counts as absent. */
-		if (entry == HRPINN_ENTRY_RANGE && reg < 0)
-			reg = register_copy(&routine, reg);
-		*APPEND(code->wanted, code->wants) = reg;
-	}
-	if (step)
-		push_lines(dynamics, &routine, form + wants + plant->states);
-	if (updates)
-		physics_update(&dynamics->physics, &routine, form + wants);
+static void want(struct routine *routine, int reg)
+{
+	struct code *code = &routine->lowering.code;
 
-	code = &dynamics->entry[entry];
-	*code = routine_finish(&routine);
+	*APPEND(code->wanted, code->wants) = reg;
+}
+
+static int end_entry(struct dynamics *dynamics, enum hrpinn_entry entry, struct routine *routine)
+{
+	bool step = entry == HRPINN_ENTRY_STEP;
+	struct code *code = &dynamics->entry[entry];
+
+	*code = routine_finish(routine);
 	if (code_is_oversized(code) || code->nodes > HRPINN_MAX_OPS)
 		return fail(E2BIG, TOO_LARGE "it needs more than %d ops or %d MiB", HRPINN_MAX_OPS,
 			    HRPINN_MAX_PROGRAM_SIZE >> 20);
-	if (step && wants)
+	if (step && code->wants)
 		put_outputs_first(code);
 	code_schedule(code, 0, code->first_ops);
-	code_schedule(code, code->first_ops, code->nodes - updates);
+	/* The op that changes the states stays last. */
+	code_schedule(code, code->first_ops, code->nodes - (step && dynamics->plant->states));
 	return 0;
+}
+
+/* @root is @outputs outputs and then, for a step, the next states and what the delay lines take. */
+static int lower_entry(struct dynamics *dynamics, enum hrpinn_entry entry, const int *root,
+		       int outputs)
+{
+	const struct plant *plant = dynamics->plant;
+	int roots = outputs + (entry == HRPINN_ENTRY_STEP ? plant->states + plant->lines : 0);
+	struct form *form __autofree = NEW(struct form, roots + 1);
+	struct routine routine = begin_entry(dynamics);
+
+	physics_lower(&dynamics->physics, &routine, root, roots, form);
+	for (int k = 0; k < outputs; k++)
+		want(&routine, form_register(&routine, form[k]));
+	if (entry == HRPINN_ENTRY_STEP) {
+		push_lines(dynamics, &routine, form + outputs + plant->states);
+		physics_update(&dynamics->physics, &routine, form + outputs);
+	}
+	return end_entry(dynamics, entry, &routine);
+}
+
+/* Counts the @features that are outside the range that the network was trained on. */
+static int lower_range(struct dynamics *dynamics, const int *feature, int features)
+{
+	struct form *form __autofree = NEW(struct form, features + 1), count = form_of_constant(0);
+	struct constants *constants = &dynamics->physics.constants;
+	struct routine routine = begin_entry(dynamics);
+
+	physics_lower(&dynamics->physics, &routine, feature, features, form);
+	for (int i = 0; i < features; i++) {
+		const struct port *port = &dynamics->physics.network->model->in[i];
+		double slack = RANGE_SLACK * (fabs(port->low) + fabs(port->high));
+		int source[3];
+
+		if (!isfinite(slack))
+			continue;
+		source[0] = form_register(&routine, form[i]);
+		source[1] = constants_find(constants, port->low - slack);
+		source[2] = constants_find(constants, port->high + slack);
+		count = form_add(&routine, count, 1,
+				 form_of_register(&routine,
+						  routine_op(&routine, HRPINN_OP_OUTSIDE, source)));
+	}
+	if (count.terms)
+		want(&routine, form_register(&routine, count));
+	return end_entry(dynamics, HRPINN_ENTRY_RANGE, &routine);
 }
 
 /* As a float, an input may be the first of a vector or lie within one. */
@@ -266,14 +281,15 @@ static int lower_entries(struct dynamics *dynamics)
 	const struct plant_binding binding = { .graph = &dynamics->graph, .plant = plant };
 	const struct network *network = dynamics->physics.network;
 	int *root __autofree = NEW(int, plant->outputs + plant->states + plant->lines + 1);
-	int first = plant->outputs_first ? plant->outputs : 0, range, ret;
+	int *feature __autofree = NEW(int, plant->features + 1);
+	int first = plant->outputs_first ? plant->outputs : 0, ret;
 	const struct code *outputs =
 		&dynamics->entry[first ? HRPINN_ENTRY_STEP : HRPINN_ENTRY_OUTPUT];
 
 	plant_emit_outputs(&binding, root);
 	plant_emit_step(&binding, root + plant->outputs);
 	plant_emit_lines(&binding, root + plant->outputs + plant->states);
-	range = network ? emit_range(&binding, network->model) : -1;
+	plant_emit_features(&binding, feature);
 	if (dynamics->graph.full)
 		return fail(E2BIG, TOO_LARGE "a step has more than %d operations",
 			    dynamics->graph.limit);
@@ -282,7 +298,7 @@ static int lower_entries(struct dynamics *dynamics)
 	if (!ret)
 		ret = lower_entry(dynamics, HRPINN_ENTRY_OUTPUT, root, plant->outputs - first);
 	if (!ret)
-		ret = lower_entry(dynamics, HRPINN_ENTRY_RANGE, &range, range >= 0);
+		ret = lower_range(dynamics, feature, network ? plant->features : 0);
 	if (!ret &&
 	    reads_inputs(&dynamics->header, outputs, first ? outputs->first_ops : outputs->nodes))
 		dynamics->header.flags |= HRPINN_PROGRAM_FEEDTHROUGH;

@@ -170,13 +170,26 @@ int form_register(struct routine *routine, struct form x)
 	return divided_register(routine, x, 1);
 }
 
+/* The largest weight of a term without a factor or, if there is none, of any term. */
+static double leading_weight(struct form x)
+{
+	bool linear = find_linear(x, 0) >= 0;
+	double weight = 0;
+
+	for (int k = 0; k < x.terms; k++)
+		if ((x.term[k].factor == NO_FACTOR) == linear &&
+		    fabs(x.term[k].weight) > fabs(weight))
+			weight = x.term[k].weight;
+	return weight;
+}
+
 /* Dividing by one term's weight spares that term a multiplication, and lets multiples share an op. */
 struct monomial form_scaled_register(struct routine *routine, struct form x)
 {
 	double scale = 1;
 
 	if (x.terms && x.constant == 0 && has_moderate_weights(x) && find_linear(x, 1) < 0)
-		scale = find_linear(x, -1) >= 0 ? -1 : x.term[MAX(find_linear(x, 0), 0)].weight;
+		scale = find_linear(x, -1) >= 0 ? -1 : leading_weight(x);
 	return (struct monomial){ scale, NO_FACTOR, divided_register(routine, x, scale) };
 }
 

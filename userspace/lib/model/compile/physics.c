@@ -11,10 +11,13 @@
 /* Levels of sums, counted back from a jump or an edge, that are done as written. */
 #define LITERAL_SUMS 2
 
-/* In the machine's loads and stores: a term, a product, and an op of its own with its dispatch. */
+/* In the machine's loads and stores: a term, and one with a factor. */
 #define TERM_COST 3
 #define PRODUCT_COST 5
-#define OP_COST 10
+/* What one op more costs: little if it joins a group, but a whole latency in a narrow plant. */
+#define WIDE_OP_COST 1
+#define NARROW_OP_COST 10
+#define NARROW_STATES 6
 
 struct usage {
 	int uses;
@@ -159,7 +162,10 @@ static struct form lower_op(const struct walk *walk, const struct expr *node)
 				routine_add(walk->routine, &op) + (node->kind == EXPR_COS));
 }
 
-/* The U74 divides in 56 cycles, one at a time, so a divisor that recurs is inverted once. */
+/*
+ * The U74 divides in 56 cycles, one at a time. So a divisor that recurs is inverted once, and a
+ * root is inverted without dividing.
+ */
 static struct form lower_quotient(const struct walk *walk, const struct expr *node)
 {
 	struct form a = walk->form[node->a], b = walk->form[node->b];
@@ -170,6 +176,11 @@ static struct form lower_quotient(const struct walk *walk, const struct expr *no
 		return isnormal(1 / b.constant) ?
 			       form_product(routine, a, form_of_constant(1 / b.constant)) :
 			       lower_op(walk, node);
+	if (walk->node[node->b].kind == EXPR_SQRT) {
+		top.x = form_register(routine, walk->form[walk->node[node->b].a]);
+		top.x = routine_op(routine, HRPINN_OP_INVERSE_ROOT, &top.x);
+		return form_product(routine, a, form_of_register(routine, top.x));
+	}
 	bottom = form_scaled_register(routine, b);
 	if (walk->usage[node->b].divisions > 1) {
 		top.x = routine_op(routine, HRPINN_OP_QUOTIENT,
@@ -250,6 +261,8 @@ static struct form lower_expr(const struct walk *walk, int n)
 /* A form with several users is computed once, unless repeating it in each of them is cheaper. */
 static struct form share(const struct walk *walk, struct form x, const struct usage *usage)
 {
+	const struct hrpinn_header *header = walk->physics->header;
+	int own = header->states + header->hidden > NARROW_STATES ? WIDE_OP_COST : NARROW_OP_COST;
 	int cost = 0;
 
 	if (usage->uses < 2 || !x.terms || (x.terms == 1 && x.term->factor == NO_FACTOR))
@@ -258,7 +271,7 @@ static struct form share(const struct walk *walk, struct form x, const struct us
 		return in_register(walk, x);
 	for (int k = 0; k < x.terms; k++)
 		cost += x.term[k].factor == NO_FACTOR ? TERM_COST : PRODUCT_COST;
-	if (!usage->as_factor && (usage->uses - 1) * cost <= usage->uses * TERM_COST + OP_COST)
+	if (!usage->as_factor && (usage->uses - 1) * cost <= usage->uses * TERM_COST + own)
 		return x;
 	return form_of_term(walk->routine, form_scaled_register(walk->routine, x));
 }
