@@ -2,11 +2,12 @@
 """Physics-informed plant models: load, train, roll out, linearise and run them in a loop."""
 
 # ruff: noqa: F403
-from . import control, errors, importing, model, symbolic
+from . import control, errors, importing, loop, model, symbolic
 from ._core import version as __version__
 from .control import *
 from .errors import *
 from .importing import *
+from .loop import *
 from .model import *
 from .symbolic import *
 
@@ -14,6 +15,7 @@ __all__ = ["__version__"]
 __all__ += control.__all__
 __all__ += errors.__all__
 __all__ += importing.__all__
+__all__ += loop.__all__
 __all__ += model.__all__
 __all__ += symbolic.__all__
 

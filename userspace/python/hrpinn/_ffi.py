@@ -158,7 +158,7 @@ def _parameter(name: str, hint: Any) -> tuple[Any, Callable[[Any], Any]]:
         return ctype, lambda value: text(os.fspath(value))
     if ctype is ctypes.c_char_p:
         return ctype, text
-    if ctype is ctypes.c_void_p:
+    if hint == Pointer:
         return ctype, _pointer
     if hint in (bool, float):
         return ctype, hint
