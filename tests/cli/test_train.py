@@ -219,8 +219,10 @@ def test_a_failed_fit_writes_no_model(lag):
     assert "the fit failed" in fit("t,u,x", [(t, u, noise.random()) for t, u, _ in rows], status=1)
 
 
-def test_ctrl_c_leaves_the_best_model_so_far(ctl, build, root, vdp, tmp_path):
+def test_ctrl_c_keeps_the_old_model_and_saves_the_best_so_far(ctl, build, root, vdp, tmp_path):
     model = tmp_path / "model"
+    old = (root / "models/vdp_mlp_tiny.safetensors").read_bytes()
+    model.write_bytes(old)
     options = "--optimiser adam --no-guide --iterations 1000000 --threads 1 --json".split()
     command = [build / "bin/hrpinnctl", "train", "models/vdp.plant", vdp, *options, "-o", model]
     with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE) as process:
@@ -231,7 +233,9 @@ def test_ctrl_c_leaves_the_best_model_so_far(ctl, build, root, vdp, tmp_path):
                 ticks = int(stat.read().split()[13])
         process.send_signal(signal.SIGINT)
         found = json.loads(process.communicate(timeout=120)[0])
-    assert found["interrupted"]
+    assert found["interrupted"] and process.returncode != 0
+    assert model.read_bytes() == old
+    model = tmp_path / "model.interrupted"
     errors = found["relative_window_error"]
     assert errors["validation"] < errors["physics_alone"] / 2
     assert report(ctl, "score", model)["discovery_r2"] > 0.3

@@ -23,7 +23,7 @@ static void oscillator_satisfies_its_equation(void **state UNUSED)
 	const double h = 1e-4;
 
 	for (size_t k = 0; k < ARRAY_SIZE(zetas); k++) {
-		struct oscillator o = { zetas[k], 2, 0.7, -1.5, 10 };
+		struct hrpinn_oscillator o = { zetas[k], 2, 0.7, -1.5, 10 };
 
 		for (int step = 0; step < 20; step++) {
 			double t = step / 2.0, x = oscillator_exact(&o, t);
@@ -41,7 +41,7 @@ static void oscillator_satisfies_its_equation(void **state UNUSED)
 	}
 }
 
-static void check_burgers(const struct burgers *b, double x, double t)
+static void check_burgers(const struct hrpinn_burgers *b, double x, double t)
 {
 	double h = 1e-3 * b->viscosity, u = burgers_exact(b, x, t);
 	double left = burgers_exact(b, x - h, t), right = burgers_exact(b, x + h, t);
@@ -54,9 +54,9 @@ static void check_burgers(const struct burgers *b, double x, double t)
 
 static void cole_hopf_satisfies_burgers_equation(void **state UNUSED)
 {
-	const struct burgers cases[] = { paper_burgers, { 0.05, -2, 1, 4, 2 } };
+	const struct hrpinn_burgers cases[] = { HRPINN_PAPER_BURGERS, { 0.05, -2, 1, 4, 2 } };
 
-	for (const struct burgers *b = cases; b < cases + ARRAY_SIZE(cases); b++) {
+	for (const struct hrpinn_burgers *b = cases; b < cases + ARRAY_SIZE(cases); b++) {
 		double middle = (b->left + b->right) / 2, half = middle - b->left;
 
 		for (int k = 1; k <= 10; k++) {

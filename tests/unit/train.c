@@ -30,7 +30,7 @@
 
 struct fixture {
 	struct model *model;
-	struct guide *guide;
+	struct surrogate *surrogate;
 	struct dataset data;
 	struct simulator simulator;
 	struct window window;
@@ -50,38 +50,39 @@ static void set_up(struct fixture *f, int architecture, enum integrator integrat
 	assert_non_null(plant);
 	plant->integrator = integrator;
 	*f = (struct fixture){ .model = model_create(plant, net_create(&shape, &rng)),
-			       .data = { .inputs = 1, .channels = CHANNELS, .signal = { 1, 3 } },
+			       .data = { .states = STATES, .inputs = 1, .channels = CHANNELS, .signal = { 1, 3 } },
 			       .start = { 0.4, -0.7, 2 } };
 	f->model->in[1].scale = 2;
 	f->model->out[0].scale = 0.5;
-	f->guide = architecture < 0 ? guide_create(3, 2, 40) : NULL;
-	for (int k = 0; f->guide && k < 2 * f->guide->terms; k++)
-		f->guide->weight[k] = 0.3 * rng_normal(&rng);
+	f->surrogate = architecture < 0 ? surrogate_create(plant, 40) : NULL;
+	for (size_t k = 0; f->surrogate && k < f->surrogate->weights; k++)
+		f->surrogate->weight[k] = 0.3 * rng_normal(&rng);
 	take = dataset_add(&f->data, SAMPLES);
 	for (int k = 0; k < ROWS; k++) {
 		take->input[k / CHANNELS] = rng_uniform(&rng, 0.2, 1);
 		take->measured[k] = rng_normal(&rng);
 	}
-	simulator_init(&f->simulator, f->model, f->guide, &f->data);
-	f->window = (struct window){ take->input, take->measured, SAMPLES, 0, true };
+	simulator_init(&f->simulator, f->model, f->surrogate, &f->data, NULL);
+	f->window = (struct window){ take, 0, SAMPLES, 0 };
 	f->scratch = NEW(double, window_space(&f->simulator, SAMPLES, true));
 }
 
 static void tear_down(struct fixture *f)
 {
 	free(f->scratch);
+	simulator_release(&f->simulator);
 	dataset_release(&f->data);
-	guide_free(f->guide);
+	surrogate_free(f->surrogate);
 	model_free(f->model);
 }
 
 static double *unknown(struct fixture *f, size_t k)
 {
-	size_t weights = f->simulator.cell.weights;
+	size_t weights = f->simulator.weights;
 
 	if (k >= weights)
 		return &f->model->plant->parameter[2 * (k - weights)].value;
-	return f->guide ? &f->guide->weight[k] : &f->model->net->weight[k];
+	return f->surrogate ? &f->surrogate->weight[k] : &f->model->net->weight[k];
 }
 
 /* Gives the derivative of half the summed squares. */
@@ -126,7 +127,7 @@ static void check_derivatives(struct fixture *f)
 static void derivatives_match_finite_differences(void **state)
 {
 	(void)state;
-	/* Below the first architecture stands the guide. */
+	/* Below the first architecture stands the surrogate. */
 	for (int architecture = -1; architecture <= ARCH_FASTKAN; architecture++) {
 		for (int integrator = 0; integrator_names[integrator]; integrator++) {
 			struct fixture f;

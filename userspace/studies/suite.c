@@ -4,6 +4,8 @@
 #include "train/pinn/exact.h"
 #include "studies/suite.h"
 
+static const struct hrpinn_oscillator oscillator = HRPINN_PAPER_OSCILLATOR;
+
 #define SUITE_STREAM 0x5017e0
 
 enum {
@@ -45,8 +47,8 @@ static double value(int function, const double *x)
 	case SINCOS:
 		return sin(M_PI * x[0]) * cos(M_PI * x[1]);
 	default:
-		return oscillator_exact(&paper_oscillator,
-					(x[0] + 1) / 2 * paper_oscillator.duration);
+		return oscillator_exact(&oscillator,
+					(x[0] + 1) / 2 * oscillator.duration);
 	}
 }
 

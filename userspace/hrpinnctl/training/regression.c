@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
-#include <string.h>
 
 #include "hrpinnctl/training/regression.h"
-#include "runtime/hrpinn.h"
 #include "support/table/table.h"
 
 /* Programs compute in floats, and scaling must stay well inside their range. */
@@ -18,10 +16,10 @@ static int choose_columns(const struct table *table, const char *path,
 
 	if (target < 0)
 		return target;
-	if (count < 1 || count > FIT_MAX_INPUTS)
+	if (count < 1 || count > HRPINN_FIT_MAX_INPUTS)
 		return fail(EINVAL,
 			    "%s: found %d input columns beside the target; expected 1 to %d", path,
-			    count, FIT_MAX_INPUTS);
+			    count, HRPINN_FIT_MAX_INPUTS);
 	for (int i = 0; i < count; i++) {
 		column[i] = options->inputs.count ? table_find(table, options->inputs.value[i]) :
 						    i + (i >= target);
@@ -59,68 +57,46 @@ static int read_column(const struct table *table, const char *path, int column, 
 }
 
 static int read_table(const struct table *table, const char *path,
-		      const struct column_options *options, struct named_samples *data)
+		      const struct column_options *options, struct table_samples *data)
 {
-	int column[FIT_MAX_INPUTS + 1], inputs = choose_columns(table, path, options, column);
+	int column[HRPINN_FIT_MAX_INPUTS + 1], inputs = choose_columns(table, path, options, column);
 	size_t rows = table_rows(table);
 
 	if (inputs < 0)
 		return inputs;
-	if (rows < FIT_MIN_ROWS || rows > FIT_MAX_ROWS)
+	if (rows < HRPINN_FIT_MIN_ROWS || rows > HRPINN_FIT_MAX_ROWS)
 		return fail(EINVAL, "%s: found %zu rows; expected %d to %d", path, rows,
-			    FIT_MIN_ROWS, FIT_MAX_ROWS);
-	data->samples = samples_create(rows, inputs);
+			    HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
+	*data = (struct table_samples){ rows, inputs, NEW(double, rows *inputs), .y = NEW(double, rows) };
 	for (int i = 0; i <= inputs; i++) {
 		int ret = i < inputs ?
-				  read_column(table, path, column[i], data->samples.x + i, inputs) :
-				  read_column(table, path, column[i], data->samples.y, 1);
+				  read_column(table, path, column[i], data->x + i, inputs) :
+				  read_column(table, path, column[i], data->y, 1);
 
 		if (ret)
 			return ret;
-		snprintf(data->name[i], sizeof(data->name[i]), "%s",
-			 table_name(table, column[i]) ?: "");
+		data->names[i] = xstrdup(table_name(table, column[i]) ?: "");
 	}
 	return 0;
 }
 
-int samples_read(const char *path, const struct column_options *options, struct named_samples *data)
+int table_samples_read(const char *path, const struct column_options *options, struct table_samples *data)
 {
-	struct table *table = table_load(path);
+	struct table *table = table_read(lines_open(path));
 	int ret;
 
-	*data = (struct named_samples){};
+	*data = (struct table_samples){};
 	if (!table)
 		return -errno;
 	ret = read_table(table, path, options, data);
-	if (ret)
-		samples_release(&data->samples);
 	table_free(table);
 	return ret;
 }
 
-void reshape(struct net_shape *shape, const struct shape_options *options)
+void table_samples_release(struct table_samples *data)
 {
-	int hidden[NET_MAX_DEPTH + 1] = {};
-	struct net_shape asked;
-
-	memcpy(hidden, shape->width + 1, (shape->depth - 1) * sizeof(*hidden));
-	asked = shape_from_options(options, shape->width[0], 1, hidden);
-	shape->depth = asked.depth;
-	memcpy(shape->width, asked.width, sizeof(shape->width));
-	shape->activation = asked.activation ?: shape->activation;
-	shape->order = asked.order ?: shape->order;
-	/* Gaussians keep their overlap. */
-	if (asked.grid)
-		shape->sigma *= (double)(shape->grid - 1) / MAX(asked.grid - 1, 1);
-	shape->grid = asked.grid ?: shape->grid;
-}
-
-json_t *report_network(const struct model *model, enum recipe recipe, int iterations)
-{
-	char text[128];
-
-	net_describe(model->net, text, sizeof(text));
-	return json_pack("{s:s, s:I, s:s, s:i}", "network", text, "weights",
-			 (json_int_t)model->net->weights, "recipe", recipe_names[recipe],
-			 "iterations", iterations);
+	free(data->x);
+	free(data->y);
+	for (int i = 0; i <= data->inputs; i++)
+		free(data->names[i]);
 }

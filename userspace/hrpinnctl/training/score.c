@@ -1,49 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "hrpinnctl/training/free_run.h"
-#include "hrpinnctl/training/recordings.h"
-#include "train/discovery.h"
+#include "hrpinnctl/training/outcome.h"
+#include "hrpinnctl/training/scoring.h"
 
 static int score(int argc, char **argv)
 {
-	struct runner_options how = { .backend = BACKEND_USER };
-	struct free_run_options start = FREE_RUN_DEFAULTS;
-	struct recording_options reading = {};
+	struct scoring scoring __attribute__((cleanup(scoring_close))) = SCORING_DEFAULTS;
 	bool json = false;
-	const struct cli_option options[] = { RECORDING_OPTIONS(&reading),
-					      FREE_RUN_OPTIONS(&start),
-					      OPT_BACKEND(&how, "user"),
-					      OPT_JSON(&json),
-					      {} };
-	struct strings words = cli_parse(argc, argv, "MODEL [DATA.csv...]", options);
-	struct runner *runner __autoclose = free_run_open(words.value[0], &how);
-	json_auto_t *report = json_object();
-	struct dataset data;
-	const char *system;
-	int ret = 0;
+	const struct cli_option options[] = {
+		SCORING_OPTIONS(&scoring),
+		OPT_INTEGER("ahead", &scoring.ahead, "STEPS", 1, HRPINN_MAX_WINDOW,
+			    "of the short prediction beside the free run (default 10)"),
+		OPT_JSON(&json),
+		{}
+	};
+	int ret = scoring_open(&scoring, cli_parse(argc, argv, "MODEL [DATA.csv...]", options));
+	char *text __autofree = NULL;
+	json_t *report;
 
-	if (!runner)
-		return -EINVAL;
-	system = discovery_system(runner->model);
-	if (system) {
-		double r2 = discovery_model_r2(discovery_truth(system), runner->model);
-
-		json_object_set_new(report, "system", json_string(system));
-		json_object_set_new(report, "discovery_r2", report_number(r2));
-	} else if (words.count == 1) {
-		return fail(
-			EINVAL,
-			"%s: discovery R^2 is known only for a network in the HRPINN paper's two plants; give a data file to score against",
-			runner->source);
-	}
-	if (words.count > 1) {
-		ret = recordings_read(&data, runner->model->plant, words.value + 1, words.count - 1,
-				      &reading);
-		ret = ret ?: free_run_report(report, "free_run", runner, &data, &start);
-		dataset_release(&data);
-	}
-	if (!ret)
-		report_print(stdout, json_incref(report), json);
-	return ret;
+	if (ret)
+		return ret;
+	text = hrpinn_score(scoring.runner, scoring.dataset, &scoring.options, &outcome_reporter);
+	if (!text)
+		return outcome_check_usage(-errno);
+	cli_progress_end();
+	report = json_loads(text, 0, NULL);
+	if (!json && !json_array_size(json_object_get(report, "without_a_column")))
+		json_object_del(report, "without_a_column");
+	if (!json)
+		outcome_shorten(report, "start");
+	report_print(stdout, report, json);
+	return 0;
 }
 
-COMMAND(score, "score", "give a model's discovery R^2, and its free-running error on recordings");
+COMMAND(score, "score", "give a model's error on recordings, running free and a few steps ahead");

@@ -3,62 +3,26 @@
 
 #include "hrpinnctl/training/shape.h"
 
-struct net_shape shape_from_options(const struct shape_options *options, int in, int out,
-				    const int *hidden)
+struct hrpinn_network_options shape_network(struct shape_options *options)
 {
-	struct net_shape shape = {
-		.architecture = options->architecture,
-		.activation = options->activation,
-		.grid = (int)options->grid,
-		.order = (int)options->order,
-		.width = { in },
+	if (options->widths.count > SHAPE_MAX_WIDTHS)
+		cli_usage_error("--widths: found %d layers, which is too many",
+				options->widths.count);
+	for (int i = 0; i < options->widths.count; i++) {
+		double width = options->widths.value[i];
+
+		if (width < 1 || width > UINT32_MAX || width != floor(width))
+			cli_usage_error("--widths: found %g, expected a number of units", width);
+		options->whole_widths[i] = (uint32_t)width;
+	}
+	return (struct hrpinn_network_options){
+		.architecture = options->architecture < 0 ?
+					NULL :
+					hrpinn_architectures()[options->architecture],
+		.activation = options->activation ? hrpinn_activations()[options->activation] : NULL,
+		.widths = options->whole_widths,
+		.width_count = options->widths.count,
+		.grid = options->grid,
+		.order = options->order,
 	};
-	const double *width = options->widths.value;
-	int count = options->widths.count;
-
-	if (shape.activation && shape.architecture != ARCH_MLP)
-		cli_usage_error("--activation is for --arch mlp");
-	if (shape.grid && shape.architecture == ARCH_MLP)
-		cli_usage_error("--grid is not for --arch mlp");
-	if (shape.order && shape.architecture != ARCH_KAN)
-		cli_usage_error("--order is for --arch kan");
-
-	for (; !options->widths.count && *hidden; hidden++)
-		shape.width[++shape.depth] = *hidden;
-	if (count >= 3 && width[0] == in && width[count - 1] == out) {
-		width++;
-		count -= 2;
-	}
-	if (count >= NET_MAX_DEPTH)
-		cli_usage_error("--widths: found %d hidden layers, expected at most %d", count,
-				NET_MAX_DEPTH - 1);
-	for (int i = 0; i < count; i++) {
-		if (width[i] < 1 || width[i] > NET_MAX_WIDTH || width[i] != floor(width[i]))
-			cli_usage_error("--widths: found %g, expected a whole number from 1 to %d",
-					width[i], NET_MAX_WIDTH);
-		shape.width[++shape.depth] = (int)width[i];
-	}
-	shape.width[++shape.depth] = out;
-	return shape;
-}
-
-static void show_progress(void *label, const struct progress *progress)
-{
-	double done = (double)progress->iteration / progress->iterations;
-
-	if (isnan(progress->best_validation))
-		cli_progress(done, "%s: loss %.3g", (const char *)label, progress->loss);
-	else
-		cli_progress(done, "%s: loss %.3g, best validation %.3g", (const char *)label,
-			     progress->loss, progress->best_validation);
-}
-
-static bool interrupted(void *label __attribute__((unused)))
-{
-	return cli_interrupted();
-}
-
-struct monitor cli_monitor(const char *label)
-{
-	return (struct monitor){ show_progress, interrupted, (void *)label };
 }

@@ -5,6 +5,7 @@
 #include "train/data.h"
 #include "train/hrpinn_train.h"
 
+#define COMPLETE 0.9 /* of the samples */
 #define CLEAN 0.005 /* noise over the change in one step */
 
 struct take *dataset_add(struct dataset *data, size_t samples)
@@ -22,7 +23,9 @@ static void drop_from(struct dataset *data, size_t first)
 	for (size_t k = first; k < data->trajectories; k++) {
 		struct take *take = &data->trajectory[k];
 
-		free(take->input);
+		free(take->input - take->earlier * data->inputs);
+		free(take->carried);
+		free(take->midway);
 		free(take->measured);
 		free(take->late);
 		free(take->start);
@@ -55,31 +58,126 @@ size_t dataset_samples(const struct dataset *data)
 	return samples;
 }
 
-void dataset_split(struct dataset *data, double share, struct dataset *tail)
+static void *copy_rows(const void *rows, size_t first, size_t count, size_t size)
 {
-	size_t left = (size_t)((1 - share) * (double)dataset_samples(data)), kept = 0;
+	return rows ? xmemdup((const char *)rows + first * size, count * size) : NULL;
+}
 
-	*tail = *data;
-	tail->trajectories = 0;
-	tail->trajectory = NULL;
+static size_t longest_history(const struct plant *plant)
+{
+	int steps = 0;
+
+	for (int i = 0; i < plant->inputs; i++)
+		steps = MAX(steps, plant_history(plant, i));
+	return steps;
+}
+
+/* One sample alone holds no step, and a part without a measurement teaches nothing. */
+static void copy_part(struct dataset *to, const struct plant *plant, const struct take *from,
+		      size_t first, size_t count)
+{
+	size_t earlier = longest_history(plant) + 1, inputs = to->inputs, width = to->channels;
+	bool measured = false;
+	struct take *take;
+
+	for (size_t k = 0; k < count * width && !measured; k++)
+		measured = !isnan(from->measured[first * width + k]);
+	if (count < 2 || !measured)
+		return;
+	take = APPEND(to->trajectory, to->trajectories);
+	*take = (struct take){
+		.samples = count,
+		.input = NEW(double, (earlier + count) * inputs + 1) + earlier * inputs,
+		.midway = copy_rows(from->midway, first, count, inputs * sizeof(double)),
+		.measured = copy_rows(from->measured, first, count, width * sizeof(double)),
+		.late = copy_rows(from->late, first, count, width * sizeof(double)),
+		.start = first ? NULL : copy_rows(from->start, 0, plant->states, sizeof(double)),
+		.line = copy_rows(from->line, first, count, sizeof(size_t)),
+		.source = from->source ? xstrdup(from->source) : NULL,
+		.time = from->time + (double)first * plant->step,
+		.resumed = from->resumed || first,
+		.earlier = earlier,
+		.follows = first,
+	};
+	/* After a gap, what the delays hold is not known. */
+	if (from->resumed && !first && 8 * earlier < count)
+		for (size_t k = 0; k < (earlier - 1) * width; k++)
+			take->measured[k] = NAN;
+	memcpy(take->input, from->input + first * inputs, count * inputs * sizeof(double));
+	for (size_t k = 1; k <= earlier; k++)
+		memcpy(take->input - k * inputs, from->input + (first - MIN(k, first)) * inputs,
+		       inputs * sizeof(double));
+	for (size_t t = 1, last = 0; t < count; t++)
+		if (plant_align_quaternions(plant, to, take->measured + last * width,
+					    take->measured + t * width))
+			last = t;
+}
+
+void dataset_split(const struct dataset *data, const struct plant *plant, double share,
+		   struct dataset *head, struct dataset *tail)
+{
+	size_t left = share ? (size_t)((1 - share) * (double)dataset_samples(data)) : SIZE_MAX;
+
+	*head = *data;
+	head->trajectories = 0;
+	head->trajectory = NULL;
+	if (tail)
+		*tail = *head;
 	for (size_t k = 0; k < data->trajectories; k++) {
-		struct take *from = &data->trajectory[k];
-		size_t stay = MIN(left, from->samples), go = from->samples - stay;
+		const struct take *from = &data->trajectory[k];
+		size_t stay = MIN(left, from->samples);
 
-		/* One sample alone holds no step. */
-		if (go > 1) {
-			struct take *to = dataset_add(tail, go);
-
-			memcpy(to->input, from->input + stay * data->inputs,
-			       go * data->inputs * sizeof(double));
-			memcpy(to->measured, from->measured + stay * data->channels,
-			       go * data->channels * sizeof(double));
-		}
+		copy_part(head, plant, from, 0, stay);
+		if (tail)
+			copy_part(tail, plant, from, stay, from->samples - stay);
 		left -= stay;
-		from->samples = stay;
-		kept += stay > 1;
 	}
-	drop_from(data, kept);
+}
+
+bool dataset_swap_inputs(struct dataset *data)
+{
+	bool any = false;
+
+	for (size_t k = 0; k < data->trajectories; k++) {
+		struct take *take = &data->trajectory[k];
+
+		for (size_t i = 0; take->midway && i < take->samples * data->inputs; i++) {
+			double held = take->input[i];
+
+			take->input[i] = take->midway[i];
+			take->midway[i] = held;
+			any = true;
+		}
+	}
+	return any;
+}
+
+double dataset_coverage(const struct dataset *data, bool all)
+{
+	size_t covered = 0, width = data->channels;
+
+	for (size_t k = 0; k < data->trajectories; k++) {
+		const struct take *take = &data->trajectory[k];
+
+		for (size_t t = 0; t < take->samples; t++) {
+			size_t present = 0;
+
+			for (size_t i = t * width; i < (t + 1) * width; i++)
+				present += !isnan(take->measured[i]) &&
+					   !(all && take->late && take->late[i]);
+			covered += all ? present == width : present > 0;
+		}
+	}
+	return (double)covered / (double)dataset_samples(data);
+}
+
+int dataset_check(const struct dataset *data, const struct plant *plant)
+{
+	bool fits = data->states == plant->states && data->inputs == plant->inputs;
+
+	for (int c = 0; c < data->channels; c++)
+		fits &= data->signal[c] < plant->states + plant->outputs;
+	return fits ? 0 : fail(EINVAL, "the recordings were read for a plant with other signals");
 }
 
 double dataset_deviation(const struct dataset *data, int channel)
@@ -91,11 +189,13 @@ double dataset_deviation(const struct dataset *data, int channel)
 			double value = data->trajectory[k].measured[t * data->channels + channel];
 			double change = value - mean;
 
+			if (isnan(value))
+				continue;
 			mean += change / ++count;
 			squares += change * (value - mean);
 		}
 	}
-	return sqrt(squares / count);
+	return count ? sqrt(squares / count) : 0;
 }
 
 /* A smooth signal has next to no fourth difference; white noise has 70 times its variance there. */
@@ -108,9 +208,11 @@ static double roughness(const struct dataset *data, int channel)
 		for (size_t t = 0; t + 4 < data->trajectory[k].samples; t++) {
 			const double *y = data->trajectory[k].measured + t * n + channel;
 
-			fourth[count++] =
-				fabs(y[0] - 4 * y[n] + 6 * y[2 * n] - 4 * y[3 * n] + y[4 * n]);
+			fourth[count] = fabs(y[0] - 4 * y[n] + 6 * y[2 * n] - 4 * y[3 * n] + y[4 * n]);
+			if (isnan(fourth[count]))
+				continue;
 			changes += (y[n] - y[0]) * (y[n] - y[0]);
+			count++;
 		}
 	}
 	if (!changes)
@@ -122,6 +224,8 @@ static double roughness(const struct dataset *data, int channel)
 
 bool dataset_is_clean(const struct dataset *data)
 {
+	if (dataset_coverage(data, true) < COMPLETE)
+		return false;
 	for (int c = 0; c < data->channels; c++)
 		if (roughness(data, c) > CLEAN)
 			return false;
@@ -156,9 +260,31 @@ double plant_signal_error(const struct plant *plant, int signal, double value, d
 {
 	int i = plant_signal_state(plant, signal);
 
-	if (i < 0 || plant->state[i].limit != LIMIT_WRAP)
-		return value - measured;
-	return remainder(value - measured, plant->state[i].high - plant->state[i].low);
+	return i < 0 ? value - measured : plant_difference(&plant->state[i], value, measured);
+}
+
+bool plant_align_quaternions(const struct plant *plant, const struct dataset *data,
+			     const double *like, double *row)
+{
+	bool present = false;
+
+	for (int w = 0; w < plant->states; w++) {
+		int channel[DATA_MAX_CHANNELS], count = 0;
+		double dot = 0;
+
+		for (int c = 0; plant->state[w].quaternion == 1 && c < data->channels; c++) {
+			int i = plant_signal_state(plant, data->signal[c]);
+
+			if (i < w || i >= w + 4 || isnan(row[c]))
+				continue;
+			dot += like[c] * row[c];
+			channel[count++] = c;
+			present = true;
+		}
+		while (dot < 0 && count--)
+			row[channel[count]] *= -1;
+	}
+	return present;
 }
 
 void plant_confine(const struct plant *plant, double *state)

@@ -2,9 +2,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/public.h"
 #include "model/reference.h"
+#include "model/step_check.h"
 #include "train/simulate.h"
-#include "train/twister.h"
+#include "model/paper/twister.h"
 
 enum {
 	INPUT_STREAM = 0x51,
@@ -23,11 +25,14 @@ struct model *simulate_truth(const char *system)
 	return NULL;
 }
 
-static void make_inputs(const struct simulation *simulation, int inputs, struct rng *rng,
+static void make_inputs(const struct hrpinn_simulation *simulation, int inputs, struct rng *rng,
 			double *input)
 {
-	if (simulation->input) {
-		memcpy(input, simulation->input, simulation->samples * inputs * sizeof(double));
+	if (simulation->inputs) {
+		for (size_t t = 0; t < simulation->samples; t++)
+			memcpy(input + t * inputs,
+			       simulation->inputs + MIN(t, simulation->input_rows - 1) * inputs,
+			       inputs * sizeof(double));
 		return;
 	}
 	for (int i = 0; i < inputs; i++) {
@@ -37,14 +42,15 @@ static void make_inputs(const struct simulation *simulation, int inputs, struct 
 		for (size_t t = 0; t < simulation->samples; t++, left--) {
 			if (!left) {
 				level = simulation->amplitude * rng_uniform(rng, -1, 1);
-				left = 1 + rng_next(rng) % MAX(simulation->hold, 1);
+				left = 1 + rng_next(rng) % MAX(simulation->dwell, 1);
 			}
 			input[t * inputs + i] = simulation->level + level;
 		}
 	}
 }
 
-static int run(const struct model *model, double *state, struct take *trajectory)
+static int run(const struct model *model, double *state, struct take *trajectory,
+	       const struct hrpinn_progress *progress)
 {
 	const struct plant *plant = model->plant;
 	struct reference *reference = reference_create(model);
@@ -54,6 +60,9 @@ static int run(const struct model *model, double *state, struct take *trajectory
 		const double *input = trajectory->input + t * plant->inputs;
 		double *row = trajectory->measured + t * channels;
 
+		if (t % 256 == 0)
+			ret = progress_report(progress, (double)t / (double)trajectory->samples,
+					      "simulating");
 		if (t)
 			reference_step(reference, state, input - plant->inputs, input);
 		memcpy(row, state, plant->states * sizeof(double));
@@ -67,7 +76,8 @@ static int run(const struct model *model, double *state, struct take *trajectory
 	return ret;
 }
 
-int simulate(const struct model *model, const struct simulation *simulation, struct dataset *data)
+int simulate(const struct model *model, const struct hrpinn_simulation *simulation,
+	     const struct hrpinn_progress *progress, struct dataset *data)
 {
 	struct rng levels = rng_seed(simulation->seed, INPUT_STREAM);
 	struct rng noise = rng_seed(simulation->seed, NOISE_STREAM);
@@ -82,7 +92,7 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 	twister_seed(&twister, simulation->seed);
 	for (size_t k = 0; k < simulation->trajectories; k++) {
 		struct take *trajectory = dataset_add(data, simulation->samples);
-		double state[HRPINN_MAX_STATES];
+		double state[PLANT_MAX_STATES];
 		int ret;
 
 		for (int i = 0; i < plant->states; i++) {
@@ -92,7 +102,8 @@ int simulate(const struct model *model, const struct simulation *simulation, str
 		}
 		plant_confine(plant, state);
 		make_inputs(simulation, plant->inputs, &levels, trajectory->input);
-		ret = run(model, state, trajectory);
+		ret = k ? 0 : model_check_step(model, state, trajectory->input, NULL);
+		ret = ret ?: run(model, state, trajectory, progress);
 		if (ret) {
 			dataset_release(data);
 			return fail_in(ret, "trajectory %zu", k);

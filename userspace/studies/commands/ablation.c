@@ -128,7 +128,7 @@ static int compare(struct study *study, struct fit_study *fits)
 
 static int cmd_ablation(int argc, char **argv)
 {
-	struct fit_study s = { .frame = STUDY_DEFAULTS(10), .recipe = RECIPE_PAPER };
+	struct fit_study s = { .frame = STUDY_DEFAULTS(10), .recipe = HRPINN_RECIPE_PAPER };
 	const struct cli_option options[] = { FIT_STUDY_OPTIONS(&s, "10", "paper"), {} };
 	struct study study = {
 		.name = "ablation",

@@ -104,7 +104,7 @@ struct fit_options task_options(const struct fit_study *study, enum architecture
 	struct fit_options options =
 		fit_study_options(study, architecture, &task->training, task->seed);
 
-	options.unscaled = study->recipe == RECIPE_PAPER;
+	options.unscaled = study->recipe == HRPINN_RECIPE_PAPER;
 	return options;
 }
 

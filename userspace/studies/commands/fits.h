@@ -6,6 +6,7 @@
 #include "hrpinnctl/training/regression.h"
 #include "studies/commands/frame.h"
 #include "studies/suite.h"
+#include "train/fit/fit.h"
 
 #define STUDY_ARCHITECTURES "erkan,chebykan,kan,mlp"
 

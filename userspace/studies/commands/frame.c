@@ -5,7 +5,7 @@
 
 #include "studies/commands/frame.h"
 #include "support/plot/plot.h"
-#include "support/table/table.h"
+#include "support/table/writer.h"
 
 #define MAX_PANEL_COLUMNS 3
 
@@ -19,43 +19,33 @@ static bool show_progress(const struct study *study, size_t done, size_t total)
 	return !cli_interrupted();
 }
 
-static void write_cell(FILE *stream, const json_t *cell)
+static void write_cell(struct table_writer *out, const json_t *cell)
 {
-	if (json_is_string(cell))
-		table_write_text(stream, json_string_value(cell));
-	else if (json_is_number(cell))
-		fprintf(stream, "%.10g", json_number_value(cell));
+	if (json_is_number(cell))
+		table_put_double(out, json_number_value(cell));
 	else if (json_is_boolean(cell))
-		fputs(json_is_true(cell) ? "yes" : "no", stream);
+		table_put_text(out, json_is_true(cell) ? "yes" : "no");
+	else
+		table_put_text(out, json_string_value(cell) ?: "");
 }
 
 static int write_csv(json_t *table, const char *path)
 {
-	json_t *first = json_array_get(table, 0), *cell;
-	char *text __autofree = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&text, &size);
+	json_t *first = json_array_get(table, 0), *row, *cell;
+	struct table_writer out;
 	const char *key;
+	size_t line;
 
-	if (!stream)
-		return fail(errno, "%s: %m", path);
-	for (size_t line = 0; line <= json_array_size(table); line++) {
-		const char *separator = "";
-
-		json_object_foreach(first, key, cell) {
-			fputs(separator, stream);
-			if (line)
-				write_cell(stream,
-					   json_object_get(json_array_get(table, line - 1), key));
-			else
-				table_write_text(stream, key);
-			separator = ",";
-		}
-		putc('\n', stream);
+	table_writer_to_file(&out, path);
+	json_object_foreach(first, key, cell)
+		table_put_text(&out, key);
+	table_end_row(&out);
+	json_array_foreach(table, line, row) {
+		json_object_foreach(first, key, cell)
+			write_cell(&out, json_object_get(row, key));
+		table_end_row(&out);
 	}
-	if (fclose(stream))
-		return fail(errno, "%s: %m", path);
-	return file_write(path, text, size);
+	return table_writer_finish(&out);
 }
 
 static json_t *list_runs(const struct study_results *results)

@@ -3,7 +3,7 @@
 #ifndef HRPINN_STUDY_FRAME_H
 #define HRPINN_STUDY_FRAME_H
 
-#include "hrpinnctl/cli.h"
+#include "hrpinnctl/common/cli.h"
 #include "studies/study.h"
 
 #define STUDY_MAX_SEED 1000000000

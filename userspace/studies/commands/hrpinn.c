@@ -9,10 +9,10 @@
 #include "model/compile/compile.h"
 #include "model/quant/divergence.h"
 #include "model/quant/quantize.h"
-#include "train/discovery.h"
+#include "model/paper/discovery.h"
 #include "train/simulate.h"
 #include "train/identify/train.h"
-#include "train/twister.h"
+#include "model/paper/twister.h"
 
 #define PAPER_MODELS 8
 
@@ -40,11 +40,8 @@ static const char *const measures[] = { "discovery_r2",	       "validation", "se
 #define ADAM(updates, sparsity)                 \
 	{ .optimise.optimiser = OPTIMISER_ADAM, \
 	  .window = 19,                         \
-	  .no_guide = true,                     \
-	  .stiffness = -1,                      \
-	  .grid_updates = (updates),            \
-	  .l1 = (sparsity),                     \
-	  .edge_entropy = (sparsity) }
+	  .no_surrogate = true,                     \
+	  .regularisation = { -1, (sparsity), (sparsity), (updates) } }
 
 static const struct config {
 	const char *name;
@@ -60,7 +57,7 @@ static const struct config {
 	{ "mlp_small", MLP(16, 16), .paper = { 0.937, 0.879 } },
 	{ "mlp_medium", MLP(32, 32), .paper = { 0.951, 0.879 } },
 	{ "mlp_large", MLP(64, 64), .paper = { 0.932, 0.898 } },
-	{ "no_guide", KAN(5, 8), .options.no_guide = true },
+	{ "no_guide", KAN(5, 8), .options.no_surrogate = true },
 	{ "adam", KAN(5, 8), .options = ADAM(5, 0) },
 	{ "adam_grid_3", KAN(3, 8), .options = ADAM(5, 0) },
 	{ "adam_grid_8", KAN(8, 8), .options = ADAM(5, 0) },
@@ -90,23 +87,26 @@ static struct model *learn(const char *system, const struct config *config, long
 			   double *measure)
 {
 	struct model *truth = simulate_truth(system), *model = NULL;
-	struct simulation simulation = PAPER_SIMULATION(seed);
+	/* The paper's recordings last 20 s, and its seeds are 1 to 5. */
+	struct hrpinn_simulation simulation = { 8, 401, .spread = 2, .seed = seed };
 	struct train_options options = config->options;
 	struct plant *plant = plant_builtin(system);
 	struct net_shape shape = config->shape;
-	struct dataset data, validation;
-	struct train_report report;
+	struct dataset all, data, validation;
+	struct train_report report = {};
 
 	while (shape.width[shape.depth + 1])
 		shape.depth++;
 	options.optimise.seed = seed;
-	if (!simulate(truth, &simulation, &data)) {
+	if (!simulate(truth, &simulation, NULL, &all)) {
 		uint64_t start = host_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-		dataset_split(&data, TRAIN_VALIDATION_SHARE, &validation);
+		dataset_split(&all, plant, TRAIN_VALIDATION_SHARE, &data, &validation);
 		model = train_model(plant, &shape, &data, &validation, &options, &report);
 		measure[SECONDS] = 1e-9 * (double)(host_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
 		measure[VALIDATION] = report.validation;
+		train_report_release(&report);
+		dataset_release(&all);
 		dataset_release(&validation);
 		dataset_release(&data);
 	}

@@ -95,7 +95,7 @@ static int cmd_noise(int argc, char **argv)
 	study.factor[ARCH] = architecture_factor(&s.fits);
 	study.factor[NOISE] = noise_from_zero(&s.fits.noise);
 	study.factor[SAMPLES] =
-		count_factor("samples", &s.fits.samples, FIT_MIN_ROWS, FIT_MAX_ROWS);
+		count_factor("samples", &s.fits.samples, HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
 	study.factor[FUNCTION] =
 		study_choose("function", "functions", functions, suite_names, s.function);
 	figure.scatter = s.by_function;
@@ -174,17 +174,15 @@ static int cmd_data(int argc, char **argv)
 		.name = "data", .measures = fit_measures, .run = run_data, .context = &s
 	};
 	const char *path = cli_parse(argc, argv, "DATA.csv", options).value[0];
-	struct named_samples data;
+	struct table_samples data;
 	int ret;
 
 	study.factor[ARCH] = architecture_factor(&s.fits);
 	study.factor[NOISE] = noise_from_zero(&s.fits.noise);
-	ret = samples_read(path, &columns, &data);
-	if (ret)
-		return ret;
-	s.data = data.samples;
-	ret = study_data(&s, &study, path);
-	samples_release(&data.samples);
+	ret = table_samples_read(path, &columns, &data);
+	s.data = (struct samples){ data.rows, data.inputs, data.x, data.y };
+	ret = ret ?: study_data(&s, &study, path);
+	table_samples_release(&data);
 	return ret;
 }
 

@@ -6,7 +6,7 @@
 #include "studies/commands/fits.h"
 #include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
-#include "train/discovery.h"
+#include "model/paper/discovery.h"
 #include "train/fit/compiled.h"
 #include "train/simulate.h"
 #include "train/identify/train.h"
@@ -49,10 +49,10 @@ static struct net_shape residual_shape(enum architecture architecture)
 	return stack_shape(architecture, STATES, 4, 1);
 }
 
-static int record(const char *system, const struct simulation *simulation, struct dataset *data)
+static int record(const char *system, const struct hrpinn_simulation *simulation, struct dataset *data)
 {
 	struct model *truth = simulate_truth(system);
-	int ret = truth ? simulate(truth, simulation, data) : -errno;
+	int ret = truth ? simulate(truth, simulation, NULL, data) : -errno;
 
 	model_free(truth);
 	return ret;
@@ -79,7 +79,7 @@ static double rollout_error(struct hrpinn *engine, const struct dataset *test)
 
 static int score(const struct model *model, const char *system, double *measure)
 {
-	static const struct simulation unseen = { .trajectories = TEST_TRAJECTORIES,
+	static const struct hrpinn_simulation unseen = { .trajectories = TEST_TRAJECTORIES,
 						  .samples = TEST_SAMPLES,
 						  .seed = TEST_SEED,
 						  .spread = 2 };
@@ -113,12 +113,15 @@ static struct model *learn(const struct fit_study *fits, const struct study_job 
 		.optimise = { .iterations = (int)fits->iterations, .seed = job->seed },
 	};
 	struct plant *plant = plant_builtin(system);
-	struct dataset validation = {};
+	struct dataset training, validation;
+	struct train_report report = {};
 	struct model *model;
 
 	plant->integrator = INTEGRATOR_RK4;
-	dataset_split(data, TRAIN_VALIDATION_SHARE, &validation);
-	model = train_model(plant, &shape, data, &validation, &options, NULL);
+	dataset_split(data, plant, TRAIN_VALIDATION_SHARE, &training, &validation);
+	model = train_model(plant, &shape, &training, &validation, &options, &report);
+	train_report_release(&report);
+	dataset_release(&training);
 	dataset_release(&validation);
 	plant_free(plant);
 	return model;
@@ -143,7 +146,7 @@ static int run(void *context, const struct study_job *job, double *measure)
 {
 	const struct surrogate_study *study = context;
 	const char *system = systems[study->system[job->level[SYSTEM]]];
-	struct simulation simulation = {
+	struct hrpinn_simulation simulation = {
 		.trajectories = (size_t)study->fits.samples.value[job->level[TRAJECTORIES]],
 		.samples = TRAINING_SAMPLES,
 		.seed = job->seed,

@@ -8,6 +8,8 @@
 
 /* A line with more points keeps the lowest and highest in each of this many strips. */
 #define STRIPS 4000
+/* More are drawn small, so that they fit a page. */
+#define ROOMY_PANELS 9
 
 /* Okabe and Ito's colours, which stay apart for colour-blind readers. */
 static const char *const colours[] = { "#0072b2", "#d55e00", "#009e73", "#cc79a7",
@@ -22,7 +24,7 @@ struct text {
 struct panel {
 	struct text settings, clauses, data;
 	bool log_x, log_y;
-	bool has_data, has_legend;
+	bool has_data, has_legend, ends_row;
 	size_t series;
 	char **span_labels;
 	size_t span_count;
@@ -153,6 +155,11 @@ static struct panel *latest(struct plot *plot)
 	return plot->panels[plot->count - 1];
 }
 
+void plot_end_row(struct plot *plot)
+{
+	latest(plot)->ends_row = true;
+}
+
 void plot_ticks(struct plot *plot, const char *const *names, size_t count)
 {
 	FILE *settings = latest(plot)->settings.stream;
@@ -263,13 +270,15 @@ void plot_series(struct plot *plot, enum plot_style style, const char *label, co
 		[PLOT_DASHED] = "lines lw 1.5 dt 2",
 		[PLOT_POINTS] = "points pt 7 ps 0.7",
 		[PLOT_LINE_POINTS] = "linespoints lw 1.5 pt 7 ps 0.7",
+		[PLOT_MARKS] = "points pt 7 ps 0.25",
+		[PLOT_OUTLINE] = "lines lw 1.5 dt 2",
 	};
 	struct panel *panel = latest(plot);
 	struct curve curve = { x, y, count };
-	double width = style == PLOT_POINTS ? 0 : strip_width(panel, &curve);
+	double width = style == PLOT_POINTS || style == PLOT_MARKS ? 0 : strip_width(panel, &curve);
 
 	fprintf(panel->clauses.stream, "'-' using 1:2 with %s lc rgb '%s'", styles[style],
-		colour(panel->series++));
+		style >= PLOT_MARKS ? "#202020" : colour(panel->series++));
 	end_clause(panel, label);
 	for (size_t i = 0; i < count;) {
 		if (is_shown(panel, &curve, i)) {
@@ -327,13 +336,17 @@ void plot_heat_map(struct plot *plot, const double *z, size_t columns, size_t ro
 	fputs("e\n", panel->data.stream);
 }
 
-static void put_panel(FILE *script, struct panel *panel)
+static void put_panel(FILE *script, struct panel *panel, bool compact)
 {
 	fputs("unset object\nunset logscale\nset xrange [*:*]\nset yrange [*:*]\nset cbrange [*:*]\n"
 	      "set autoscale\nset xtics norotate center autofreq\nset grid lc rgb '#d8d8d8' lt 1 lw 0.5\n",
 	      script);
-	fputs(panel->has_legend ? "set key below Left reverse samplen 2 height 1\n" : "unset key\n",
-	      script);
+	if (!panel->has_legend)
+		fputs("unset key\n", script);
+	else if (compact)
+		fputs("set key inside top right opaque samplen 1.5 font ',8'\n", script);
+	else
+		fputs("set key below Left reverse samplen 2 height 1\n", script);
 	fputs(text_get(&panel->settings), script);
 	if (panel->has_data)
 		fprintf(script, "plot %s\n%s", text_get(&panel->clauses), text_get(&panel->data));
@@ -341,10 +354,17 @@ static void put_panel(FILE *script, struct panel *panel)
 		fputs("set xrange [1:10]\nset yrange [1:10]\nplot NaN notitle\n", script);
 }
 
+/* The place of the panel after panel @i, which stands at @place. */
+static size_t next_place(const struct plot *plot, size_t i, size_t place, size_t columns)
+{
+	return plot->panels[i]->ends_row ? roundup(place + 1, columns) : place + 1;
+}
+
 int plot_write(const struct plot *plot, const char *path)
 {
 	const struct format *format = find_format(path);
-	size_t columns, rows;
+	size_t columns, rows, places = 0;
+	bool compact = plot->count > ROOMY_PANELS;
 	struct text script;
 	int ret;
 
@@ -353,11 +373,13 @@ int plot_write(const struct plot *plot, const char *path)
 	if (!plot->count)
 		return fail(EINVAL, "%s: there is nothing to draw", path);
 	columns = MIN((size_t)plot->columns, plot->count);
-	rows = howmany(plot->count, columns);
+	for (size_t i = 0; i < plot->count; i++)
+		places = next_place(plot, i, places, columns);
+	rows = howmany(places, columns);
 	text_open(&script);
 	fprintf(script.stream, "set encoding utf8\nset terminal %s noenhanced size %g,%g\n",
-		format->terminal, MAX(1000, 520 * columns) / format->unit,
-		MAX(560, (columns > 1 ? 420 : 320) * rows) / format->unit);
+		format->terminal, MAX(1000, (compact ? 340 : 520) * columns) / format->unit,
+		MAX(560, (compact ? 220 : columns > 1 ? 420 : 260) * rows) / format->unit);
 	fprintf(script.stream, "set multiplot layout %zu,%zu", rows, columns);
 	if (plot->title) {
 		fputs(" title ", script.stream);
@@ -367,8 +389,16 @@ int plot_write(const struct plot *plot, const char *path)
 	/* Panels above one another share their edges, and so their x axes line up. */
 	if (columns == 1 && rows > 1)
 		fputs("set lmargin 13\n", script.stream);
-	for (size_t i = 0; i < plot->count; i++)
-		put_panel(script.stream, plot->panels[i]);
+	if (compact)
+		fputs("set tics font ',8'\nset xlabel offset 0,0.7\nset title offset 0,-0.7\n",
+		      script.stream);
+	for (size_t i = 0, place = 0; i < plot->count; i++) {
+		size_t next = next_place(plot, i, place, columns);
+
+		put_panel(script.stream, plot->panels[i], compact);
+		while (++place < next && i + 1 < plot->count)
+			fputs("set multiplot next\n", script.stream);
+	}
 	fputs("unset multiplot\n", script.stream);
 	text_get(&script);
 	ret = gnuplot_run(script.data, script.size, path);

@@ -29,6 +29,8 @@ enum plot_style {
 	PLOT_DASHED,
 	PLOT_POINTS,
 	PLOT_LINE_POINTS,
+	PLOT_MARKS, /* small black dots, and a black line: these two show on a heat map */
+	PLOT_OUTLINE,
 };
 
 /* Fails unless @path ends in .png, .svg or .pdf and gnuplot is there. Call it before long work. */
@@ -40,6 +42,9 @@ void plot_free(struct plot *plot);
 
 /* Starts a panel; the calls below draw in the latest one. */
 void plot_panel(struct plot *plot, const struct plot_panel *panel);
+
+/* The next panel begins a row. */
+void plot_end_row(struct plot *plot);
 
 /* Replaces the numbers on the x axis: name k stands at x = k. */
 void plot_ticks(struct plot *plot, const char *const *names, size_t count);

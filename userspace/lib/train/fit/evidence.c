@@ -11,12 +11,13 @@
 #include "train/fit/recipe.h"
 #include "train/optimise/erkan_aids.h"
 #include "train/fit/screen.h"
+#include "train/optimise/evidence.h"
 #include "train/optimise/normal.h"
 
 #define STARTS 4
 #define ROUND_STEPS 3
-#define HEAT_ROUNDS 5
-#define HEAT_ROWS 1000
+#define SCREENING_ROUNDS 5
+#define SCREENING_ROWS 1000
 #define ROW_GROWTH 6
 #define GROWTH_ROUNDS 3
 #define HIDDEN_MODES 8
@@ -78,16 +79,23 @@ static double penalty(void *context, double *half_gradient, double *curvature)
 	return 2 * half;
 }
 
-static void trial_init(struct trial *trial, const struct net *fresh, const struct start *start,
+static int trial_init(struct trial *trial, const struct net *fresh, const struct start *start,
 		       const struct samples *samples, const struct fit_options *options)
 {
 	struct net *net = start_net(fresh, &start->layout, options->seed);
-	int limit = MIN(HIDDEN_MODES, 1 + HIDDEN_BUDGET / (net->in * net->layer->out));
-	double gain = start->layout.gain * start->layout.gain / net->in;
+	int limit = MIN(HIDDEN_MODES, 1 + HIDDEN_BUDGET / (fresh->in * fresh->layer->out));
+	double gain = start->layout.gain * start->layout.gain / fresh->in;
+	struct modes modes;
 
+	if (!net || modes_init(&modes, net, start->kernel, (struct kernel){ 0.6, false }, limit,
+			       options->fixed_widths)) {
+		net_free(net);
+		return -ERANGE;
+	}
 	*trial = (struct trial){
 		.options = options,
 		.samples = samples,
+		.modes = modes,
 		.x = xmemdup(samples->x, samples->rows * net->in * sizeof(double)),
 		.entropy = NEW(double, net->weights),
 		.work = NEW(double, net->weights),
@@ -104,8 +112,6 @@ static void trial_init(struct trial *trial, const struct net *fresh, const struc
 		.rng = rng_seed(options->seed, STREAM_CURRICULUM),
 		.cost = INFINITY,
 	};
-	modes_init(&trial->modes, net, start->kernel, (struct kernel){ 0.6, false }, limit,
-		   options->fixed_widths);
 	trial->decay = NEW(double, trial->modes.count);
 	trial->variance = NEW(double, trial->modes.count);
 	for (size_t k = 0; k < trial->modes.count; k++)
@@ -116,13 +122,15 @@ static void trial_init(struct trial *trial, const struct net *fresh, const struc
 		.weights = trial->modes.count,
 		.weight = trial->modes.amplitude,
 		.decay = trial->decay,
-		.items = MIN(samples->rows, HEAT_ROWS),
+		.items = MIN(samples->rows, SCREENING_ROWS),
 		.rows = 1,
 		.scratch = net->weights + net_tape_size(net),
 		.residuals = residuals,
 		.penalty = options->entropy ? penalty : NULL,
 		.changed = changed,
+		.watch = options->watch,
 	};
+	return 0;
 }
 
 static void trial_release(struct trial *trial)
@@ -137,16 +145,6 @@ static void trial_release(struct trial *trial)
 	free(trial->best);
 }
 
-struct tally {
-	double squares, determined;
-};
-
-/* The @expected variance counts as @weight more amplitudes, which steadies a tally of few. */
-static double tally_variance(const struct tally *tally, double expected, double weight)
-{
-	return (tally->squares + weight * expected) / (tally->determined + weight);
-}
-
 /*
  * A variance becomes the summed squares over the number of amplitudes that the samples determine:
  * first for a whole group, then for the part that leaves one input, so that an idle input fades.
@@ -154,22 +152,19 @@ static double tally_variance(const struct tally *tally, double expected, double 
 static void update_variances(struct trial *trial, const double *share)
 {
 	const struct modes *modes = &trial->modes;
-	struct tally whole[MODE_GROUPS] = {}, part[MODE_GROUPS][NET_MAX_WIDTH + 1] = {};
+	struct prior_group whole[MODE_GROUPS] = {}, part[MODE_GROUPS][NET_MAX_WIDTH + 1] = {};
 
 	for (size_t k = 0; k < modes->count; k++) {
 		struct mode_place at = modes->place[k];
-		double square = modes->amplitude[k] * modes->amplitude[k];
 
-		whole[at.group].squares += square;
-		whole[at.group].determined += fmax(share[k], 0);
-		part[at.group][at.input].squares += square;
-		part[at.group][at.input].determined += fmax(share[k], 0);
+		prior_group_add(&whole[at.group], modes->amplitude[k], share[k]);
+		prior_group_add(&part[at.group][at.input], modes->amplitude[k], share[k]);
 	}
 	for (size_t k = 0; k < modes->count; k++) {
 		struct mode_place at = modes->place[k];
-		double usual = tally_variance(&whole[at.group], trial->expected[at.group], 1);
+		double usual = prior_group_variance(&whole[at.group], trial->expected[at.group], 1);
 
-		trial->variance[k] = tally_variance(&part[at.group][at.input], usual, 0.3);
+		trial->variance[k] = prior_group_variance(&part[at.group][at.input], usual, 0.3);
 	}
 }
 
@@ -211,7 +206,7 @@ static void apply_aids(struct trial *trial)
 	const struct fit_options *options = trial->options;
 	size_t rows = trial->problem.items, count = rows * trial->samples->inputs;
 	double progress = (double)(trial->steps + ROUND_STEPS) /
-			  MIN(HEAT_ROUNDS * ROUND_STEPS, options->iterations);
+			  MIN(SCREENING_ROUNDS * ROUND_STEPS, options->iterations);
 
 	memcpy(trial->x, trial->samples->x, count * sizeof(double));
 	curriculum_perturb(&trial->rng, curriculum_sigma(options->curriculum, progress), trial->x,
@@ -223,12 +218,10 @@ static void apply_aids(struct trial *trial)
 
 static int run_round(struct trial *trial, struct fit_report *report)
 {
-	const struct monitor *monitor = &trial->options->monitor;
 	const struct problem *problem = &trial->problem;
 	struct optimise_options lm = {
 		.iterations = MIN(ROUND_STEPS, trial->options->iterations - trial->steps),
 		.damping = trial->damping,
-		.monitor = { .stop = monitor->stop, .context = monitor->context },
 	};
 	struct progress progress;
 	int ret;
@@ -244,11 +237,9 @@ static int run_round(struct trial *trial, struct fit_report *report)
 	weigh(trial);
 
 	report->iterations += progress.iteration;
-	report->stopped = progress.stopped;
-	progress.iteration = trial->steps;
-	progress.iterations = trial->options->iterations;
-	if (monitor->progress)
-		monitor->progress(monitor->context, &progress);
+	report->stopped = watch_stopped(problem->watch);
+	watch_stage(problem->watch, "fit, step %d of at most %d", trial->steps,
+		    trial->options->iterations);
 	return 0;
 }
 
@@ -276,9 +267,10 @@ static int finish(struct trial *trial, struct net *net, struct fit_report *repor
 	}
 	if (ret)
 		return ret;
-	if (!isfinite(trial->cost))
+	if (isfinite(trial->cost))
+		memcpy(trial->modes.amplitude, trial->best, trial->modes.count * sizeof(double));
+	else if (!report->stopped)
 		return fail(ERANGE, "the fit failed: its evidence is not finite");
-	memcpy(trial->modes.amplitude, trial->best, trial->modes.count * sizeof(double));
 	modes_apply(&trial->modes);
 	memcpy(net->weight, trial->modes.net->weight, net->weights * sizeof(double));
 	report->noise = sqrt(trial->best_noise);
@@ -289,17 +281,21 @@ static int finish(struct trial *trial, struct net *net, struct fit_report *repor
 int fit_evidence(struct net *net, const struct samples *samples, const struct fit_options *options,
 		 struct fit_report *report)
 {
-	struct samples part = { MIN(samples->rows, HEAT_ROWS), samples->inputs, samples->x,
+	struct samples part = { MIN(samples->rows, SCREENING_ROWS), samples->inputs, samples->x,
 				samples->y };
 	size_t count, made = 0;
 	struct crowd crowd[NET_MAX_WIDTH];
-	struct start *start __autofree = screen(net, &part, options->seed, crowd, &count);
+	struct start *start __autofree = screen(net, &part, options, crowd, &count);
 	struct trial trial[STARTS], *winner = trial;
 	int ret;
 
+	if (!start)
+		return -errno;
 	do {
-		trial_init(&trial[made], net, &start[made], samples, options);
-		ret = run_until(&trial[made], HEAT_ROUNDS * ROUND_STEPS, report);
+		ret = trial_init(&trial[made], net, &start[made], samples, options);
+		if (ret)
+			break;
+		ret = run_until(&trial[made], SCREENING_ROUNDS * ROUND_STEPS, report);
 		if (trial[made].cost < winner->cost)
 			winner = &trial[made];
 	} while (++made < MIN(count, STARTS) && !ret && !report->stopped);

@@ -53,16 +53,16 @@ static struct net_shape default_shape(enum architecture architecture, int inputs
 	return shape;
 }
 
-struct fit_options fit_defaults(enum recipe recipe, enum architecture architecture, int inputs,
+struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture, int inputs,
 				size_t rows)
 {
 	bool aided = architecture == ARCH_ERKAN;
 
-	if (recipe == RECIPE_DEFAULT)
+	if (recipe == HRPINN_RECIPE_DEFAULT)
 		return (struct fit_options){ .shape = default_shape(architecture, inputs, rows),
 					     .iterations = DEFAULT_STEPS };
 	return (struct fit_options){
-		.recipe = RECIPE_PAPER,
+		.recipe = HRPINN_RECIPE_PAPER,
 		.shape = paper_shape(architecture, inputs),
 		.curriculum = aided ? CURRICULUM_BASE : 0,
 		.entropy = aided ? ENTROPY_LAMBDA : 0,
@@ -102,7 +102,7 @@ static int fit_model(struct model *model, const struct samples *samples,
 	struct rng rng = rng_seed(options->seed, STREAM_ROWS);
 	size_t *order __autofree = shuffled_rows(samples->rows, &rng);
 	struct samples scaled = samples_pick(samples, order, samples->rows);
-	bool paper = options->recipe == RECIPE_PAPER;
+	bool paper = options->recipe == HRPINN_RECIPE_PAPER;
 	double reach = options->unscaled ? 0 : paper ? 1 : MODES_REACH;
 	int ret;
 
@@ -110,7 +110,7 @@ static int fit_model(struct model *model, const struct samples *samples,
 		scale_input(&model->in[i], scaled.x + i, scaled.rows, scaled.inputs, reach);
 	if (!options->unscaled)
 		scale_target(model->out, &scaled);
-	*report = (struct fit_report){ .held_out_rmse = NAN, .noise = NAN, .freedom = NAN };
+	*report = (struct fit_report){ .rmse = NAN, .held_out_rmse = NAN, .noise = NAN, .freedom = NAN };
 	ret = (paper ? fit_paper : fit_evidence)(model->net, &scaled, options, report);
 	samples_release(&scaled);
 	if (ret)
@@ -119,15 +119,14 @@ static int fit_model(struct model *model, const struct samples *samples,
 	model_round(model);
 	report->held_out_rmse *= model->out->scale;
 	report->noise *= model->out->scale;
+	if (report->stopped)
+		return 0;
 	report->rmse = sqrt(samples_error(samples, model));
 	return isfinite(report->rmse) ? 0 : fail(ERANGE, "the fit failed: its error is not finite");
 }
 
 static int check(const struct samples *samples, const struct net *net)
 {
-	if (samples->rows < FIT_MIN_ROWS || samples->rows > FIT_MAX_ROWS)
-		return fail(EINVAL, "found %zu samples; expected %d to %d", samples->rows,
-			    FIT_MIN_ROWS, FIT_MAX_ROWS);
 	if (net->in != samples->inputs || net->out != 1)
 		return fail(EINVAL, "the network has %d inputs and %d outputs; expected %d and 1",
 			    net->in, net->out, samples->inputs);

@@ -4,11 +4,9 @@
 #define HRPINN_FIT_H
 
 #include "model/model.h"
+#include "train/hrpinn_fit.h"
 #include "train/optimise/optimise.h"
 
-#define FIT_MIN_ROWS 5
-#define FIT_MAX_ROWS 1000000
-#define FIT_MAX_INPUTS 64
 #define FIT_MAX_WEIGHTS 200000
 
 struct samples {
@@ -29,11 +27,6 @@ double samples_deviation(const struct samples *samples, double *mean);
 /* The mean squared error of a bare network with one output, in physical units. */
 double samples_error(const struct samples *samples, const struct model *model);
 
-enum recipe {
-	RECIPE_DEFAULT,
-	RECIPE_PAPER
-};
-
 /* The ends of the cosine that the paper's Adam follows. */
 #define PAPER_RATE 1e-3
 #define PAPER_FINAL_RATE 1e-5
@@ -47,7 +40,7 @@ struct net_shape stack_shape(enum architecture architecture, int inputs, int wid
 struct net_shape paper_shape(enum architecture architecture, int inputs);
 
 struct fit_options {
-	enum recipe recipe;
+	enum hrpinn_recipe recipe;
 	struct net_shape shape;
 	bool fixed_widths; /* of an ER-KAN's Gaussians */
 	double curriculum; /* the input noise at first, or 0 */
@@ -55,11 +48,11 @@ struct fit_options {
 	int iterations; /* at most: epochs of Adam, or steps of Levenberg-Marquardt */
 	bool unscaled; /* the network sees the samples as they are */
 	uint64_t seed;
-	struct monitor monitor;
+	struct watch *watch; /* or NULL */
 };
 
 /* What @recipe does with @architecture for samples of this size. */
-struct fit_options fit_defaults(enum recipe recipe, enum architecture architecture, int inputs,
+struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture, int inputs,
 				size_t rows);
 
 /* Errors are in the target's units. What a recipe does not find out is NaN. */

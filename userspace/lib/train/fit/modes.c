@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <cblas.h>
-#include <lapacke.h>
 #include <math.h>
 #include <string.h>
 
 #include "train/fit/modes.h"
+#include "train/optimise/matrix.h"
 
 /* Keeps the weights of nearly dependent bases small enough to be stored as floats. */
 #define RIDGE 1e-9
@@ -26,13 +26,6 @@ void smooth_basis(struct net_shape *shape, int terms)
 		shape->span = 1;
 }
 
-size_t layer_widths(const struct layer *layer)
-{
-	if (layer->kind == LAYER_EDGE_GAUSSIAN)
-		return layer->extras / 2;
-	return layer->kind == LAYER_GAUSSIAN ? layer->extras : 0;
-}
-
 static double covariance(struct kernel kernel, double distance)
 {
 	double d = fabs(distance) / kernel.length;
@@ -46,7 +39,7 @@ static double grid_point(int k, int points)
 }
 
 /* Factorises an edge's terms on a grid as @q[points][terms] times the upper triangle @r. */
-static void orthogonalise(const struct net *net, int l, int points, double *q, double *r)
+static bool orthogonalise(const struct net *net, int l, int points, double *q, double *r)
 {
 	int terms = net->layer[l].terms;
 
@@ -55,13 +48,15 @@ static void orthogonalise(const struct net *net, int l, int points, double *q, d
 	cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, terms, points, 1, q, terms, 0, r, terms);
 	for (int t = 0; t < terms; t++)
 		r[t * terms + t] += RIDGE * points;
-	LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'U', terms, r, terms);
+	if (!matrix_cholesky(r, terms, NULL))
+		return false;
 	cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, points,
 		    terms, 1, r, terms, q, terms);
+	return true;
 }
 
 /* Sets the rows of @curve to the eigenvectors of q'Kq, by rising @variance. */
-static void principal_curves(struct kernel kernel, const double *q, int points, int terms,
+static bool principal_curves(struct kernel kernel, const double *q, int points, int terms,
 			     double *curve, double *variance)
 {
 	double *k __autofree = NEW(double, (size_t)points *(points + terms));
@@ -75,34 +70,36 @@ static void principal_curves(struct kernel kernel, const double *q, int points, 
 		    q, terms, 0, kq, terms);
 	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, terms, terms, points, 1, q, terms, kq,
 		    terms, 0, curve, terms);
-	LAPACKE_dsyev(LAPACK_COL_MAJOR, 'V', 'U', terms, curve, terms, variance);
+	return matrix_eigen(curve, terms, variance);
 }
 
-struct edge_modes edge_modes(const struct net *net, int l, struct kernel kernel, int limit)
+int edge_modes(const struct net *net, int l, struct kernel kernel, int limit,
+	       struct edge_modes *modes)
 {
 	int terms = net->layer[l].terms, points = 4 * terms + 1;
 	size_t square = (size_t)terms * terms;
-	struct edge_modes modes = { 1, NEW(double, square + terms) };
 	double *q __autofree = NEW(double, (size_t)points *terms + 2 * square + terms);
 	double *r = q + (size_t)points * terms, *curve = r + square, *variance = curve + square;
+	bool linear = layer_is_linear(&net->layer[l]);
 
-	if (net->layer[l].kind == LAYER_DENSE) {
-		modes.weight[0] = 1;
-		return modes;
+	if (!linear && (!orthogonalise(net, l, points, q, r) ||
+			(limit > 1 && !principal_curves(kernel, q, points, terms, curve, variance))))
+		return fail(ERANGE, "the fit failed: the bases of layer %d are degenerate", l);
+	*modes = (struct edge_modes){ 1, NEW(double, square + terms) };
+	if (linear) {
+		modes->weight[0] = 1;
+		return 0;
 	}
-	orthogonalise(net, l, points, q, r);
 	for (int k = 0; k < points; k++)
-		cblas_daxpy(terms, grid_point(k, points), q + (size_t)k * terms, 1, modes.weight,
+		cblas_daxpy(terms, grid_point(k, points), q + (size_t)k * terms, 1, modes->weight,
 			    1);
-	if (limit > 1)
-		principal_curves(kernel, q, points, terms, curve, variance);
 	for (int c = terms - 1;
-	     c >= 0 && modes.count < limit && variance[c] > NEGLIGIBLE * variance[terms - 1]; c--)
+	     c >= 0 && modes->count < limit && variance[c] > NEGLIGIBLE * variance[terms - 1]; c--)
 		cblas_daxpy(terms, sqrt(variance[c]), curve + (size_t)c * terms, 1,
-			    modes.weight + (size_t)modes.count++ * terms, 1);
-	cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasTrans, CblasNonUnit, modes.count,
-		    terms, 1, r, terms, modes.weight, terms);
-	return modes;
+			    modes->weight + (size_t)modes->count++ * terms, 1);
+	cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasTrans, CblasNonUnit, modes->count,
+		    terms, 1, r, terms, modes->weight, terms);
+	return 0;
 }
 
 /* Unit vectors: evenly spread in a plane; otherwise the axes first, then random ones. */
@@ -145,15 +142,18 @@ static double magnify(int j, int in, const struct layout *layout, double *v)
 	return bias;
 }
 
-static void lay_out_layer(struct net *net, int l, const struct layout *layout, struct rng *rng)
+static int lay_out_layer(struct net *net, int l, const struct layout *layout, struct rng *rng)
 {
 	const struct layer *layer = &net->layer[l];
-	struct edge_modes line = edge_modes(net, l, (struct kernel){}, 1);
 	/* A diagonal is longer than a side; in many dimensions few samples are near its ends. */
 	double slope = layout->gain / (layout->axes ? 1 : sqrt(MIN(layer->in, 3)));
-	double shift = MODES_REACH * (layer->kind == LAYER_DENSE ? layout->gain : layout->gain - 1);
+	double shift = MODES_REACH * (layer_is_linear(layer) ? layout->gain : layout->gain - 1);
 	double v[NET_MAX_WIDTH], bias;
+	struct edge_modes line;
+	int ret = edge_modes(net, l, (struct kernel){}, 1, &line);
 
+	if (ret)
+		return ret;
 	for (int j = 0; j < layer->out; j++) {
 		direction(j, layer->in, layer->out, layout->axes, rng, v);
 		bias = slope * magnify(j, layer->in, layout, v);
@@ -166,13 +166,18 @@ static void lay_out_layer(struct net *net, int l, const struct layout *layout, s
 			net->weight[layer->bias + j] = bias;
 	}
 	free(line.weight);
+	return 0;
 }
 
-void lay_out(struct net *net, const struct layout *layout, struct rng *rng)
+int lay_out(struct net *net, const struct layout *layout, struct rng *rng)
 {
-	for (int l = 0; l < net->layers - 1; l++)
-		if (!l || net->layer[l].kind != LAYER_DENSE)
-			lay_out_layer(net, l, l ? &(struct layout){ true, 1, NULL } : layout, rng);
+	const struct layout plain = { true, 1, NULL };
+	int ret = 0;
+
+	for (int l = 0; l < net->layers - 1 && !ret; l++)
+		if (!l || !layer_is_linear(&net->layer[l]))
+			ret = lay_out_layer(net, l, l ? &plain : layout, rng);
+	return ret;
 }
 
 /* The biases and extras that follow a layer's edges, each a mode of its own. */
@@ -180,7 +185,7 @@ static size_t plain_weights(const struct modes *modes, const struct layer *layer
 {
 	*first = layer_weight(layer, layer->in, 0, 0);
 	return layer->first + layer->count - *first -
-	       (modes->fixed_widths ? layer_widths(layer) : 0);
+	       (modes->fixed_widths ? layer_log_widths(layer) : 0);
 }
 
 static void add_layer(struct modes *modes, int l)
@@ -203,7 +208,7 @@ static void add_layer(struct modes *modes, int l)
 	}
 }
 
-void modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
+int modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
 		int limit, bool fixed_widths)
 {
 	const struct layer *last = &net->layer[net->layers - 1];
@@ -216,12 +221,18 @@ void modes_init(struct modes *modes, struct net *net, struct kernel kernel, stru
 		.fixed_widths = fixed_widths,
 	};
 	for (int l = 0; l < net->layers; l++) {
-		modes->edge[l] = &net->layer[l] == last ?
-					 edge_modes(net, l, kernel, NET_MAX_TERMS + 1) :
-					 edge_modes(net, l, hidden, limit);
+		bool is_last = &net->layer[l] == last;
+		int ret = edge_modes(net, l, is_last ? kernel : hidden,
+				     is_last ? NET_MAX_TERMS + 1 : limit, &modes->edge[l]);
+
+		if (ret) {
+			modes_release(modes);
+			return ret;
+		}
 		add_layer(modes, l);
 	}
 	modes->amplitude = NEW(double, modes->count);
+	return 0;
 }
 
 void modes_release(struct modes *modes)
@@ -248,14 +259,14 @@ static void transform(const struct modes *modes, bool back, const double *from, 
 		int rows = back ? edge->count : layer->terms, out = layer->out;
 		int depth = back ? layer->terms : edge->count;
 		/* With one output, all the edges go in one product. */
-		int together = out == 1 || layer->kind == LAYER_DENSE ? layer->in : 1;
+		int together = out == 1 || layer_is_linear(layer) ? layer->in : 1;
 
 		for (int i = 0; i < layer->in; i += together) {
 			size_t weight = layer_weight(layer, i, 0, 0);
 			const double *x = from + (back ? weight : at);
 			double *y = to + (back ? at : weight);
 
-			if (layer->kind == LAYER_DENSE)
+			if (layer_is_linear(layer))
 				cblas_daxpy(together * out, 1, x, 1, y, 1);
 			else if (out == 1)
 				cblas_dgemm(CblasRowMajor, CblasNoTrans,

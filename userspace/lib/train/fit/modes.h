@@ -14,8 +14,6 @@
 
 /* Gives a KAN about @terms bases to an edge, which overlap enough to draw smooth curves. */
 void smooth_basis(struct net_shape *shape, int terms);
-/* How many of a layer's extras, the last ones, are the widths of Gaussians. */
-size_t layer_widths(const struct layer *layer);
 
 /* A Gaussian process of variance 1: squared exponential or, if @rough, Matern 3/2. */
 struct kernel {
@@ -29,7 +27,8 @@ struct edge_modes {
 	double *weight; /* [count][terms]; the caller frees it */
 };
 
-struct edge_modes edge_modes(const struct net *net, int l, struct kernel kernel, int limit);
+int edge_modes(const struct net *net, int l, struct kernel kernel, int limit,
+	       struct edge_modes *modes);
 
 /* Where most samples of a skewed input lie: within 1 / @zoom of its range, about @centre. */
 struct crowd {
@@ -47,7 +46,7 @@ struct layout {
 	const struct crowd *crowd; /* one for each input, or NULL: some units magnify these */
 };
 
-void lay_out(struct net *net, const struct layout *layout, struct rng *rng);
+int lay_out(struct net *net, const struct layout *layout, struct rng *rng);
 
 /* The amplitudes of a group are of like size. */
 enum mode_group {
@@ -81,7 +80,7 @@ struct modes {
  * Starts from @net as it is, but for a last layer of zeros. That layer's curves come from
  * @kernel and the others' from @hidden, with at most @limit modes to a hidden edge.
  */
-void modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
+int modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
 		int limit, bool fixed_widths);
 void modes_release(struct modes *modes);
 /* Sets the network's weights from the amplitudes. */

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "train/fit/modes.h"
 #include "train/fit/recipe.h"
 #include "train/optimise/erkan_aids.h"
 
@@ -70,7 +69,7 @@ static void restore_widths(void *context)
 
 	for (int l = 0; l < paper->net->layers; l++) {
 		const struct layer *layer = &paper->net->layer[l];
-		size_t count = layer_widths(layer), first = layer->extra + layer->extras - count;
+		size_t count = layer_log_widths(layer), first = layer->extra + layer->extras - count;
 
 		memcpy(paper->net->weight + first, paper->start + first, count * sizeof(double));
 	}
@@ -83,6 +82,8 @@ static double validate(void *context)
 	double sum = 0, y;
 
 	for (size_t k = paper->rows; k < samples->rows; k++) {
+		if (watch_stopped(paper->options->watch))
+			return NAN;
 		net_forward(paper->net, samples->x + k * samples->inputs, &y, paper->tape);
 		sum += (y - samples->y[k]) * (y - samples->y[k]);
 	}
@@ -107,6 +108,7 @@ int fit_paper(struct net *net, const struct samples *samples, const struct fit_o
 		.items = rows,
 		.rows = 1,
 		.scratch = net_tape_size(net),
+		.watch = options->watch,
 		.residuals = residuals,
 		.gradient = gradient,
 		.penalty = options->entropy ? penalty : NULL,
@@ -119,7 +121,6 @@ int fit_paper(struct net *net, const struct samples *samples, const struct fit_o
 		.iterations = options->iterations,
 		.patience = PATIENCE,
 		.seed = options->seed,
-		.monitor = options->monitor,
 		.rate = PAPER_RATE,
 		.final_rate = PAPER_FINAL_RATE,
 		.batch = BATCH,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <cblas.h>
-#include <lapacke.h>
 #include <math.h>
 
 #include "train/fit/recipe.h"
@@ -22,8 +21,10 @@ struct net *start_net(const struct net *net, const struct layout *layout, uint64
 	struct rng rng = rng_seed(seed, STREAM_LAYOUT);
 	struct net *copy = net_copy(net);
 
-	lay_out(copy, layout, &rng);
-	return copy;
+	if (!lay_out(copy, layout, &rng))
+		return copy;
+	net_free(copy);
+	return NULL;
 }
 
 /* The last layer's terms at each sample: [rows][in][terms]. */
@@ -50,15 +51,16 @@ struct spectrum {
 	double rest; /* and what is left of the targets */
 };
 
-static void decompose(struct spectrum *s, const double *f, size_t columns, const double *y)
+static int decompose(struct spectrum *s, const double *f, size_t columns, const double *y)
 {
 	int rows = (int)s->rows, order = (int)s->order;
 	double *vector __autofree = NEW(double, s->order *(s->order + 1));
 	double *fy = vector + s->order * s->order;
 	bool dual = s->rows <= columns;
 
-	matrix_add_gram(vector, order, f, dual ? columns : s->rows, dual, 1);
-	LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', order, vector, order, s->value);
+	matrix_add_gram(vector, order, f, dual ? columns : s->rows, dual, NULL);
+	if (!matrix_eigen(vector, order, s->value))
+		return fail(ERANGE, "the fit failed: the samples' covariance has no eigenvalues");
 	if (!dual)
 		cblas_dgemv(CblasRowMajor, CblasTrans, rows, order, 1, f, order, y, 1, 0, fy, 1);
 	cblas_dgemv(CblasRowMajor, CblasNoTrans, order, order, 1, vector, order, dual ? y : fy, 1,
@@ -73,6 +75,7 @@ static void decompose(struct spectrum *s, const double *f, size_t columns, const
 		s->rest -= s->power[k];
 	}
 	s->rest = fmax(s->rest, 0);
+	return 0;
 }
 
 /* For each ratio of signal to noise the best noise is known, which leaves one number to scan. */
@@ -98,22 +101,31 @@ static void choose_variances(struct start *start, const struct spectrum *s)
 	}
 }
 
-static void judge(struct start *start, const struct net *net, const double *term,
-		  const struct samples *samples)
+static int judge(struct start *start, const struct net *net, const double *term,
+		 const struct samples *samples)
 {
 	const struct layer *last = &net->layer[net->layers - 1];
-	struct edge_modes edge = edge_modes(net, net->layers - 1, start->kernel, NET_MAX_TERMS + 1);
-	size_t columns = (size_t)last->in * edge.count, order = MIN(samples->rows, columns);
-	double *f __autofree = NEW(double, samples->rows *columns + 2 * order);
-	double *value = f + samples->rows * columns;
-	struct spectrum spectrum = { samples->rows, order, value, value + order, 0 };
+	struct spectrum spectrum = { .rows = samples->rows };
+	double *f __autofree = NULL;
+	struct edge_modes edge;
+	size_t columns;
+	int ret = edge_modes(net, net->layers - 1, start->kernel, NET_MAX_TERMS + 1, &edge);
 
+	if (ret)
+		return ret;
+	columns = (size_t)last->in * edge.count;
+	spectrum.order = MIN(samples->rows, columns);
+	f = NEW(double, samples->rows * columns + 2 * spectrum.order);
+	spectrum.value = f + samples->rows * columns;
+	spectrum.power = spectrum.value + spectrum.order;
 	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)samples->rows * last->in,
 		    edge.count, last->terms, 1, term, last->terms, edge.weight, last->terms, 0, f,
 		    edge.count);
-	decompose(&spectrum, f, columns, samples->y);
-	choose_variances(start, &spectrum);
 	free(edge.weight);
+	ret = decompose(&spectrum, f, columns, samples->y);
+	if (!ret)
+		choose_variances(start, &spectrum);
+	return ret;
 }
 
 static int by_cost(const void *a, const void *b)
@@ -124,24 +136,27 @@ static int by_cost(const void *a, const void *b)
 }
 
 /* Adds the best smooth and the best rough kernel for @layout. */
-static void screen_layout(const struct net *fresh, const struct layout *layout,
-			  const struct samples *samples, uint64_t seed, struct start **starts,
-			  size_t *count)
+static int screen_layout(const struct net *fresh, const struct layout *layout,
+			 const struct samples *samples, const struct fit_options *options,
+			 struct start **starts, size_t *count)
 {
-	struct net *net = start_net(fresh, layout, seed);
-	double *term __autofree = last_terms(net, samples);
-	size_t tried = net->layer->kind == LAYER_DENSE ? 1 : ARRAY_SIZE(kernels);
+	size_t tried = layer_is_linear(fresh->layer) ? 1 : ARRAY_SIZE(kernels);
+	struct net *net = start_net(fresh, layout, options->seed);
+	double *term __autofree = net ? last_terms(net, samples) : NULL;
+	int ret = net ? 0 : -ERANGE;
 
-	for (size_t k = 0; k < tried; k++) {
+	for (size_t k = 0; k < tried && !ret; k++) {
 		struct start start = { .layout = *layout, .kernel = kernels[k] };
 
-		judge(&start, net, term, samples);
+		ret = watch_stopped(options->watch) ? fail(EINTR, "interrupted") :
+						      judge(&start, net, term, samples);
 		if (!k || kernels[k].rough != kernels[k - 1].rough)
 			*APPEND(*starts, *count) = start;
 		else if (start.cost < (*starts)[*count - 1].cost)
 			(*starts)[*count - 1] = start;
 	}
 	net_free(net);
+	return ret;
 }
 
 /* Whether any input is skewed. A crowd is as wide as the middle half of its samples, twice. */
@@ -168,10 +183,10 @@ static bool find_crowds(const struct samples *samples, struct crowd *crowd)
 	return found;
 }
 
-struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
-		     struct crowd *crowd, size_t *count)
+struct start *screen(const struct net *net, const struct samples *samples,
+		     const struct fit_options *options, struct crowd *crowd, size_t *count)
 {
-	bool dense = net->layer->kind == LAYER_DENSE, skewed = find_crowds(samples, crowd);
+	bool dense = layer_is_linear(net->layer), skewed = find_crowds(samples, crowd);
 	size_t gains = dense ? ARRAY_SIZE(mlp_gains) : ARRAY_SIZE(kan_gains);
 	struct start *starts = NULL;
 
@@ -179,11 +194,16 @@ struct start *screen(const struct net *net, const struct samples *samples, uint6
 	for (int axes = 0; axes <= (net->in > 1); axes++) {
 		for (size_t g = 0; g < gains; g++) {
 			struct layout layout = { axes, (dense ? mlp_gains : kan_gains)[g], NULL };
+			int ret = screen_layout(net, &layout, samples, options, &starts, count);
 
-			screen_layout(net, &layout, samples, seed, &starts, count);
 			layout.crowd = crowd;
-			if (skewed)
-				screen_layout(net, &layout, samples, seed, &starts, count);
+			if (!ret && skewed)
+				ret = screen_layout(net, &layout, samples, options, &starts, count);
+			if (ret) {
+				free(starts);
+				errno = -ret;
+				return NULL;
+			}
 		}
 	}
 	qsort(starts, *count, sizeof(*starts), by_cost);

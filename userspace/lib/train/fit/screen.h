@@ -19,11 +19,11 @@ struct start {
 	double cost; /* -2 log of the samples' probability, but for a constant */
 };
 
-/* A copy of the fresh @net, laid out. */
+/* A copy of the fresh @net, laid out; or NULL. */
 struct net *start_net(const struct net *net, const struct layout *layout, uint64_t seed);
 
-/* At least one start, best first; the caller frees them. They refer to @crowd[inputs]. */
-struct start *screen(const struct net *net, const struct samples *samples, uint64_t seed,
-		     struct crowd *crowd, size_t *count);
+/* At least one start, best first, or NULL. The caller frees them. They refer to @crowd[inputs]. */
+struct start *screen(const struct net *net, const struct samples *samples,
+		     const struct fit_options *options, struct crowd *crowd, size_t *count);
 
 #endif /* HRPINN_FIT_SCREEN_H */

@@ -1,37 +1,156 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Fits to data. They begin on short windows, where the loss has few false minima, and go on to
- * longer ones.
+ * Horizon continuation: fits begin on short windows, where the loss has few false minima, and go on
+ * to longer ones.
  */
 #include <math.h>
 #include <string.h>
 
 #include "train/identify/training.h"
 
+#define FIRST_WINDOW 8 /* measured steps for each state */
+#define MAX_JACOBIAN (32 << 20) /* doubles, for one window */
+#define GRACE 1.0 /* seconds for choosing the best model, after a stop */
+#define ROUGH 2e-3 /* a share of the loss */
 #define MAX_GROWTH 1.1
 #define NEAR_BUDGET 4096
 #define ITERATIONS 60
 #define PATIENCE 8
 
-struct stage_plan training_plan(const struct training *t, struct guide *guide)
+bool training_stopped(struct training *t)
+{
+	if (!t->report.stopped && watch_stopped(t->options->watch)) {
+		t->report.stopped = true;
+		watch_resume(t->options->watch, GRACE);
+	}
+	return t->report.stopped;
+}
+
+size_t training_affordable_window(const struct training *t)
+{
+	size_t unknowns = (t->model->net ? t->model->net->weights : 1) + t->parameters;
+
+	return MAX(MAX_JACOBIAN / (unknowns * t->data->channels), 1);
+}
+
+static bool measures_every_state(const struct dataset *data, const struct plant *plant)
+{
+	uint64_t measured = 0;
+
+	for (int c = 0; c < data->channels; c++) {
+		int state = plant_signal_state(plant, data->signal[c]);
+
+		measured |= state < 0 ? 0 : 1ULL << state;
+	}
+	return __builtin_popcountll(measured) == plant->states && dataset_coverage(data, true) > 0;
+}
+
+static int plan_starts(struct training *t)
+{
+	const struct train_options *options = t->options;
+	bool all_measured = measures_every_state(t->data, t->model->plant);
+	bool clean = dataset_is_clean(t->data);
+
+	if (!all_measured && (options->start == HRPINN_START_MEASURED || options->window == 1))
+		return fail(EINVAL, "%s needs a measurement of every state, at the plant's steps",
+			    options->window == 1 ? "teacher forcing" : "a measured start");
+	t->windows = (struct shooting_plan){ .noisy = !clean,
+					     .budget = BUDGET,
+					     .guess = options->state };
+	t->windows.estimate = options->start == HRPINN_START_ESTIMATED;
+	if (options->start == HRPINN_START_AUTO && options->window != 1)
+		t->windows.estimate = !all_measured || !clean;
+	/* Without noise a few samples tell the start, and later ones could only bend it to hide errors. */
+	t->windows.head = clean ? FIRST_WINDOW * t->data->states + 1 : 0;
+	return 0;
+}
+
+static int plan_windows(struct training *t)
+{
+	const struct train_options *options = t->options;
+	size_t states = MAX(t->data->states, 1), channels = t->data->channels;
+	size_t affordable = training_affordable_window(t);
+	size_t shortest = (size_t)((double)(FIRST_WINDOW * states) / dataset_coverage(t->data, false));
+	/* Every window takes the room of the longest. */
+	size_t steps = MIN(dataset_steps(t->data), 4 * dataset_samples(t->data) / t->data->trajectories);
+	/* Over longer windows the residual would go to cancelling a crude integrator's own error. */
+	bool one_step = !t->windows.noisy && !t->windows.estimate &&
+			(t->model->plant->integrator == INTEGRATOR_EULER ||
+			 t->model->plant->integrator == INTEGRATOR_SEMI_IMPLICIT);
+
+	t->last_window = MIN(options->window ?: one_step ? 1 : HRPINN_MAX_WINDOW, steps);
+	t->longest_window = MIN(t->last_window, MAX_JACOBIAN / ((t->parameters + states) * channels));
+	if (options->optimise.optimiser == OPTIMISER_LM && t->last_window > affordable) {
+		if (options->window || affordable < FIRST_WINDOW * states)
+			return fail(
+				EFBIG,
+				"with %zu weights, Levenberg-Marquardt can hold windows of %zu steps; use shorter ones, a smaller network or Adam",
+				t->model->net ? t->model->net->weights : (size_t)t->parameters,
+				affordable);
+		t->last_window = affordable;
+	}
+	t->first_window = MIN(shortest, t->last_window);
+	if (options->window && options->window <= LENGTHEN * t->first_window)
+		t->first_window = t->last_window;
+	t->windows.steps = t->first_window;
+	if (t->windows.estimate && (t->last_window + 1) * channels < 2 * states)
+		return fail(
+			EINVAL,
+			"windows of %zu samples are too short to estimate %zu states; expected at least %zu",
+			t->last_window + 1, states, howmany(2 * states, channels));
+	return 0;
+}
+
+/* A parameter's unit is its value or, for one that starts at zero, comes from its effect. */
+static void choose_units(struct training *t)
+{
+	double reach[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
+	const struct plant *plant = t->model->plant;
+	bool zero = false;
+
+	for (int i = 0; i < plant->parameters; i++) {
+		t->unit[i] = 1;
+		zero |= plant->parameter[i].trainable && !plant->parameter[i].value;
+	}
+	if (zero)
+		training_probe(t, reach, residual);
+	for (int i = 0, count = 0; i < plant->parameters; i++) {
+		if (!plant->parameter[i].trainable)
+			continue;
+		t->unit[count] = fabs(plant->parameter[i].value) ?: 10 * reach[count];
+		count++;
+	}
+}
+
+int training_prepare(struct training *t)
+{
+	int ret = plan_starts(t) ?: plan_windows(t);
+
+	if (!ret)
+		choose_units(t);
+	return ret;
+}
+
+struct stage_plan training_plan(const struct training *t, struct surrogate *surrogate)
 {
 	struct stage_plan plan = {
 		.model = t->model,
-		.guide = t->model->net ? guide : t->nothing,
+		.surrogate = t->model->net ? surrogate : t->nothing,
 		.data = t->data,
 		.validation = t->validation,
 		.windows = t->windows,
 		.near = t->windows,
-		.near_limit = guide == t->nothing ? 0 : t->near_limit,
+		.near_limit = surrogate == t->nothing ? 0 : t->near_limit,
 		.unit = t->unit,
-		.options = t->options,
+		.options = &t->options->regularisation,
+		.watch = t->options->watch,
 		.optimise = t->options->optimise,
 	};
 	struct optimise_options *optimise = &plan.optimise;
 
 	plan.near.steps = t->first_window;
 	plan.near.budget = NEAR_BUDGET;
-	if (guide) {
+	if (plan.surrogate) {
 		optimise->optimiser = OPTIMISER_LM;
 		optimise->iterations = 0;
 	}
@@ -42,63 +161,65 @@ struct stage_plan training_plan(const struct training *t, struct guide *guide)
 		return plan;
 	}
 	optimise->iterations = optimise->iterations ?: ITERATIONS;
-	optimise->patience = optimise->patience ?: plan.guide ? 2 * PATIENCE : PATIENCE;
+	optimise->patience = optimise->patience ?: plan.surrogate ? 2 * PATIENCE : PATIENCE;
 	optimise->min_gain = 2e-3;
 	optimise->tolerance = 1e-3;
 	optimise->damping = 1e-3;
-	optimise->sketch = plan.guide ? 0 : SKETCH;
+	optimise->sketch = plan.surrogate || t->model->net->weights < 2 * SKETCH ? 0 : SKETCH;
+	/* Parameters are found to a small part of their standard errors. */
+	if (plan.surrogate == t->nothing) {
+		optimise->resolution = 0.01 / (double)(dataset_samples(t->data) * t->data->channels);
+		optimise->tolerance = fmin(optimise->tolerance, 100 * optimise->resolution);
+	}
 	return plan;
 }
 
-static int run(struct training *t, struct stage *stage, const char *what, size_t window,
-	       struct stage_result *result)
+int training_run(struct training *t, struct stage *stage, const char *what, size_t window,
+		 struct stage_result *result)
 {
 	int ret;
 
-	if (t->options->stage)
-		t->options->stage(t->options->optimise.monitor.context, what, window);
-	ret = stage_run(stage, result);
+	watch_stage(t->options->watch, window ? "%s, windows of %zu" : "%s", what, window);
+	*result = (struct stage_result){ .after = NAN, .training = NAN };
+	ret = training_stopped(t) ? 0 : stage_run(stage, result);
 	t->report.iterations += result->iterations;
-	t->report.stopped |= result->stopped;
-	return ret;
+	return training_stopped(t) ? 0 : ret;
 }
 
 int training_fit(struct training *t, const struct stage_plan *plan, const char *what,
 		 struct stage_result *result)
 {
 	struct stage *stage = stage_create(plan);
-	int ret = run(t, stage, what, plan->data ? plan->windows.steps : 0, result);
+	int ret = training_run(t, stage, what, plan->data ? plan->windows.steps : 0, result);
 
 	stage_free(stage);
 	return ret;
 }
 
-struct stage *training_stage(const struct training *t, struct model *model, struct guide *guide)
+static struct assessment assess(const struct training *t, struct model *model,
+				struct surrogate *surrogate)
 {
-	struct stage_plan plan = training_plan(t, guide);
+	struct stage_plan plan = training_plan(t, surrogate);
+	struct assessment assessment;
+	struct stage *stage;
 
 	plan.model = model;
 	plan.windows.overlap = false;
-	return stage_create(&plan);
+	stage = stage_create(&plan);
+	assessment.choice = stage_error(stage);
+	stage_errors(stage, &assessment.training, &assessment.validation);
+	assessment.white = stage_windows(stage)->white;
+	stage_free(stage);
+	return assessment;
 }
 
-double training_held_out_error(const struct training *t, struct model *model, struct guide *guide)
+struct assessment training_assess(struct training *t, struct model *model,
+				  struct surrogate *surrogate)
 {
-	struct stage *stage = training_stage(t, model, guide);
-	double error = stage_error(stage);
+	bool stopped = training_stopped(t);
+	struct assessment assessment = assess(t, model, surrogate);
 
-	stage_free(stage);
-	return error;
-}
-
-double training_error(const struct training *t, struct model *model)
-{
-	struct stage *stage = training_stage(t, model, NULL);
-	double training, validation;
-
-	stage_errors(stage, &training, &validation);
-	stage_free(stage);
-	return training;
+	return !stopped && training_stopped(t) ? assess(t, model, surrogate) : assessment;
 }
 
 /*
@@ -134,29 +255,42 @@ static bool is_long_enough(const struct training *t, struct stage_plan plan,
 	return training < MAX_GROWTH * now->training && !(validation > MAX_GROWTH * now->after);
 }
 
-/* Fits ever longer windows. t->windows.steps is the longest that any model was fitted to. */
-int training_climb(struct training *t, struct guide *guide, const char *what)
+int training_begin(struct training *t, struct surrogate *surrogate, const char *what,
+		   struct stage_result *result)
 {
-	struct stage_plan plan = training_plan(t, guide);
-	struct stage_result result;
-	int ret;
+	struct stage_plan plan = training_plan(t, surrogate);
 
 	plan.windows.steps = t->first_window;
-	ret = training_fit(t, &plan, what, &result);
-	while (!ret && !t->report.stopped && plan.windows.steps < t->last_window &&
+	return training_fit(t, &plan, what, result);
+}
+
+int training_lengthen(struct training *t, struct surrogate *surrogate, const char *what,
+		      struct stage_result result)
+{
+	struct stage_plan plan = training_plan(t, surrogate);
+	int ret = 0;
+
+	/* These fits only lead the way to the physics' last one. */
+	if (surrogate == t->nothing)
+		plan.optimise.resolution = ROUGH;
+	plan.windows.steps = t->first_window;
+	while (!ret && !training_stopped(t) && plan.windows.steps < t->last_window &&
 	       !is_long_enough(t, plan, &result)) {
 		double training, validation;
 		struct stage *stage;
 		bool predictable;
 
-		plan.windows.steps = LENGTHEN * plan.windows.steps;
+		/* A fit that leaves only noise needs fewer stations on its way. */
+		if (result.white && plan.windows.steps * LENGTHEN < t->windows.steps)
+			plan.windows.steps *= LENGTHEN;
+		plan.windows.steps *= LENGTHEN;
 		if (3 * plan.windows.steps > 2 * t->last_window)
 			plan.windows.steps = t->last_window;
 		stage = stage_create(&plan);
 		stage_errors(stage, &training, &validation);
 		predictable = t->options->window || training < UNPREDICTABLE;
 		if (predictable)
-			ret = run(t, stage, what, plan.windows.steps, &result);
+			ret = training_run(t, stage, what, plan.windows.steps, &result);
 		stage_free(stage);
 		if (!predictable)
 			break;
@@ -165,11 +299,19 @@ int training_climb(struct training *t, struct guide *guide, const char *what)
 	return ret;
 }
 
+int training_continue(struct training *t, struct surrogate *surrogate, const char *what)
+{
+	struct stage_result result;
+
+	return training_begin(t, surrogate, what, &result) ?:
+		       training_lengthen(t, surrogate, what, result);
+}
+
 /* The change of each parameter, and the constant residual, that would each cause all the error. */
 void training_probe(struct training *t, double *parameter, double *residual)
 {
 	const struct plant *plant = t->model->plant;
-	struct guide *constant = guide_create(plant->features, plant->residuals, plant->residuals);
+	struct surrogate *constant = surrogate_create(plant, plant->residuals);
 	struct stage_plan plan = training_plan(t, constant);
 	struct stage *stage;
 	size_t n;
@@ -186,7 +328,7 @@ void training_probe(struct training *t, double *parameter, double *residual)
 		       (n - plant->residuals) * sizeof(*reach));
 	}
 	stage_free(stage);
-	guide_free(constant);
+	surrogate_free(constant);
 }
 
 void training_replace(struct training *t, struct model *model)
@@ -195,14 +337,14 @@ void training_replace(struct training *t, struct model *model)
 	t->model = model;
 }
 
-/* The network and the parameters, on the data alone. */
-int training_fit_free(struct training *t)
+int training_fit_free(struct training *t, const struct stage_result *begun)
 {
 	struct stage_result result;
 	struct stage_plan plan;
-	int ret = training_climb(t, NULL, t->model->net ? "network" : "physics");
+	int ret = begun ? training_lengthen(t, NULL, "network", *begun) :
+			  training_continue(t, NULL, "network");
 
-	if (ret || t->report.stopped || dataset_samples(t->data) <= BUDGET)
+	if (ret || training_stopped(t) || dataset_samples(t->data) <= BUDGET)
 		return ret;
 	plan = training_plan(t, NULL);
 	plan.windows.budget = LAST_BUDGET;

@@ -1,53 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cblas.h>
 #include <math.h>
 #include <string.h>
 
-#include "model/plant/slope.h"
 #include "train/identify/simulator.h"
 #include "train/optimise/erkan_aids.h"
 
-static bool output_uses_net(const struct plant *plant)
+/* Beyond this a derivative describes chaos, and its square would soon overflow. */
+#define MAX_SENSITIVITY 1e30
+#define BLAS_WIDTH 32 /* below it a call costs more than a loop */
+
+static size_t tape_size(const struct simulator *simulator)
 {
-	bool *uses __autofree = NEW(bool, plant->nodes);
-	bool any = false;
+	if (!simulator->weights)
+		return 0;
+	return simulator->surrogate ? surrogate_tape_size(simulator->surrogate) :
+				      net_tape_size(simulator->model->net);
+}
 
-	for (int i = 0; i < plant->nodes; i++) {
-		const struct expr *node = &plant->node[i];
+/* Gives the doubles needed beside the evaluation's, and shares out @space unless it is NULL. */
+static size_t lay_out(const struct simulator *simulator, struct propagator *p, double *space)
+{
+	const struct evaluator *evaluator = simulator->evaluator;
+	size_t n = simulator->states, width = n + simulator->unknowns;
+	size_t partials = 0, calls = 0, used = 0;
 
-		uses[i] = node->kind == EXPR_RESIDUAL ||
-			  (node->kind >= EXPR_NEG && uses[node->a]) ||
-			  (node->kind >= EXPR_ADD && uses[node->b]);
+	for (int f = 0; f < EVALUATOR_FUNCTIONS; f++) {
+		partials = MAX(partials, (size_t)evaluator->rows[f] * evaluator->columns[f]);
+		calls = MAX(calls, (size_t)evaluator->calls[f]);
 	}
-	for (int j = 0; j < plant->outputs; j++)
-		any |= uses[plant->output[j].node];
-	return any;
-}
 
-static size_t tape_size(const struct cell *cell)
-{
-	if (cell->guide)
-		return guide_tape_size(cell->guide);
-	return cell->weights ? net_tape_size(cell->model->net) : 0;
-}
-
-/* Gives the space needed, and shares out @space unless it is NULL. */
-static size_t lay_out(struct cell *cell, double *space)
-{
-	const struct plant *plant = cell->model->plant;
-	size_t evaluations = cell->evaluations, blocks = 1 + cell->columns, used = 0;
 	const struct {
 		double **array;
 		size_t size;
 	} part[] = {
-		{ &cell->result, blocks * MAX(plant->states, plant->outputs) },
-		{ &cell->seen, evaluations * plant->features },
-		{ &cell->by_weight, evaluations * cell->residuals * cell->weights },
-		{ &cell->value, plant->nodes },
-		{ &cell->adjoint, plant->nodes },
-		{ &cell->slope, cell->states + cell->parameters + cell->residuals },
-		{ &cell->by_feature, (size_t)cell->residuals * plant->features },
-		{ &cell->tape, tape_size(cell) },
-		{ &cell->stages, PLANT_SCRATCH_VECTORS * blocks * plant->states },
+		{ &p->jacobian, partials },
+		{ &p->seen, calls * simulator->model->plant->features },
+		{ &p->row, width },
+		{ &p->sensitivity, n * width },
+		{ &p->spare, n * width },
+		{ &p->by_weight, calls * simulator->residuals * simulator->weights },
+		{ &p->tape, tape_size(simulator) },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(part); i++) {
@@ -58,222 +51,233 @@ static size_t lay_out(struct cell *cell, double *space)
 	return used;
 }
 
-void cell_init(struct cell *cell, const struct model *model, const struct guide *guide)
+static void describe_channels(struct simulator *simulator)
 {
-	const struct plant *plant = model->plant;
-	bool halves = plant->integrator == INTEGRATOR_SEMI_IMPLICIT;
+	const struct plant *plant = simulator->model->plant;
+	const struct dataset *data = simulator->data;
 
-	*cell = (struct cell){
+	for (int c = 0; c < data->channels; c++) {
+		int state = plant_signal_state(plant, data->signal[c]);
+
+		simulator->state[c] = state;
+		simulator->deviation[c] = dataset_deviation(data, c) ?: 1;
+		simulator->gain[c] = 1 / simulator->deviation[c];
+		simulator->needs_outputs |= state < 0;
+		if (state < 0)
+			continue;
+		simulator->wraps[c] = plant->state[state].limit == LIMIT_WRAP;
+		simulator->measured |= 1ULL << state;
+	}
+	simulator->all_measured = __builtin_popcountll(simulator->measured) == plant->states;
+	for (int i = 0; i < plant->states; i++)
+		simulator->has_quaternions |= plant->state[i].quaternion;
+	for (size_t k = 0; k < data->trajectories; k++)
+		simulator->has_late |= !!data->trajectory[k].late;
+}
+
+void simulator_init(struct simulator *simulator, const struct model *model,
+		    const struct surrogate *surrogate, const struct dataset *data,
+		    struct watch *watch)
+{
+	size_t weights = surrogate ? surrogate->weights : model->net ? model->net->weights : 0;
+	unsigned int by = BY_STATES | BY_PARAMETERS | (weights ? BY_RESIDUALS : 0);
+
+	*simulator = (struct simulator){
 		.model = model,
-		.guide = guide,
-		.states = plant->states,
-		.residuals = plant->residuals,
-		.evaluations = plant->substeps *
-			       (halves ? 2 : integrator_tableau(plant->integrator)->stages),
-		.weights = model->net ? model->net->weights : 0,
-		.output_uses_net = output_uses_net(plant),
+		.surrogate = surrogate,
+		.data = data,
+		.watch = watch,
+		.states = model->plant->states,
+		.channels = data->channels,
+		.residuals = weights ? model->plant->residuals : 0,
+		.weights = weights,
 	};
-	if (guide)
-		cell->weights = (size_t)guide->terms * guide->out;
-	for (int i = 0; i < plant->parameters; i++)
-		cell->parameter[i] =
-			plant->parameter[i].trainable ? cell->states + cell->parameters++ : -1;
-	cell->columns = cell->states + cell->parameters + cell->evaluations * cell->residuals;
-	cell->space = lay_out(cell, NULL);
+	describe_channels(simulator);
+	simulator->evaluator = evaluator_create(model, by | (simulator->has_late ? WITH_PARTS : 0));
+	simulator->parameters = simulator->evaluator->parameters;
+	simulator->unknowns = weights + simulator->parameters;
+	simulator->space =
+		simulator->evaluator->space + lay_out(simulator, &(struct propagator){}, NULL);
 }
 
-void cell_attach(struct cell *cell, double *space, enum cell_depth depth)
+void simulator_release(struct simulator *simulator)
 {
-	lay_out(cell, space);
-	cell->depth = depth;
+	evaluator_free(simulator->evaluator);
 }
 
-static void forward(const struct cell *cell, const double *x, double *y)
+static void forward(const struct propagator *p, const double *x, double *y)
 {
-	if (cell->guide)
-		guide_forward(cell->guide, x, y, cell->tape);
+	if (p->simulator->surrogate)
+		surrogate_forward(p->simulator->surrogate, x, y, p->tape);
 	else
-		net_forward(cell->model->net, x, y, cell->tape);
+		net_forward(p->simulator->model->net, x, y, p->tape);
 }
 
-static void backward(const struct cell *cell, const double *dy, double *dx, double *dweight)
+static void backward(const struct propagator *p, const double *dy, double *dx, double *dweight)
 {
-	if (cell->guide)
-		guide_backward(cell->guide, cell->tape, dy, dx, dweight);
+	if (p->simulator->surrogate)
+		surrogate_backward(p->simulator->surrogate, p->tape, dy, dx, dweight);
 	else
-		net_backward(cell->model->net, cell->tape, dy, dx, dweight);
+		net_backward(p->simulator->model->net, p->tape, dy, dx, dweight);
 }
 
-static void differentiate_net(struct cell *cell)
+static void call_network(void *context, int call, const double *feature, double *residual,
+			 double *jacobian)
 {
-	const struct model *model = cell->model;
-	double dy[PLANT_MAX_RESIDUALS];
-	int features = model->net->in;
+	struct propagator *p = context;
+	const struct simulator *simulator = p->simulator;
+	const struct model *model = simulator->model;
+	size_t in = model->plant->features, out = simulator->residuals;
+	double *x = p->seen + call * in, dy[PLANT_MAX_RESIDUALS];
 
-	memset(dy, 0, cell->residuals * sizeof(double));
-	for (int j = 0; j < cell->residuals; j++) {
-		double *dx = cell->by_feature + (size_t)j * features, *dw = NULL;
+	for (size_t k = 0; k < in; k++)
+		x[k] = port_normalize(&model->in[k], feature[k]);
+	curriculum_perturb(&p->rng, simulator->noise, x, in);
+	forward(p, x, residual);
+	for (size_t j = 0; j < out; j++) {
+		residual[j] = port_restore(&model->out[j], residual[j]);
+		dy[j] = 0;
+	}
+	for (size_t j = 0; jacobian && j < out; j++, jacobian += in) {
+		double *dw = NULL;
 
-		if (cell->depth == CELL_BY_WEIGHTS) {
-			dw = cell->by_weight +
-			     (cell->evaluated * cell->residuals + j) * cell->weights;
-			memset(dw, 0, cell->weights * sizeof(double));
+		if (p->depth == PROPAGATE_BY_ALL) {
+			dw = p->by_weight + (call * out + j) * simulator->weights;
+			memset(dw, 0, simulator->weights * sizeof(double));
 		}
 		dy[j] = model->out[j].scale;
-		backward(cell, dy, dx, dw);
+		backward(p, dy, jacobian, dw);
 		dy[j] = 0;
-		for (int k = 0; k < features; k++)
-			dx[k] /= model->in[k].scale;
+		for (size_t k = 0; k < in; k++)
+			jacobian[k] /= model->in[k].scale;
 	}
 }
 
-static void evaluate(struct cell *cell, const double *state, const double *input, bool with_net)
+static void call_nothing(void *context, int call, const double *feature, double *residual,
+			 double *jacobian)
 {
-	const struct model *model = cell->model;
-	const struct plant *plant = model->plant;
+	const struct plant *plant = ((struct propagator *)context)->simulator->model->plant;
 
-	plant_evaluate(plant, state, input, 0, plant->first_residual, cell->value);
-	if (with_net && cell->residuals) {
-		double *x = cell->seen + (size_t)cell->evaluated * plant->features;
-		double y[PLANT_MAX_RESIDUALS];
-
-		for (int k = 0; k < plant->features; k++)
-			x[k] = (cell->value[plant->feature[k].node] - model->in[k].offset) /
-			       model->in[k].scale;
-		if (cell->noise)
-			curriculum_perturb(&cell->rng, cell->noise, x, plant->features);
-		forward(cell, x, y);
-		for (int j = 0; j < cell->residuals; j++)
-			cell->value[plant->residual[j].node] = model->out[j].offset +
-							       model->out[j].scale * y[j];
-		if (cell->depth != CELL_VALUES)
-			differentiate_net(cell);
-		cell->evaluated++;
-	}
-	plant_evaluate(plant, state, input, plant->first_residual, plant->nodes, cell->value);
+	(void)call;
+	(void)feature;
+	memset(residual, 0, plant->residuals * sizeof(double));
+	if (jacobian)
+		memset(jacobian, 0, sizeof(double) * plant->residuals * plant->features);
 }
 
-/* Sets cell->slope to the derivatives of node @top by states, parameters and residuals. */
-static void differentiate(struct cell *cell, int top)
+void propagator_init(struct propagator *p, const struct simulator *simulator,
+		     enum propagation depth, const double *state, uint64_t seed, double *space)
 {
-	const struct plant *plant = cell->model->plant;
-	int first = cell->states + cell->parameters;
-	double *adjoint = cell->adjoint, *value = cell->value;
+	size_t n = simulator->states;
 
-	memset(cell->slope, 0, (first + cell->residuals) * sizeof(double));
-	memset(adjoint, 0, top * sizeof(double));
-	adjoint[top] = 1;
-	for (int i = top; i >= 0; i--) {
-		const struct expr *node = &plant->node[i];
-		double d = adjoint[i];
+	p->simulator = simulator;
+	p->depth = depth;
+	p->rng = rng_seed(seed, 0);
+	evaluation_init(&p->evaluation, simulator->evaluator, space);
+	p->evaluation.network = simulator->weights ? call_network : call_nothing;
+	p->evaluation.context = p;
+	lay_out(simulator, p, space + simulator->evaluator->space);
+	memcpy(p->state, state, n * sizeof(double));
+	p->width = depth == PROPAGATE_BY_START ? n : 0;
+	if (depth == PROPAGATE_BY_ALL)
+		p->width = n + simulator->unknowns;
+	memset(p->sensitivity, 0, n * p->width * sizeof(double));
+	for (size_t i = 0; p->width && i < n; i++)
+		p->sensitivity[i * p->width + i] = 1;
+}
 
-		if (d == 0)
+void propagator_evaluate(struct propagator *p, enum evaluator_function function,
+			 const double *state, const double *input, const double *next_input,
+			 double *value)
+{
+	p->function = function;
+	evaluate(&p->evaluation, function, state, input, next_input, value,
+		 p->depth == PROPAGATE_VALUES ? NULL : p->jacobian);
+}
+
+/* Adds to @y[width] the @count rows of @x, times every @stride-th of @a. */
+static inline void add_rows(double *restrict y, const double *a, size_t stride,
+			    const double *restrict x, size_t count, size_t width)
+{
+	for (size_t k = 0; k < count; k++, x += width) {
+		double factor = a[k * stride];
+
+		if (factor == 0)
 			continue;
-		if (node->kind >= EXPR_NEG) {
-			double a = value[node->a], b = value[node->b];
-
-			adjoint[node->a] += d * expr_by_first(node->kind, a, b, value[i]);
-			if (node->kind >= EXPR_ADD && plant->node[node->b].kind != EXPR_CONSTANT)
-				adjoint[node->b] += d * expr_by_second(node->kind, a, b, value[i]);
-		} else if (node->kind == EXPR_STATE) {
-			cell->slope[node->a] += d;
-		} else if (node->kind == EXPR_PARAMETER && cell->parameter[node->a] >= 0) {
-			cell->slope[cell->parameter[node->a]] += d;
-		} else if (node->kind == EXPR_RESIDUAL) {
-			cell->slope[first + node->a] += d;
-			for (int k = 0; k < plant->features; k++)
-				adjoint[plant->feature[k].node] +=
-					d * cell->by_feature[node->a * plant->features + k];
-		}
+		if (width >= BLAS_WIDTH)
+			cblas_daxpy((int)width, factor, x, 1, y, 1);
+		else
+			for (size_t i = 0; i < width; i++)
+				y[i] += factor * x[i];
 	}
 }
 
-static int active_columns(const struct cell *cell)
+void propagator_chain(const struct propagator *p, int i, const double *s, double *row)
 {
-	if (cell->depth == CELL_VALUES)
-		return 0;
-	return cell->depth == CELL_BY_STATES ? cell->states : cell->columns;
+	const struct simulator *simulator = p->simulator;
+	const struct evaluator *evaluator = simulator->evaluator;
+	size_t n = simulator->states, rows = evaluator->rows[p->function];
+	size_t first = p->width > n ? n + simulator->weights : n;
+	const double *partial = p->jacobian + i;
+
+	memset(row, 0, first * sizeof(double));
+	for (size_t k = first; k < p->width; k++)
+		row[k] = partial[(evaluator->parameter_column + k - first) * rows];
+	add_rows(row, partial, rows, s, n, p->width);
+	if (first > n)
+		add_rows(row + n, partial + evaluator->residual_column * rows, rows, p->by_weight,
+			 (size_t)evaluator->calls[p->function] * simulator->residuals,
+			 simulator->weights);
 }
 
-/* Adds the parameters' and the latest evaluation's own effect to @result[1 + column][@stride]. */
-static void add_direct(const struct cell *cell, double *result, size_t stride)
+static inline bool tame(double *x, size_t count)
 {
-	int first = cell->states + cell->parameters;
-	int own = first + (cell->evaluated - 1) * cell->residuals;
-
-	if (cell->depth == CELL_BY_STATES)
-		return;
-	for (int c = cell->states; c < first; c++)
-		result[(1 + c) * stride] += cell->slope[c];
-	for (int j = 0; cell->evaluated && j < cell->residuals; j++)
-		result[(1 + own + j) * stride] += cell->slope[first + j];
-}
-
-static void derivative(void *context, const double *vector, const double *input, double *rate)
-{
-	struct cell *cell = context;
-	size_t n = cell->states, columns = active_columns(cell);
-
-	evaluate(cell, vector, input, true);
-	for (size_t i = 0; i < n; i++) {
-		int node = cell->model->plant->state[i].node;
-
-		rate[i] = cell->value[node];
-		if (!columns)
-			continue;
-		differentiate(cell, node);
-		for (size_t c = 1; c <= columns; c++) {
-			double sum = 0;
-
-			for (size_t k = 0; k < n; k++)
-				sum += cell->slope[k] * vector[c * n + k];
-			rate[c * n + i] = sum;
-		}
-		add_direct(cell, rate + i, n);
+	for (size_t k = 0; k < count; k++) {
+		if (!(fabs(x[k]) < MAX_SENSITIVITY))
+			return false;
+		/* A forgotten start must not linger in subnormals. */
+		if (fabs(x[k]) < 1e-100)
+			x[k] = 0;
 	}
+	return true;
 }
 
-void cell_step(struct cell *cell, const double *state, const double *input,
-	       const double *next_input)
+bool propagator_step(struct propagator *p, enum evaluator_function function, const double *input,
+		     const double *next_input, double *state)
 {
-	size_t n = cell->states, columns = active_columns(cell);
-	struct plant_system system = { derivative, cell, 1 + (int)columns, cell->stages };
+	size_t n = p->simulator->states;
+	/* The last weight stands for all: checking each would cost as much as the step. */
+	size_t last = p->width > n ? MIN(p->simulator->parameters + 1U, p->width - n) : 0;
 
-	cell->size = cell->states;
-	cell->evaluated = 0;
-	memcpy(cell->result, state, n * sizeof(double));
-	memset(cell->result + n, 0, columns * n * sizeof(double));
-	for (size_t i = 0; columns && i < n; i++)
-		cell->result[(1 + i) * n + i] = 1;
-	plant_integrate(cell->model->plant, &system, cell->result, input, next_input);
-}
+	propagator_evaluate(p, function, p->state, input, next_input, state);
+	for (size_t i = 0; i < n; i++)
+		if (!isfinite(state[i]))
+			return false;
+	for (size_t i = 0; p->width && i < n; i++) {
+		double *row = p->spare + i * p->width;
 
-void cell_output(struct cell *cell, const double *state, const double *input)
-{
-	const struct plant *plant = cell->model->plant;
-	size_t n = plant->outputs, columns = active_columns(cell);
-
-	cell->size = plant->outputs;
-	cell->evaluated = 0;
-	evaluate(cell, state, input, cell->output_uses_net);
-	memset(cell->result + n, 0, columns * n * sizeof(double));
-	for (size_t j = 0; j < n; j++) {
-		cell->result[j] = cell->value[plant->output[j].node];
-		if (!columns)
-			continue;
-		differentiate(cell, plant->output[j].node);
-		for (int i = 0; i < cell->states; i++)
-			cell->result[(1 + i) * n + j] = cell->slope[i];
-		add_direct(cell, cell->result + j, n);
+		propagator_chain(p, (int)i, p->sensitivity, row);
+		if (!tame(row, n) || !tame(row + p->width - last, last))
+			memset(row, 0, p->width * sizeof(double));
 	}
+	return true;
 }
 
-void cell_backward(struct cell *cell, const double *seen, const double *dr, double *gradient)
+void propagator_commit(struct propagator *p)
+{
+	double *next = p->spare;
+
+	p->spare = p->sensitivity;
+	p->sensitivity = next;
+}
+
+void propagator_backward(struct propagator *p, const double *seen, const double *dr,
+			 double *gradient)
 {
 	double y[PLANT_MAX_RESIDUALS];
 
-	forward(cell, seen, y);
-	for (int j = 0; j < cell->residuals; j++)
-		y[j] = dr[j] * cell->model->out[j].scale;
-	backward(cell, y, NULL, gradient);
+	forward(p, seen, y);
+	for (int j = 0; j < p->simulator->residuals; j++)
+		y[j] = dr[j] * p->simulator->model->out[j].scale;
+	backward(p, y, NULL, gradient);
 }

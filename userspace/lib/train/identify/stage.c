@@ -2,21 +2,20 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/reference.h"
 #include "train/optimise/erkan_aids.h"
 #include "train/optimise/normal.h"
 #include "train/optimise/sparsity.h"
 #include "train/identify/stage.h"
 
-#define ANCHOR_PULL 1.0 /* of all anchors together, relative to the data's */
-#define WEIGHT_VARIANCE 10.0
-#define MIN_ANCHOR_ERROR 3e-3
+#define PSEUDO_PULL 1.0 /* of all pseudo-observations together, relative to the data's */
+#define MIN_PSEUDO_ERROR 3e-3
 #define NEAR_ZERO 0.02 /* of a parameter's unit */
 #define START_STEPS 2
+#define NOISE_PATIENCE 3
 #define FEW_WINDOWS 4
 #define NEAR_POWER 4
 #define VISITS 2000
-#define WEIGH_EVERY 3 /* iterations between updates of the guide's prior */
+#define WEIGH_EVERY 3 /* iterations between updates of the surrogate's prior */
 #define WEIGH_UNTIL 10
 #define EVEN_KNOTS 0.02 /* as in the HRPINN paper */
 
@@ -25,32 +24,23 @@ struct stage {
 	struct simulator simulator, checker;
 	struct shooting training, validation, near;
 	struct problem problem;
-	struct net *net; /* NULL while a guide stands in for it */
+	struct net *net; /* NULL while a surrogate stands in for it */
 	struct net *best; /* for its knots, if they move */
 	size_t weights;
 	double *unit; /* of each unknown */
 	double *base, *moved; /* the unknowns at the last Jacobian; their change, times the unit */
-	double *decay, *entropy;
+	double *decay, *entropy, *low, *high;
+	struct plant_parameter **parameter; /* the trainable ones */
 	double *seen; /* normalised features, for grid updates and entropies */
 	size_t visits;
-	double anchor_gain[PLANT_MAX_RESIDUALS];
+	double pseudo_gain[PLANT_MAX_RESIDUALS];
 	double error; /* mean square, after the last iteration */
 	int iteration;
 };
 
 static double *weights_of(const struct stage *stage)
 {
-	return stage->net ? stage->net->weight : stage->plan.guide->weight;
-}
-
-static struct plant_parameter *parameter_of(const struct stage *stage, size_t unknown)
-{
-	const struct cell *cell = &stage->simulator.cell;
-	int i = 0;
-
-	while (cell->parameter[i] != cell->states + (int)(unknown - stage->weights))
-		i++;
-	return &stage->plan.model->plant->parameter[i];
+	return stage->net ? stage->net->weight : stage->plan.surrogate->weight;
 }
 
 static void changed(void *context)
@@ -59,8 +49,14 @@ static void changed(void *context)
 	const double *x = stage->problem.weight;
 
 	memcpy(weights_of(stage), x, stage->weights * sizeof(*x));
-	for (size_t i = stage->weights; i < stage->problem.weights; i++)
-		parameter_of(stage, i)->value = x[i] * stage->unit[i];
+	for (size_t i = stage->weights; i < stage->problem.weights; i++) {
+		struct plant_parameter *parameter = stage->parameter[i - stage->weights];
+
+		/* Scaling must not round a value off its bound. */
+		parameter->value = x[i] <= stage->low[i]  ? parameter->low :
+				   x[i] >= stage->high[i] ? parameter->high :
+							    x[i] * stage->unit[i];
+	}
 	for (size_t i = 0; i < stage->problem.weights; i++)
 		stage->moved[i] = (x[i] - stage->base[i]) * stage->unit[i];
 }
@@ -74,7 +70,8 @@ static bool too_far(void *context, const double *from, const double *step)
 	const struct stage *stage = context;
 
 	for (size_t i = stage->weights; i < stage->problem.weights; i++)
-		if (fabs(from[i]) > NEAR_ZERO && step[i] / from[i] < -0.5)
+		if (fabs(from[i]) > NEAR_ZERO && step[i] / from[i] < -0.5 &&
+		    !stage->parameter[i - stage->weights]->in_table)
 			return true;
 	return false;
 }
@@ -94,17 +91,17 @@ static uint64_t noise_seed(const struct stage *stage, size_t item)
 	return stage->plan.optimise.seed + ((uint64_t)stage->iteration << 40) + (item << 8);
 }
 
-/* The items after the windows each hold as many anchors as a window has residuals. */
-static void anchor_residuals(const struct stage *stage, size_t item, double *r, double *jacobian,
+/* The items after the windows each hold as many pseudo-observations as a window has residuals. */
+static void pseudo_residuals(const struct stage *stage, size_t item, double *r, double *jacobian,
 			     double *scratch)
 {
-	const struct anchors *anchors = stage->plan.anchors;
+	const struct pseudo_observations *pseudo = stage->plan.pseudo;
 	size_t rows = stage->problem.rows, k = (item - stage->training.windows) * rows;
 
 	memset(r, 0, rows * sizeof(*r));
-	for (size_t row = 0; row < rows && k < anchors->count; row++, k++)
-		r[row] = anchors_residual(anchors, stage->net, k,
-					  stage->anchor_gain[k % stage->net->out],
+	for (size_t row = 0; row < rows && k < pseudo->count; row++, k++)
+		r[row] = pseudo_residual(pseudo, stage->net, k,
+					  stage->pseudo_gain[k % stage->net->out],
 					  jacobian ? jacobian + row * stage->problem.weights : NULL,
 					  scratch);
 }
@@ -115,7 +112,7 @@ static void residuals(void *context, size_t item, double *r, double *jacobian, d
 	size_t n = stage->problem.weights;
 
 	if (item >= stage->training.windows) {
-		anchor_residuals(stage, item, r, jacobian, scratch);
+		pseudo_residuals(stage, item, r, jacobian, scratch);
 	} else if (!jacobian) {
 		shooting_residuals(&stage->training, item, stage->moved, noise_seed(stage, item), r,
 				   scratch);
@@ -128,17 +125,17 @@ static void residuals(void *context, size_t item, double *r, double *jacobian, d
 	}
 }
 
-static double anchor_gradient(const struct stage *stage, size_t item, double *sum, double *scratch)
+static double pseudo_gradient(const struct stage *stage, size_t item, double *sum, double *scratch)
 {
-	const struct anchors *anchors = stage->plan.anchors;
+	const struct pseudo_observations *pseudo = stage->plan.pseudo;
 	size_t first = (item - stage->training.windows) * stage->problem.rows;
 	double squares = 0;
 
-	for (size_t k = first; k < MIN(first + stage->problem.rows, anchors->count); k++) {
-		double gain = stage->anchor_gain[k % stage->net->out];
-		double r = anchors_residual(anchors, stage->net, k, gain, NULL, scratch);
+	for (size_t k = first; k < MIN(first + stage->problem.rows, pseudo->count); k++) {
+		double gain = stage->pseudo_gain[k % stage->net->out];
+		double r = pseudo_residual(pseudo, stage->net, k, gain, NULL, scratch);
 
-		anchors_residual(anchors, stage->net, k, gain * r, sum, scratch);
+		pseudo_residual(pseudo, stage->net, k, gain * r, sum, scratch);
 		squares += r * r;
 	}
 	return squares;
@@ -151,11 +148,11 @@ static double gradient(void *context, size_t item, double *sum, double *scratch)
 	double squares;
 
 	if (item >= training->windows)
-		return anchor_gradient(stage, item, sum, scratch);
+		return pseudo_gradient(stage, item, sum, scratch);
 	for (size_t i = stage->weights; i < stage->problem.weights; i++)
 		sum[i] /= stage->unit[i];
 	squares = window_gradient(&stage->simulator, &training->window[item],
-				  training->start + item * stage->simulator.cell.states,
+				  training->start + item * stage->simulator.states,
 				  noise_seed(stage, item), sum, scratch);
 	for (size_t i = stage->weights; i < stage->problem.weights; i++)
 		sum[i] *= stage->unit[i];
@@ -165,7 +162,7 @@ static double gradient(void *context, size_t item, double *sum, double *scratch)
 static double penalty(void *context, double *half_gradient, double *curvature)
 {
 	const struct stage *stage = context;
-	const struct train_options *options = stage->plan.options;
+	const struct regularisation *options = stage->plan.options;
 	const struct net *net = stage->net;
 
 	for (size_t k = 0; curvature && k < net->weights; k++)
@@ -181,10 +178,19 @@ static double independent_rows(const struct stage *stage)
 	       (stage->training.redundancy ?: 1);
 }
 
-static void weigh_guide(struct stage *stage)
+/* The share of the problem's rows that are not zeros standing for nothing. */
+static double filled(const struct stage *stage)
+{
+	if (!stage->plan.data)
+		return 1;
+	return (double)stage->training.measurements /
+	       (double)(stage->training.windows * stage->training.rows);
+}
+
+static void update_surrogate_prior(struct stage *stage)
 {
 	struct problem plain = stage->problem;
-	struct guide_evidence evidence = { .unknowns = plain.weights };
+	struct quadratic_loss evidence = { .unknowns = plain.weights };
 	struct normal *normal;
 
 	shooting_error(&stage->training, 0);
@@ -193,22 +199,22 @@ static void weigh_guide(struct stage *stage)
 	evidence.loss = normal_build(normal);
 	evidence.gram = normal_gram(normal);
 	evidence.gradient = normal_gradient(normal);
-	evidence.samples = independent_rows(stage);
+	evidence.samples = independent_rows(stage) * filled(stage);
 	if (evidence.gram && isfinite(evidence.loss))
-		guide_weigh(stage->plan.guide, &evidence, stage->decay);
+		surrogate_update_prior(stage->plan.surrogate, &evidence, stage->decay);
 	normal_free(normal);
 }
 
 /* A Gaussian prior weighs as much against the data as what is left unexplained counts as noise. */
 static void prepare_net(struct stage *stage)
 {
-	const struct train_options *options = stage->plan.options;
+	const struct regularisation *options = stage->plan.options;
 	double error = stage->plan.data ? stage->error :
-					  fmax(stage->error, pow(MIN_ANCHOR_ERROR, 2));
-	double decay = fmax(options->stiffness ?: 1, 0) * error / independent_rows(stage);
+					  fmax(stage->error, pow(MIN_PSEUDO_ERROR, 2));
+	double noise = error / filled(stage) / independent_rows(stage);
 
 	for (size_t i = 0; i < stage->weights; i++)
-		stage->decay[i] = decay / WEIGHT_VARIANCE;
+		stage->decay[i] = fmax(options->stiffness ?: 1, 0) * noise / WEIGHT_VARIANCE;
 	if (!stage->plan.data)
 		return;
 	if (stage->best && stage->iteration && stage->iteration % options->grid_updates == 0) {
@@ -218,8 +224,14 @@ static void prepare_net(struct stage *stage)
 	}
 	if (options->entropy)
 		entropy_measure(stage->net, stage->seen, stage->visits, stage->entropy);
-	stage->simulator.cell.noise = curriculum_sigma(
+	stage->simulator.noise = curriculum_sigma(
 		options->curriculum, (double)stage->iteration / stage->plan.optimise.iterations);
+}
+
+static void balance(struct stage *stage)
+{
+	shooting_balance(&stage->training, stage->simulator.gain);
+	memcpy(stage->checker.gain, stage->simulator.gain, sizeof(stage->checker.gain));
 }
 
 static void begin(void *context, int iteration)
@@ -230,19 +242,21 @@ static void begin(void *context, int iteration)
 	settle(stage);
 	if (stage->training.estimate && stage->plan.optimise.optimiser == OPTIMISER_ADAM)
 		shooting_error(&stage->training, 1);
+	if (stage->plan.data)
+		balance(stage);
 	if (stage->net)
 		prepare_net(stage);
 	else if (stage->weights && iteration < WEIGH_UNTIL && iteration % WEIGH_EVERY == 0)
-		weigh_guide(stage);
+		update_surrogate_prior(stage);
 }
 
 /* A few held-out windows can fit by luck, so they do not excuse a larger error in training. */
 static double held_out_error(struct stage *stage, int steps, bool searching)
 {
-	double error = stage->plan.validation ? shooting_error(&stage->validation, steps) : 0;
+	double error = stage->validation.windows ? shooting_error(&stage->validation, steps) : 0;
 
 	if (stage->validation.windows < FEW_WINDOWS)
-		error = fmax(error, searching ? sqrt(problem_error(&stage->problem)) :
+		error = fmax(error, searching ? sqrt(problem_error(&stage->problem) / filled(stage)) :
 						shooting_error(&stage->training, steps));
 	if (stage->near.windows)
 		error *= pow(fmax(shooting_error(&stage->near, steps) / stage->plan.near_limit, 1),
@@ -263,30 +277,13 @@ static void keep(void *context)
 	stage->best = net_copy(stage->net);
 }
 
-double *stage_features(const struct stage *stage, size_t limit, size_t *count)
-{
-	const struct plant *plant = stage->plan.model->plant;
-	struct reference *reference = reference_create(stage->plan.model);
-	double *visit __autofree = shooting_visits(&stage->training, limit, count);
-	double *feature = NEW(double, *count * plant->features + 1);
-
-	for (size_t k = 0; k < *count; k++) {
-		const double *state = visit + k * (plant->states + plant->inputs);
-
-		reference_features(reference, state, state + plant->states,
-				   feature + k * plant->features);
-	}
-	reference_free(reference);
-	return feature;
-}
-
 static void set_up_windows(struct stage *stage)
 {
 	const struct stage_plan *plan = &stage->plan;
 	struct shooting_plan apart = plan->windows;
 	struct problem *problem = &stage->problem;
 
-	simulator_init(&stage->simulator, plan->model, plan->guide, plan->data);
+	simulator_init(&stage->simulator, plan->model, plan->surrogate, plan->data, plan->watch);
 	stage->checker = stage->simulator;
 	shooting_init(&stage->training, &stage->simulator, plan->data, &plan->windows);
 	apart.overlap = false;
@@ -298,31 +295,32 @@ static void set_up_windows(struct stage *stage)
 	problem->weights = stage->simulator.unknowns;
 	problem->items = stage->training.windows;
 	problem->rows = stage->training.rows;
+	problem->series = plan->windows.steps > 1 ? plan->data->channels : 0;
 	problem->scratch = stage->training.space;
 	if (plan->optimise.optimiser == OPTIMISER_ADAM)
 		problem->scratch += window_space(&stage->simulator, stage->training.samples, true);
-	/* A guide must reach its prior's optimum once; longer windows then have to improve on that. */
-	if ((plan->validation || stage->near.windows) &&
+	/* A surrogate must reach its prior's optimum once; longer windows then have to improve on that. */
+	if ((stage->validation.windows || stage->near.windows) &&
 	    (stage->net || (stage->weights && plan->near.steps < plan->windows.steps)))
 		problem->validate = validate;
 }
 
-static void set_up_anchors(struct stage *stage)
+static void set_up_pseudo(struct stage *stage)
 {
-	const struct anchors *anchors = stage->plan.anchors;
+	const struct pseudo_observations *pseudo = stage->plan.pseudo;
 	struct problem *problem = &stage->problem;
-	double each = ANCHOR_PULL * (double)(problem->items * problem->rows * stage->net->out) /
-		      (double)anchors->count;
+	double each = PSEUDO_PULL * (double)(problem->items * problem->rows * stage->net->out) /
+		      (double)pseudo->count;
 
 	for (int j = 0; j < stage->net->out; j++)
-		stage->anchor_gain[j] = stage->plan.data ? sqrt(each * anchors->sensitivity[j]) : 1;
-	problem->items += howmany(anchors->count, problem->rows);
+		stage->pseudo_gain[j] = stage->plan.data ? sqrt(each * pseudo->sensitivity[j]) : 1;
+	problem->items += howmany(pseudo->count, problem->rows);
 	problem->scratch = MAX(problem->scratch, net_tape_size(stage->net));
 }
 
 static void set_up_aids(struct stage *stage)
 {
-	const struct train_options *options = stage->plan.options;
+	const struct regularisation *options = stage->plan.options;
 	const struct model *model = stage->plan.model;
 
 	if (options->l1 || options->edge_entropy || options->entropy)
@@ -333,7 +331,7 @@ static void set_up_aids(struct stage *stage)
 	}
 	if (!options->grid_updates && !options->entropy)
 		return;
-	stage->seen = stage_features(stage, VISITS, &stage->visits);
+	stage->seen = shooting_visits(&stage->training, VISIT_FEATURES, VISITS, &stage->visits);
 	for (size_t k = 0; k < stage->visits * stage->net->in; k++) {
 		const struct port *port = &model->in[k % stage->net->in];
 
@@ -344,23 +342,43 @@ static void set_up_aids(struct stage *stage)
 static void set_up_unknowns(struct stage *stage)
 {
 	struct problem *problem = &stage->problem;
-	size_t n = problem->weights;
+	struct plant *plant = stage->plan.model->plant;
+	size_t n = problem->weights, count = 0;
 
-	problem->weight = NEW(double, 6 * n + 1);
+	stage->parameter = NEW(struct plant_parameter *, plant->parameters + 1);
+	for (int i = 0; i < plant->parameters; i++)
+		if (plant->parameter[i].trainable)
+			stage->parameter[count++] = &plant->parameter[i];
+	problem->weight = NEW(double, 8 * n + 1);
 	stage->unit = problem->weight + n;
 	stage->base = stage->unit + n;
 	stage->moved = stage->base + n;
 	stage->decay = stage->moved + n;
 	stage->entropy = stage->decay + n;
+	stage->low = stage->entropy + n;
+	stage->high = stage->low + n;
 	problem->decay = stage->decay;
+	problem->low = stage->low;
+	problem->high = stage->high;
 	for (size_t i = 0; i < n; i++) {
-		double value = i < stage->weights ? weights_of(stage)[i] :
-						    parameter_of(stage, i)->value;
+		const struct plant_parameter *p =
+			i < stage->weights ? NULL : stage->parameter[i - stage->weights];
 
-		stage->unit[i] = i < stage->weights ? 1 : stage->plan.unit[i - stage->weights];
-		problem->weight[i] = value / stage->unit[i];
+		stage->unit[i] = p ? stage->plan.unit[i - stage->weights] : 1;
+		stage->low[i] = p ? p->low / stage->unit[i] : -INFINITY;
+		stage->high[i] = p ? p->high / stage->unit[i] : INFINITY;
+		problem->weight[i] = p ? p->value / stage->unit[i] : weights_of(stage)[i];
 		stage->base[i] = problem->weight[i];
 	}
+}
+
+static void reached(void *context, double loss)
+{
+	struct stage *stage = context;
+	double error = loss - problem_penalty(&stage->problem, NULL, NULL);
+
+	if (error >= 0)
+		stage->error = fmin(error, 1);
 }
 
 struct stage *stage_create(const struct stage_plan *plan)
@@ -368,13 +386,15 @@ struct stage *stage_create(const struct stage_plan *plan)
 	struct stage *stage = NEW(struct stage, 1);
 
 	stage->plan = *plan;
-	stage->net = plan->guide ? NULL : plan->model->net;
-	stage->weights = plan->guide ? (size_t)plan->guide->terms * plan->guide->out :
+	stage->net = plan->surrogate ? NULL : plan->model->net;
+	stage->weights = plan->surrogate ? plan->surrogate->weights :
 				       plan->model->net->weights;
 	stage->problem = (struct problem){ .context = stage,
 					   .weights = stage->weights,
 					   .rows = 1,
 					   .residuals = residuals,
+					   .watch = plan->watch,
+					   .reached = reached,
 					   .begin = begin,
 					   .changed = changed };
 	if (plan->optimise.optimiser == OPTIMISER_ADAM)
@@ -383,8 +403,8 @@ struct stage *stage_create(const struct stage_plan *plan)
 		stage->problem.too_far = too_far;
 	if (plan->data)
 		set_up_windows(stage);
-	if (plan->anchors)
-		set_up_anchors(stage);
+	if (plan->pseudo)
+		set_up_pseudo(stage);
 	if (plan->data && stage->net)
 		set_up_aids(stage);
 	set_up_unknowns(stage);
@@ -393,10 +413,15 @@ struct stage *stage_create(const struct stage_plan *plan)
 
 void stage_free(struct stage *stage)
 {
+	if (!stage)
+		return;
 	shooting_release(&stage->training);
 	shooting_release(&stage->validation);
 	shooting_release(&stage->near);
+	if (stage->plan.data)
+		simulator_release(&stage->simulator);
 	net_free(stage->best);
+	free(stage->parameter);
 	free(stage->problem.weight);
 	free(stage->seen);
 	free(stage);
@@ -405,6 +430,43 @@ void stage_free(struct stage *stage)
 const struct problem *stage_problem(const struct stage *stage)
 {
 	return &stage->problem;
+}
+
+struct shooting *stage_windows(struct stage *stage)
+{
+	return &stage->training;
+}
+
+double *stage_save(struct stage *stage)
+{
+	const struct shooting *training = &stage->training;
+	size_t n = stage->problem.weights, starts = training->windows * stage->simulator.states;
+	double *saved = NEW(double, n + starts + 1), *space __autofree = NEW(double, training->space);
+
+	for (size_t k = 0; k < training->windows; k++)
+		window_resolve_start(&stage->simulator, &training->window[k],
+				     training->start + k * stage->simulator.states, space);
+	memcpy(saved, stage->problem.weight, n * sizeof(double));
+	memcpy(saved + n, training->start, starts * sizeof(double));
+	return saved;
+}
+
+void stage_restore(struct stage *stage, const double *saved)
+{
+	size_t n = stage->problem.weights;
+
+	memcpy(stage->problem.weight, saved, n * sizeof(double));
+	memcpy(stage->base, saved, n * sizeof(double));
+	memcpy(stage->training.start, saved + n,
+	       stage->training.windows * stage->simulator.states * sizeof(double));
+	changed(stage);
+}
+
+void stage_prepare(struct stage *stage)
+{
+	settle(stage);
+	shooting_error(&stage->training, 0);
+	balance(stage);
 }
 
 double *stage_reach(struct stage *stage)
@@ -435,26 +497,7 @@ double stage_error(struct stage *stage)
 void stage_errors(struct stage *stage, double *training, double *validation)
 {
 	*training = shooting_error(&stage->training, 0);
-	*validation = stage->plan.validation ? shooting_error(&stage->validation, 0) : NAN;
-}
-
-static void note_progress(void *context, const struct progress *progress)
-{
-	struct stage *stage = context;
-	const struct monitor *monitor = &stage->plan.optimise.monitor;
-	double error = progress->loss - problem_penalty(&stage->problem, NULL, NULL);
-
-	if (error >= 0)
-		stage->error = fmin(error, 1);
-	if (monitor->progress)
-		monitor->progress(monitor->context, progress);
-}
-
-static bool should_stop(void *context)
-{
-	const struct monitor *monitor = &((struct stage *)context)->plan.optimise.monitor;
-
-	return monitor->stop && monitor->stop(monitor->context);
+	*validation = stage->validation.windows ? shooting_error(&stage->validation, 0) : NAN;
 }
 
 int stage_run(struct stage *stage, struct stage_result *result)
@@ -463,11 +506,15 @@ int stage_run(struct stage *stage, struct stage_result *result)
 	struct progress progress = {};
 	int ret = 0;
 
-	result->before = stage_error(stage);
+	if (stage->plan.data && !stage->training.windows)
+		return fail(EINVAL, "no sample has every state measured, as a measured start needs");
+	if (stage->problem.validate)
+		options.min_gain *= fmin(held_out_error(stage, 0, false), 1);
 	if (stage->plan.data)
-		shooting_error(&stage->training, 0);
-	options.monitor = (struct monitor){ note_progress, should_stop, stage };
-	options.min_gain *= fmin(result->before, 1);
+		stage_prepare(stage);
+	/* Where only noise is left, a long search could only fit that. */
+	if (stage->training.white && stage->net && options.patience)
+		options.patience = MIN(options.patience, NOISE_PATIENCE);
 	if (stage->problem.weights)
 		ret = optimise(&stage->problem, &options, &progress);
 	if (stage->best) {
@@ -477,10 +524,12 @@ int stage_run(struct stage *stage, struct stage_result *result)
 		*stage->best = last;
 	}
 	settle(stage);
-	stage->simulator.cell.noise = 0;
-	result->after = stage_error(stage);
+	stage->simulator.noise = 0;
 	result->training = stage->plan.data ? shooting_error(&stage->training, START_STEPS) : NAN;
+	result->after = stage->problem.validate || !stage->plan.data || stage->validation.windows ?
+				stage_error(stage) :
+				result->training;
+	result->white = stage->training.white;
 	result->iterations = progress.iteration;
-	result->stopped = progress.stopped;
 	return ret;
 }

@@ -3,304 +3,385 @@
 #include <math.h>
 #include <string.h>
 
+#include "train/identify/origin.h"
 #include "train/identify/window.h"
 
-/* Beyond this a derivative describes chaos, and its square would soon overflow. */
-#define MAX_SENSITIVITY 1e30
+#define WATCH_WORK 100000 /* unknowns times samples between two looks at the watch */
 
-void simulator_init(struct simulator *simulator, const struct model *model,
-		    const struct guide *guide, const struct dataset *data)
+const double *window_input(const struct simulator *simulator, const struct window *window, size_t t)
 {
-	uint64_t measured = 0;
-
-	*simulator = (struct simulator){ .channels = data->channels };
-	cell_init(&simulator->cell, model, guide);
-	simulator->unknowns = simulator->cell.weights + simulator->cell.parameters;
-	for (int c = 0; c < data->channels; c++) {
-		int state = plant_signal_state(model->plant, data->signal[c]);
-
-		simulator->signal[c] = data->signal[c];
-		simulator->state[c] = state;
-		simulator->gain[c] = 1 / (dataset_deviation(data, c) ?: 1);
-		if (state < 0)
-			simulator->needs_outputs = true;
-		else
-			measured |= 1ULL << state;
-	}
-	simulator->all_measured = __builtin_popcountll(measured) == model->plant->states;
+	return window->take->input + (window->first + t) * simulator->data->inputs;
 }
 
-/* What backpropagation keeps of one call to the cell: its derivatives, then what the net saw. */
-static size_t slopes_size(const struct cell *cell)
+const double *window_measured(const struct simulator *simulator, const struct window *window,
+			      size_t t)
 {
-	return (size_t)cell->columns * MAX(cell->states, cell->model->plant->outputs);
+	return window->take->measured + (window->first + t) * simulator->channels;
 }
 
-static size_t record_size(const struct cell *cell)
+size_t window_rows(const struct simulator *simulator, const struct window *window)
 {
-	return slopes_size(cell) + (size_t)cell->evaluations * cell->model->plant->features;
+	return (window->samples - window->skip) * simulator->channels;
+}
+
+/* What backpropagation keeps of one evaluation: its partial derivatives, then what the net saw. */
+static size_t partials_size(const struct simulator *simulator, enum evaluator_function function)
+{
+	return (size_t)simulator->evaluator->rows[function] *
+	       simulator->evaluator->columns[function];
+}
+
+static size_t record_size(const struct simulator *simulator, enum evaluator_function function)
+{
+	return partials_size(simulator, function) +
+	       (size_t)simulator->evaluator->calls[function] * simulator->model->plant->features;
+}
+
+static size_t sample_size(const struct simulator *simulator)
+{
+	if (simulator->has_late)
+		return simulator->channels * (1 + simulator->states + simulator->unknowns);
+	return record_size(simulator, EVALUATE_STEP) + record_size(simulator, EVALUATE_OUTPUTS) +
+	       simulator->channels;
 }
 
 size_t window_space(const struct simulator *simulator, size_t samples, bool gradient)
 {
-	const struct cell *cell = &simulator->cell;
-
-	return cell->space + 2 * cell->states * (cell->states + simulator->unknowns) +
-	       (gradient ? samples * (2 * record_size(cell) + simulator->channels) : 0);
+	return simulator->space + (gradient ? samples * sample_size(simulator) : 0);
 }
 
-/* A simulation under way. Row i of @sensitivity is state i by the start, then by the unknowns. */
-struct walk {
+/* A window's simulation under way. */
+struct run {
+	struct propagator p;
 	const struct simulator *simulator;
 	const struct window *window;
-	struct cell cell;
-	double state[HRPINN_MAX_STATES];
-	double *sensitivity, *spare;
-	size_t width; /* of a row; 0 if there are none */
+	const struct window_result *result;
+	size_t work;
+	double value[DATA_MAX_CHANNELS], r[DATA_MAX_CHANNELS]; /* at the present sample */
 };
 
-static void walk_begin(struct walk *walk, const double *start, uint64_t seed, enum cell_depth depth,
-		       double *scratch)
+static void begin(struct run *run, const struct simulator *simulator, const struct window *window,
+		  enum propagation depth, const double *start, uint64_t seed, double *scratch)
 {
-	size_t n = walk->simulator->cell.states;
-
-	walk->cell = walk->simulator->cell;
-	walk->cell.rng = rng_seed(seed, 0);
-	cell_attach(&walk->cell, scratch, depth);
-	memcpy(walk->state, start, n * sizeof(double));
-	walk->width = depth == CELL_BY_STATES ? n : 0;
-	if (depth == CELL_BY_WEIGHTS)
-		walk->width = n + walk->simulator->unknowns;
-	walk->sensitivity = scratch + walk->cell.space;
-	walk->spare = walk->sensitivity + n * walk->width;
-	memset(walk->sensitivity, 0, n * walk->width * sizeof(double));
-	for (size_t i = 0; walk->width && i < n; i++)
-		walk->sensitivity[i * walk->width + i] = 1;
+	run->simulator = simulator;
+	run->window = window;
+	run->work = 0;
+	propagator_init(&run->p, simulator, depth, start, seed, scratch);
+	origin_apply(&run->p, window->first ? NULL : window->take);
+	run->p.evaluation.earlier = window->take->earlier + window->first;
 }
 
-static void add_scaled(double *y, double a, const double *x, size_t n)
+/* Steps to sample @t. False if the simulation is lost, or is to stop. */
+static bool advance(struct run *run, size_t t)
 {
-	if (a == 0)
-		return;
-	if (n >= 32)
-		cblas_daxpy((int)n, a, x, 1, y, 1);
-	else
-		for (size_t i = 0; i < n; i++)
-			y[i] += a * x[i];
-}
+	const double *input = window_input(run->simulator, run->window, t);
 
-/* Adds @gain times the derivatives of state @i. @by_unknown may be NULL. */
-static void add_state(const struct walk *walk, int i, double gain, double *by_start,
-		      double *by_unknown)
-{
-	const double *row = walk->sensitivity + i * walk->width;
-	size_t n = walk->cell.states;
-
-	add_scaled(by_start, gain, row, n);
-	if (by_unknown)
-		add_scaled(by_unknown, gain, row + n, walk->width - n);
-}
-
-/* The same for the cell's result @i, by the chain rule. */
-static void add_result(const struct walk *walk, int i, double gain, double *by_start,
-		       double *by_unknown)
-{
-	const struct cell *cell = &walk->cell;
-	const double *slope = cell->result + cell->size + i;
-
-	for (int k = 0; k < cell->states; k++, slope += cell->size)
-		add_state(walk, k, gain * *slope, by_start, by_unknown);
-	if (!by_unknown)
-		return;
-	for (int k = 0; k < cell->parameters; k++, slope += cell->size)
-		by_unknown[cell->weights + k] += gain * *slope;
-	for (int k = 0; k < cell->evaluated * cell->residuals; k++, slope += cell->size)
-		add_scaled(by_unknown, gain * *slope, cell->by_weight + k * cell->weights,
-			   cell->weights);
-}
-
-/* Steps to sample @t. False if the simulation is lost. */
-static bool advance(struct walk *walk, size_t t)
-{
-	int inputs = walk->cell.model->plant->inputs, n = walk->cell.states;
-	const double *input = walk->window->input + t * inputs;
-	double *next = walk->spare;
-
-	cell_step(&walk->cell, walk->state, input - inputs, input);
-	for (int i = 0; i < n; i++) {
-		walk->state[i] = walk->cell.result[i];
-		if (!isfinite(walk->state[i]))
+	run->work += 100 + run->simulator->unknowns;
+	if (run->work > WATCH_WORK) {
+		run->work = 0;
+		if (watch_stopped(run->simulator->watch))
 			return false;
 	}
-	if (!walk->width)
-		return true;
-	memset(next, 0, n * walk->width * sizeof(double));
-	for (int i = 0; i < n; i++) {
-		double *row = next + i * walk->width;
+	if (!propagator_step(&run->p, EVALUATE_STEP, input - run->simulator->data->inputs, input,
+			     run->p.state))
+		return false;
+	propagator_commit(&run->p);
+	run->p.evaluation.earlier++;
+	return true;
+}
 
-		add_result(walk, i, 1, row, walk->width > (size_t)n ? row + n : NULL);
-		for (int k = 0; k < n; k++) {
-			if (!(fabs(row[k]) < MAX_SENSITIVITY))
-				memset(row, 0, walk->width * sizeof(double));
-			else if (fabs(row[k]) < 1 / MAX_SENSITIVITY)
-				row[k] = 0; /* a forgotten start must not linger in subnormals */
+/* Writes the derivatives of residual @row, which is channel @c of a state whose S is @s. */
+static void differentiate(struct run *run, int c, const double *s, size_t row)
+{
+	const struct simulator *simulator = run->simulator;
+	size_t n = simulator->states, width = run->p.width;
+	double gain = simulator->gain[c], *by_start = run->result->by_start + row * n;
+	const double *from = run->p.row;
+
+	if (simulator->state[c] >= 0)
+		from = s + simulator->state[c] * width;
+	else
+		propagator_chain(&run->p, simulator->data->signal[c] - (int)n, s, run->p.row);
+	for (size_t k = 0; k < n; k++)
+		by_start[k] = gain * from[k];
+	if (width > n)
+		cblas_daxpy((int)(width - n), gain, from + n, 1,
+			    run->result->by_unknown + row * (width - n), 1);
+}
+
+/* Predicts those channels of sample @t that are measured @share of a step after it. */
+static bool predict(struct run *run, size_t t, const double *late, double share)
+{
+	const struct simulator *simulator = run->simulator;
+	const struct plant *plant = simulator->model->plant;
+	const double *input = window_input(simulator, run->window, t);
+	const double *measured = window_measured(simulator, run->window, t);
+	const double *state = run->p.state, *s = run->p.sensitivity;
+	double part[PLANT_MAX_STATES], output[PLANT_MAX_OUTPUTS], between[PLANT_MAX_INPUTS];
+
+	if (share) {
+		bool last = run->window->first + t + 1 == run->window->take->samples;
+		const double *next = last ? input : input + plant->inputs;
+
+		run->p.evaluation.share = share;
+		if (!propagator_step(&run->p, EVALUATE_PART, input, next, part))
+			return false;
+		state = part;
+		s = run->p.spare;
+		if (plant->interpolate && !plant->memory) {
+			for (int i = 0; i < plant->inputs; i++)
+				between[i] = input[i] + share * (next[i] - input[i]);
+			input = between;
 		}
 	}
-	walk->spare = walk->sensitivity;
-	walk->sensitivity = next;
+	if (simulator->needs_outputs)
+		propagator_evaluate(&run->p, EVALUATE_OUTPUTS, state, input, NULL, output);
+	for (int c = 0; c < simulator->channels; c++) {
+		int i = simulator->state[c];
+
+		if (late && late[c] != share)
+			continue;
+		run->value[c] = i < 0 ? output[simulator->data->signal[c] - plant->states] : state[i];
+		if (run->p.width && t >= run->window->skip && !isnan(measured[c]))
+			differentiate(run, c, s, (t - run->window->skip) * simulator->channels + c);
+	}
 	return true;
 }
 
-/* Sets the residuals of sample @t. False if the simulation is lost. */
-static bool compare(struct walk *walk, size_t t, double *r)
+static bool predict_all(struct run *run, size_t t)
 {
-	const struct simulator *simulator = walk->simulator;
-	const struct plant *plant = walk->cell.model->plant;
-	const double *measured = walk->window->measured + t * simulator->channels;
+	size_t channels = run->simulator->channels;
+	const double *late = run->window->take->late;
 
-	if (simulator->needs_outputs)
-		cell_output(&walk->cell, walk->state, walk->window->input + t * plant->inputs);
-	for (int c = 0; c < simulator->channels; c++) {
-		int signal = simulator->signal[c], i = simulator->state[c];
-		double value = i < 0 ? walk->cell.result[signal - plant->states] : walk->state[i];
+	if (!late)
+		return predict(run, t, NULL, 0);
+	late += (run->window->first + t) * channels;
+	for (size_t c = 0; c < channels; c++) {
+		size_t same = 0;
 
-		r[c] = simulator->gain[c] * plant_signal_error(plant, signal, value, measured[c]);
-		if (!(fabs(r[c]) < WINDOW_LOST))
+		while (same < c && late[same] != late[c])
+			same++;
+		if (same == c && !predict(run, t, late, late[c]))
 			return false;
 	}
 	return true;
 }
 
-static void add_channel(const struct walk *walk, int c, size_t row,
-			const struct window_result *result)
+/* Sets run->value and run->r for sample @t. False if the simulation is lost. */
+static bool compare(struct run *run, size_t t)
 {
-	const struct simulator *simulator = walk->simulator;
-	double *by_start = result->by_start + row * walk->cell.states, *by_unknown = NULL;
+	const struct simulator *simulator = run->simulator;
+	const struct plant *plant = simulator->model->plant;
+	const double *measured = window_measured(simulator, run->window, t);
+	double aligned[DATA_MAX_CHANNELS];
 
-	if (result->by_unknown)
-		by_unknown = result->by_unknown + row * simulator->unknowns;
-	if (simulator->state[c] >= 0)
-		add_state(walk, simulator->state[c], simulator->gain[c], by_start, by_unknown);
-	else
-		add_result(walk, simulator->signal[c] - walk->cell.states, simulator->gain[c],
-			   by_start, by_unknown);
+	if (!predict_all(run, t))
+		return false;
+	if (simulator->has_quaternions) {
+		memcpy(aligned, measured, simulator->channels * sizeof(double));
+		plant_align_quaternions(plant, simulator->data, run->value, aligned);
+		measured = aligned;
+	}
+	for (int c = 0; c < simulator->channels; c++) {
+		double error = run->value[c] - measured[c];
+
+		if (simulator->wraps[c])
+			error = plant_difference(&plant->state[simulator->state[c]], run->value[c],
+						 measured[c]);
+		run->r[c] = isnan(measured[c]) ? 0 : simulator->gain[c] * error;
+		if (!(fabs(run->r[c]) < WINDOW_LOST))
+			return false;
+	}
+	return true;
+}
+
+/* The squared residuals of a window that is lost at sample @t. */
+static double lose(const struct run *run, size_t t, double *r)
+{
+	size_t rows = window_rows(run->simulator, run->window), skip = run->window->skip, count = 0;
+	const double *measured = window_measured(run->simulator, run->window, skip);
+
+	for (size_t row = (MAX(t, skip) - skip) * run->simulator->channels; row < rows; row++) {
+		count += !isnan(measured[row]);
+		if (r)
+			r[row] = isnan(measured[row]) ? 0 : WINDOW_LOST;
+	}
+	return (double)count * WINDOW_LOST * WINDOW_LOST;
 }
 
 double window_run(const struct simulator *simulator, const struct window *window,
 		  const double *start, uint64_t seed, const struct window_result *result,
 		  double *scratch)
 {
-	size_t n = simulator->cell.states,
-	       rows = (window->samples - window->skip) * simulator->channels;
-	enum cell_depth depth = result->by_start ? CELL_BY_STATES : CELL_VALUES;
-	double squares = 0, r[DATA_MAX_CHANNELS];
-	struct walk walk;
-	size_t row = 0;
+	size_t n = simulator->states, channels = simulator->channels, t;
+	enum propagation depth = result->by_start ? PROPAGATE_BY_START : PROPAGATE_VALUES;
+	double squares = 0;
+	struct run run;
 
-	walk.simulator = simulator;
-	walk.window = window;
-	walk_begin(&walk, start, seed, result->by_unknown ? CELL_BY_WEIGHTS : depth, scratch);
+	run.result = result;
+	begin(&run, simulator, window, result->by_unknown ? PROPAGATE_BY_ALL : depth, start, seed,
+	      scratch);
 	if (result->by_start)
-		memset(result->by_start, 0, rows * n * sizeof(double));
-	for (size_t t = 0; t < window->samples; t++) {
-		if ((t && !advance(&walk, t)) || (t >= window->skip && !compare(&walk, t, r)))
+		memset(result->by_start, 0, window_rows(simulator, window) * n * sizeof(double));
+	for (t = 0; t < window->samples; t++) {
+		bool counts = t >= window->skip;
+
+		if ((t && !advance(&run, t)) || (counts && !compare(&run, t)))
 			break;
-		if (result->states)
-			memcpy(result->states + t * n, walk.state, n * sizeof(double));
-		for (int c = 0; t >= window->skip && c < simulator->channels; c++, row++) {
-			squares += r[c] * r[c];
+		for (size_t c = 0; counts && c < channels; c++) {
+			squares += run.r[c] * run.r[c];
 			if (result->r)
-				result->r[row] = r[c];
-			if (result->by_start)
-				add_channel(&walk, c, row, result);
+				result->r[(t - window->skip) * channels + c] = run.r[c];
 		}
 	}
-	for (size_t lost = row; result->r && lost < rows; lost++)
-		result->r[lost] = WINDOW_LOST;
-	return squares + (double)(rows - row) * WINDOW_LOST * WINDOW_LOST;
+	return squares + lose(&run, t, result->r);
 }
 
-static void save(const struct cell *cell, double *record)
+bool window_predict(const struct simulator *simulator, const struct window *window,
+		    const double *start, double *predicted, double *states, double *scratch)
 {
-	memcpy(record, cell->result + cell->size, sizeof(double) * cell->columns * cell->size);
-	memcpy(record + slopes_size(cell), cell->seen,
-	       sizeof(double) * cell->evaluated * cell->model->plant->features);
+	size_t n = simulator->states, channels = simulator->channels;
+	struct run run;
+
+	begin(&run, simulator, window, PROPAGATE_VALUES, start, 0, scratch);
+	for (size_t t = 0; t < window->samples; t++) {
+		if ((t && !advance(&run, t)) || (predicted && !predict_all(&run, t)))
+			return false;
+		if (states)
+			memcpy(states + t * n, run.p.state, n * sizeof(double));
+		if (!predicted)
+			continue;
+		if (simulator->has_quaternions)
+			plant_align_quaternions(simulator->model->plant, simulator->data,
+						window_measured(simulator, window, t), run.value);
+		memcpy(predicted + t * channels, run.value, channels * sizeof(double));
+	}
+	return true;
 }
 
-/* Carries @d, by the @size results of a recorded call, to @by_state and @gradient. */
-static void pull_back(struct cell *cell, const double *record, int size, int evaluations,
+void window_resolve_start(const struct simulator *simulator, const struct window *window,
+			  double *start, double *scratch)
+{
+	struct run run;
+
+	begin(&run, simulator, window, PROPAGATE_VALUES, start, 0, scratch);
+	memcpy(start, run.p.state, simulator->states * sizeof(double));
+}
+
+static void save(const struct propagator *p, double *record)
+{
+	size_t partials = partials_size(p->simulator, p->function);
+
+	memcpy(record, p->jacobian, partials * sizeof(double));
+	memcpy(record + partials, p->seen,
+	       (record_size(p->simulator, p->function) - partials) * sizeof(double));
+}
+
+/* Carries the adjoints @d of a recorded evaluation's values to @by_state and @gradient. */
+static void pull_back(struct propagator *p, enum evaluator_function function, const double *record,
 		      const double *d, double *by_state, double *gradient)
 {
-	const double *seen = record + slopes_size(cell);
+	const struct simulator *simulator = p->simulator;
+	const double *seen = record + partials_size(simulator, function);
+	int rows = simulator->evaluator->rows[function];
 	double dr[PLANT_MAX_RESIDUALS];
 
-	for (int k = 0; k < cell->states; k++, record += size)
-		by_state[k] += cblas_ddot(size, record, 1, d, 1);
-	for (int k = 0; k < cell->parameters; k++, record += size)
-		gradient[cell->weights + k] += cblas_ddot(size, record, 1, d, 1);
-	for (int e = 0; cell->weights && e < evaluations; e++, seen += cell->model->net->in) {
-		for (int j = 0; j < cell->residuals; j++, record += size)
-			dr[j] = cblas_ddot(size, record, 1, d, 1);
-		cell_backward(cell, seen, dr, gradient);
+	for (int k = 0; k < simulator->states; k++, record += rows)
+		by_state[k] += cblas_ddot(rows, record, 1, d, 1);
+	for (int k = 0; k < simulator->parameters; k++, record += rows)
+		gradient[simulator->weights + k] += cblas_ddot(rows, record, 1, d, 1);
+	for (int call = 0; simulator->weights && call < simulator->evaluator->calls[function];
+	     call++, seen += simulator->model->plant->features) {
+		for (int j = 0; j < simulator->residuals; j++, record += rows)
+			dr[j] = cblas_ddot(rows, record, 1, d, 1);
+		propagator_backward(p, seen, dr, gradient);
 	}
 }
 
 /* Adds the pull of one sample's residuals @r to @lambda, the adjoint of its state. */
-static void pull_sample(struct walk *walk, const double *record, const double *r, double *lambda,
+static void pull_sample(struct propagator *p, const double *record, const double *r, double *lambda,
 			double *gradient)
 {
-	const struct simulator *simulator = walk->simulator;
-	struct cell *cell = &walk->cell;
+	const struct simulator *simulator = p->simulator;
 	double dy[PLANT_MAX_OUTPUTS] = {};
 
 	for (int c = 0; c < simulator->channels; c++) {
 		if (simulator->state[c] >= 0)
 			lambda[simulator->state[c]] += simulator->gain[c] * r[c];
 		else
-			dy[simulator->signal[c] - cell->states] += simulator->gain[c] * r[c];
+			dy[simulator->data->signal[c] - simulator->states] += simulator->gain[c] * r[c];
 	}
 	if (simulator->needs_outputs)
-		pull_back(cell, record, cell->model->plant->outputs, cell->output_uses_net, dy,
-			  lambda, gradient);
+		pull_back(p, EVALUATE_OUTPUTS, record, dy, lambda, gradient);
+}
+
+/* Measurements between steps branch off the trajectory, so they take the forward mode. */
+static double forward_gradient(const struct simulator *simulator, const struct window *window,
+			       const double *start, uint64_t seed, double *gradient,
+			       double *scratch)
+{
+	size_t rows = window_rows(simulator, window);
+	struct window_result result = { .r = scratch + simulator->space };
+	int unknowns = (int)simulator->unknowns;
+	double squares;
+
+	result.by_start = result.r + rows;
+	result.by_unknown = result.by_start + rows * simulator->states;
+	memset(result.by_unknown, 0, rows * unknowns * sizeof(double));
+	squares = window_run(simulator, window, start, seed, &result, scratch);
+	cblas_dgemv(CblasRowMajor, CblasTrans, (int)rows, unknowns, 1, result.by_unknown, unknowns,
+		    result.r, 1, 1, gradient, 1);
+	return squares;
 }
 
 double window_gradient(const struct simulator *simulator, const struct window *window,
 		       const double *start, uint64_t seed, double *gradient, double *scratch)
 {
-	size_t size = record_size(&simulator->cell), stride = 2 * size + simulator->channels, t;
-	double *history = scratch + window_space(simulator, 0, false);
-	double squares = 0, lambda[HRPINN_MAX_STATES] = {};
-	struct walk walk = { .simulator = simulator, .window = window };
+	size_t n = simulator->states, stride = sample_size(simulator), width, t;
+	size_t outputs = record_size(simulator, EVALUATE_STEP), errors = stride - simulator->channels;
+	double *history = scratch + simulator->space, squares = 0, lambda[PLANT_MAX_STATES] = {};
+	const double *by_origin;
+	struct run run;
 
-	walk_begin(&walk, start, seed, CELL_BY_ALL, scratch);
+	if (simulator->has_late)
+		return forward_gradient(simulator, window, start, seed, gradient, scratch);
+	/* The first state may itself depend on the unknowns. */
+	begin(&run, simulator, window, window->first ? PROPAGATE_PARTIALS : PROPAGATE_BY_ALL, start,
+	      seed, scratch);
+	by_origin = run.p.sensitivity;
+	width = run.p.width;
+	run.p.width = 0;
+	run.p.depth = PROPAGATE_PARTIALS;
 	for (t = 0; t < window->samples; t++) {
-		double *step = history + t * stride, *output = step + size, *r = output + size;
+		double *record = history + t * stride;
 
-		if (t && !advance(&walk, t))
+		if (t && !advance(&run, t))
 			break;
 		if (t)
-			save(&walk.cell, step);
+			save(&run.p, record);
 		if (t < window->skip)
 			continue;
-		if (!compare(&walk, t, r))
+		if (!compare(&run, t))
 			break;
 		if (simulator->needs_outputs)
-			save(&walk.cell, output);
-		squares += cblas_ddot(simulator->channels, r, 1, r, 1);
+			save(&run.p, record + outputs);
+		memcpy(record + errors, run.r, simulator->channels * sizeof(double));
+		squares += cblas_ddot(simulator->channels, run.r, 1, run.r, 1);
 	}
-	squares += (double)((window->samples - MAX(t, window->skip)) * simulator->channels) *
-		   WINDOW_LOST * WINDOW_LOST;
+	squares += lose(&run, t, NULL);
 
 	while (t--) {
-		double *step = history + t * stride, *output = step + size, *r = output + size;
-		double earlier[HRPINN_MAX_STATES] = {};
+		double *record = history + t * stride, earlier[PLANT_MAX_STATES];
 
 		if (t >= window->skip)
-			pull_sample(&walk, output, r, lambda, gradient);
-		if (t)
-			pull_back(&walk.cell, step, walk.cell.states, walk.cell.evaluations, lambda,
-				  earlier, gradient);
-		memcpy(lambda, earlier, sizeof(lambda));
+			pull_sample(&run.p, record + outputs, record + errors, lambda, gradient);
+		if (!t)
+			break;
+		memset(earlier, 0, n * sizeof(double));
+		pull_back(&run.p, EVALUATE_STEP, record, lambda, earlier, gradient);
+		memcpy(lambda, earlier, n * sizeof(double));
 	}
+	for (size_t i = 0; width && i < n; i++)
+		cblas_daxpy((int)(width - n), lambda[i], by_origin + i * width + n, 1, gradient, 1);
 	return squares;
 }

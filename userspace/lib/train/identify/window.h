@@ -4,35 +4,25 @@
 #define HRPINN_TRAIN_WINDOW_H
 
 #include "train/identify/simulator.h"
-#include "train/data.h"
 
-/* The residual of every sample from where a simulation has run away. */
+/* The residual of every measurement from where a simulation has run away. */
 #define WINDOW_LOST 1e3
 
+/* A window from sample 0 obeys its trajectory's origin. */
 struct window {
-	const double *input, *measured;
-	size_t samples;
+	const struct take *take;
+	size_t first, samples;
 	size_t skip; /* first samples that give no residual */
-	bool first; /* of its trajectory */
 };
 
-/*
- * A residual is a channel's error times its gain. The unknowns are the network's weights and then
- * the trainable parameters. Each call takes a @scratch of window_space() doubles.
- */
-struct simulator {
-	struct cell cell;
-	int channels, signal[DATA_MAX_CHANNELS];
-	int state[DATA_MAX_CHANNELS]; /* that the channel measures, or -1 */
-	double gain[DATA_MAX_CHANNELS];
-	bool needs_outputs, all_measured;
-	size_t unknowns;
-};
+/* Row @t of the window's inputs, and of its measurements. */
+const double *window_input(const struct simulator *simulator, const struct window *window, size_t t);
+const double *window_measured(const struct simulator *simulator, const struct window *window,
+			      size_t t);
+/* Its residuals, counting the zeros that stand for missing measurements. */
+size_t window_rows(const struct simulator *simulator, const struct window *window);
 
-/* The gains are the reciprocals of the deviations in @data. */
-void simulator_init(struct simulator *simulator, const struct model *model,
-		    const struct guide *guide, const struct dataset *data);
-/* For windows of up to @samples; more if window_gradient() is to be called. */
+/* Doubles of scratch for windows of up to @samples; more if window_gradient() is to be called. */
 size_t window_space(const struct simulator *simulator, size_t samples, bool gradient);
 
 /* What window_run() is to give. Any may be NULL, but @by_unknown needs @by_start. */
@@ -40,15 +30,23 @@ struct window_result {
 	double *r; /* [samples - skip][channels] */
 	double *by_start; /* [those][states] */
 	double *by_unknown; /* [those][unknowns], added to */
-	double *states; /* [samples][states]; left as they were from where it is lost */
 };
 
-/* Gives the sum of the squared residuals. @seed fixes the cell's noise. */
+/* Gives the sum of the squared residuals. @seed fixes the simulator's noise. */
 double window_run(const struct simulator *simulator, const struct window *window,
 		  const double *start, uint64_t seed, const struct window_result *result,
 		  double *scratch);
 /* The same sum. Adds half its gradient by the unknowns, by backpropagation through time. */
 double window_gradient(const struct simulator *simulator, const struct window *window,
 		       const double *start, uint64_t seed, double *gradient, double *scratch);
+/*
+ * Simulates without comparing. Sets @predicted[samples][channels], each at its measurement's time,
+ * and @states[samples][states], unless NULL. False if it runs away; the rest are then left alone.
+ */
+bool window_predict(const struct simulator *simulator, const struct window *window,
+		    const double *start, double *predicted, double *states, double *scratch);
+/* Replaces @start by the state that the window really starts from. */
+void window_resolve_start(const struct simulator *simulator, const struct window *window,
+			  double *start, double *scratch);
 
 #endif /* HRPINN_TRAIN_WINDOW_H */

@@ -26,7 +26,7 @@ static double step(struct search *search, struct adam *adam, const size_t *item,
 	for (size_t i = 0; i < problem->weights; i++)
 		norm += adam->g[i] * adam->g[i];
 	norm = scale * sqrt(norm);
-	if (!isfinite(norm))
+	if (!isfinite(norm) || search_stopped(search))
 		return NAN;
 	if (clip && norm > clip)
 		scale *= clip / norm;

@@ -2,10 +2,12 @@
 /* To BLAS and LAPACK, which go by columns, these matrices are lower triangles. */
 #include <cblas.h>
 #include <lapacke.h>
+#include <math.h>
 
 #include "train/optimise/matrix.h"
 
 #define TILE 256
+#define SLICE 8192 /* of a product's depth, between two looks at the watch */
 
 static void __attribute__((constructor)) use_one_blas_thread(void)
 {
@@ -34,12 +36,17 @@ static void add_gram(double *a, size_t lda, size_t n, const double *x, size_t ld
 	}
 }
 
-void matrix_add_gram(double *a, size_t n, const double *x, size_t depth, bool by_rows, double alpha)
+void matrix_add_gram(double *a, size_t n, const double *x, size_t depth, bool by_rows,
+		     struct watch *watch)
 {
-	add_gram(a, n, n, x, by_rows ? depth : n, depth, by_rows, alpha);
+	size_t slice = n > 4 * TILE ? TILE : SLICE;
+
+	for (size_t k = 0; k < depth && !watch_stopped(watch); k += slice)
+		add_gram(a, n, n, x + k * (by_rows ? 1 : n), by_rows ? depth : n,
+			 MIN(slice, depth - k), by_rows, 1);
 }
 
-bool matrix_cholesky(double *a, size_t n)
+bool matrix_cholesky(double *a, size_t n, struct watch *watch)
 {
 	for (size_t j = 0; j < n; j += TILE) {
 		size_t width = MIN(TILE, n - j), below = n - j - width;
@@ -49,6 +56,8 @@ bool matrix_cholesky(double *a, size_t n)
 			return false;
 		if (!below)
 			break;
+		if (watch_stopped(watch))
+			return false;
 #pragma omp parallel for if (below > TILE)
 		for (size_t i = 0; i < below; i += TILE)
 			cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit,
@@ -80,12 +89,14 @@ void matrix_solve_columns(const double *factor, size_t n, double *b, size_t colu
 	divide_columns(factor, n, CblasNoTrans, b, columns);
 }
 
-void matrix_inverse_diagonal(double *factor, size_t n, double *diagonal)
+bool matrix_inverse_diagonal(double *factor, size_t n, double *diagonal)
 {
-	LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'L', 'N', (int)n, factor, (int)n);
+	if (LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'L', 'N', (int)n, factor, (int)n))
+		return false;
 	for (size_t i = 0; i < n; i++)
 		diagonal[i] =
 			cblas_ddot((int)(n - i), factor + i * n + i, 1, factor + i * n + i, 1);
+	return true;
 }
 
 void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_t columns,
@@ -97,4 +108,19 @@ void matrix_inverse_forms(const double *factor, size_t n, const double *x, size_
 	divide_columns(factor, n, CblasTrans, y, columns);
 	for (size_t i = 0; i < columns; i++)
 		form[i] = cblas_ddot((int)n, y + i, stride, y + i, stride);
+}
+
+/* LAPACK prints a line for a bad argument, such as a norm that is NaN. */
+bool matrix_eigen(double *a, size_t n, double *value)
+{
+	size_t doubles = 1 + 6 * n + 2 * n * n, integers = 3 + 5 * n;
+	double *work __autofree = NEW(double, doubles);
+	int *integer __autofree = NEW(int, integers);
+
+	for (size_t i = 0; i < n; i++)
+		for (size_t j = i; j < n; j++)
+			if (!isfinite(a[i * n + j]))
+				return false;
+	return !LAPACKE_dsyevd_work(LAPACK_COL_MAJOR, 'V', 'L', (int)n, a, (int)n, value, work,
+				    (int)doubles, integer, (int)integers);
 }

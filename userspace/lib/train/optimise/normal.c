@@ -11,7 +11,18 @@
 #define BLOCK_ROWS 512
 #define BLOCK_ITEMS 16
 #define MAX_BLOCK_DOUBLES (32 << 20)
+#define MAX_SKETCH_DOUBLES (64 << 20)
+#define MERGE_WEIGHTS 48 /* with fewer, J'J costs too little for merging rows to pay */
+#define MERGE_ROWS 32 /* at most, into one */
+#define PARALLEL 0.97 /* the least squared cosine between rows that are merged */
 #define SKETCH_STREAM 0x5ce7c4
+
+/* Successive rows of one series that point the same way. */
+struct bundle {
+	double *first, *sum;
+	double first_squares, squares;
+	int rows;
+};
 
 struct normal {
 	const struct problem *problem;
@@ -27,6 +38,9 @@ struct normal {
 	double *factor, *work;
 	double curvature;
 	struct rng rng;
+	double *spaces;
+	struct bundle *bundle; /* one for each series, or NULL */
+	size_t kept, taken; /* rows that wait in the block for J'J; rows that K has received */
 };
 
 struct normal *normal_create(const struct problem *problem, size_t sketch)
@@ -37,6 +51,8 @@ struct normal *normal_create(const struct problem *problem, size_t sketch)
 	struct normal *normal = NEW(struct normal, 1);
 
 	items = MIN(items, MAX(1, MAX_BLOCK_DOUBLES / (problem->rows * n)));
+	if (n > limit)
+		limit = MIN(limit, MAX(MAX_SKETCH_DOUBLES / n, 1));
 	normal->problem = problem;
 	normal->n = n;
 	normal->order = MIN(MIN(n, residuals), limit);
@@ -53,6 +69,14 @@ struct normal *normal_create(const struct problem *problem, size_t sketch)
 	normal->factor = NEW(double, normal->order * normal->order);
 	normal->k = normal->dual ? NEW(double, normal->order *n) : NULL;
 	normal->rng = rng_seed(0, SKETCH_STREAM);
+	normal->spaces = thread_spaces(problem->scratch);
+	if (problem->series && n >= MERGE_WEIGHTS && residuals > 8 * n) {
+		normal->bundle = NEW(struct bundle, problem->series);
+		for (size_t s = 0; s < problem->series; s++) {
+			normal->bundle[s].first = NEW(double, 2 * n);
+			normal->bundle[s].sum = normal->bundle[s].first + n;
+		}
+	}
 	return normal;
 }
 
@@ -60,6 +84,10 @@ void normal_free(struct normal *normal)
 {
 	if (!normal)
 		return;
+	for (size_t s = 0; normal->bundle && s < normal->problem->series; s++)
+		free(normal->bundle[s].first);
+	free(normal->bundle);
+	free(normal->spaces);
 	free(normal->block);
 	free(normal->r);
 	free(normal->g);
@@ -79,10 +107,12 @@ static void fill_block(struct normal *normal, size_t first, size_t count)
 
 #pragma omp parallel if (count * size > 20000)
 	{
-		double *scratch __autofree = NEW(double, problem->scratch + 1);
+		double *scratch = thread_space(normal->spaces, problem->scratch);
 
 #pragma omp for schedule(guided)
 		for (size_t k = 0; k < count; k++) {
+			if (k % 16 == 15 && watch_stopped(problem->watch))
+				continue;
 			memset(normal->block + k * size, 0, size * sizeof(double));
 			problem->residuals(problem->context, first + k,
 					   normal->r + k * problem->rows, normal->block + k * size,
@@ -91,45 +121,101 @@ static void fill_block(struct normal *normal, size_t first, size_t count)
 	}
 }
 
-static bool is_zero(const double *x, size_t n)
+/* Passes @factor times the row @j on to K, or to the rows that wait for J'J. */
+static void take_row(struct normal *normal, const double *j, double factor)
 {
+	size_t n = normal->n;
+
+	if (normal->dual) {
+		if (normal->sketched && rng_next(&normal->rng) >> 63)
+			factor = -factor;
+		cblas_daxpy((int)n, factor, j, 1, normal->k + normal->taken++ % normal->order * n,
+			    1);
+		return;
+	}
 	for (size_t i = 0; i < n; i++)
-		if (x[i] != 0)
-			return false;
-	return true;
+		normal->block[normal->kept * n + i] = factor * j[i];
+	normal->kept++;
 }
 
-/* Adds the block's @rows to g and to K or J'J. @taken counts the rows that K has received. */
-static void absorb_block(struct normal *normal, size_t rows, double share, size_t *taken)
+static void close_bundle(struct normal *normal, struct bundle *bundle, double share)
 {
-	size_t n = normal->n, kept = 0;
+	if (bundle->rows)
+		take_row(normal, bundle->sum,
+			 sqrt(share * bundle->squares /
+			      cblas_ddot((int)normal->n, bundle->sum, 1, bundle->sum, 1)));
+	bundle->rows = 0;
+}
 
+/*
+ * A signal that is sampled much faster than it moves has rows that are nearly parallel. One row of
+ * their direction and their energy does for J'J, whose cost rules the step. The gradient is exact.
+ */
+static void merge_row(struct normal *normal, struct bundle *bundle, const double *j, double squares,
+		      double share)
+{
+	int n = (int)normal->n;
+	double along = bundle->rows ? cblas_ddot(n, bundle->first, 1, j, 1) : 0;
+
+	if (along > 0 && along * along > PARALLEL * bundle->first_squares * squares &&
+	    bundle->rows < MERGE_ROWS) {
+		cblas_daxpy(n, sqrt(squares), j, 1, bundle->sum, 1);
+		bundle->squares += squares;
+		bundle->rows++;
+		return;
+	}
+	memcpy(bundle->first, j, n * sizeof(double));
+	close_bundle(normal, bundle, share);
+	for (int i = 0; i < n; i++)
+		bundle->sum[i] = sqrt(squares) * bundle->first[i];
+	bundle->first_squares = squares;
+	bundle->squares = squares;
+	bundle->rows = 1;
+}
+
+/* Adds the block's @rows to g and to K or J'J. */
+static void absorb_block(struct normal *normal, size_t rows, double share)
+{
+	size_t n = normal->n, series = normal->problem->series;
+
+	normal->kept = 0;
 	for (size_t row = 0; row < rows; row++) {
-		double *j = normal->block + row * n, factor = sqrt(share);
+		const double *j = normal->block + row * n;
+		double squares = cblas_ddot((int)n, j, 1, j, 1);
 
-		if (is_zero(j, n))
+		if (squares == 0)
 			continue;
 		cblas_daxpy((int)n, share * normal->r[row], j, 1, normal->g, 1);
-		normal->curvature += share * cblas_ddot((int)n, j, 1, j, 1) / (double)n;
-		if (normal->dual) {
-			if (normal->sketched && rng_next(&normal->rng) >> 63)
-				factor = -factor;
-			cblas_daxpy((int)n, factor, j, 1, normal->k + *taken % normal->order * n,
-				    1);
-			++*taken;
-		} else if (kept++ != row) {
-			memcpy(normal->block + (kept - 1) * n, j, n * sizeof(double));
-		}
+		normal->curvature += share * squares / (double)n;
+		if (normal->bundle)
+			merge_row(normal, &normal->bundle[row % series], j, squares, share);
+		else
+			take_row(normal, j, sqrt(share));
 	}
-	if (kept)
-		matrix_add_gram(normal->gram, n, normal->block, kept, false, share);
+	for (size_t s = 0; normal->bundle && s < series; s++)
+		close_bundle(normal, &normal->bundle[s], share);
+	matrix_add_gram(normal->gram, n, normal->block, normal->kept, false, normal->problem->watch);
+}
+
+/* A weight that the gradient presses against its bound stays there, as if it were very stiff. */
+static void pin_at_bounds(struct normal *normal)
+{
+	const struct problem *problem = normal->problem;
+
+	for (size_t i = 0; problem->low && i < normal->n; i++) {
+		if (normal->g[i] > 0 ? problem->weight[i] > problem->low[i] :
+				       problem->weight[i] < problem->high[i])
+			continue;
+		normal->g[i] = 0;
+		normal->c[i] += 1e12 * normal->curvature;
+	}
 }
 
 double normal_build(struct normal *normal)
 {
 	const struct problem *problem = normal->problem;
 	double share = 1 / (double)(problem->items * problem->rows), squares = 0, loss;
-	size_t n = normal->n, taken = 0;
+	size_t n = normal->n;
 
 	memset(normal->g, 0, n * sizeof(double));
 	memset(normal->c, 0, n * sizeof(double));
@@ -137,15 +223,19 @@ double normal_build(struct normal *normal)
 	if (normal->dual)
 		memset(normal->k, 0, normal->order * n * sizeof(double));
 	normal->curvature = 0;
+	normal->taken = 0;
 	for (size_t first = 0; first < problem->items; first += normal->block_items) {
 		size_t count = MIN(normal->block_items, problem->items - first);
 
 		fill_block(normal, first, count);
+		if (watch_stopped(problem->watch))
+			return NAN;
 		for (size_t row = 0; row < count * problem->rows; row++)
 			squares += normal->r[row] * normal->r[row];
-		absorb_block(normal, count * problem->rows, share, &taken);
+		absorb_block(normal, count * problem->rows, share);
 	}
 	loss = share * squares + problem_penalty(problem, normal->g, normal->c);
+	pin_at_bounds(normal);
 
 	normal->uniform = true;
 	for (size_t i = 0; i < n; i++) {
@@ -153,7 +243,7 @@ double normal_build(struct normal *normal)
 		normal->uniform &= normal->c[i] == normal->c[0];
 	}
 	if (normal->dual && normal->uniform)
-		matrix_add_gram(normal->gram, normal->order, normal->k, n, true, 1);
+		matrix_add_gram(normal->gram, normal->order, normal->k, n, true, problem->watch);
 	return loss;
 }
 
@@ -186,7 +276,7 @@ static void rescale_dual(struct normal *normal, double damping)
 		for (size_t i = 0; i < n; i++)
 			normal->k[row * n + i] *= normal->work[i];
 	memset(normal->gram, 0, m * m * sizeof(double));
-	matrix_add_gram(normal->gram, m, normal->k, n, true, 1);
+	matrix_add_gram(normal->gram, m, normal->k, n, true, normal->problem->watch);
 }
 
 /* What is added to element @i of the Gram matrix's diagonal. */
@@ -204,7 +294,7 @@ static bool factorise(struct normal *normal, double damping)
 	memcpy(normal->factor, normal->gram, m * m * sizeof(double));
 	for (size_t i = 0; i < m; i++)
 		normal->factor[i * m + i] += shift(normal, i, damping);
-	return matrix_cholesky(normal->factor, m);
+	return matrix_cholesky(normal->factor, m, normal->problem->watch);
 }
 
 double normal_solve(struct normal *normal, double damping, double *step)
@@ -246,8 +336,8 @@ double normal_shares(struct normal *normal, double damping, double *share, doubl
 		*log_det = sum;
 	if (normal->dual)
 		matrix_inverse_forms(normal->factor, m, normal->k, n, share);
-	else
-		matrix_inverse_diagonal(normal->factor, n, share);
+	else if (!matrix_inverse_diagonal(normal->factor, n, share))
+		return NAN;
 	for (size_t i = 0; i < n; i++) {
 		if (!normal->dual)
 			share[i] = 1 - shift(normal, i, damping) * share[i];

@@ -8,16 +8,17 @@ const char *const optimiser_names[] = { "lm", "adam", NULL };
 
 void search_changed(const struct search *search)
 {
-	if (search->problem->changed)
-		search->problem->changed(search->problem->context);
+	const struct problem *problem = search->problem;
+
+	for (size_t i = 0; problem->low && i < problem->weights; i++)
+		problem->weight[i] = fmin(fmax(problem->weight[i], problem->low[i]), problem->high[i]);
+	if (problem->changed)
+		problem->changed(problem->context);
 }
 
 bool search_stopped(struct search *search)
 {
-	const struct monitor *monitor = &search->options->monitor;
-
-	if (monitor->stop && monitor->stop(monitor->context))
-		search->progress.stopped = true;
+	search->progress.stopped = watch_stopped(search->problem->watch);
 	return search->progress.stopped;
 }
 
@@ -43,6 +44,8 @@ static bool is_best(struct search *search)
 	if (!problem->validate)
 		return true;
 	progress->validation = problem->validate(problem->context);
+	if (search_stopped(search))
+		return false;
 	/* Until some weights validate, the latest are the best guess. */
 	if (!isfinite(progress->best_validation) ||
 	    progress->validation < progress->best_validation - search->options->min_gain)
@@ -55,7 +58,6 @@ static bool is_best(struct search *search)
 
 void search_record(struct search *search, double loss)
 {
-	const struct monitor *monitor = &search->options->monitor;
 	const struct problem *problem = search->problem;
 
 	search->progress.loss = loss;
@@ -66,8 +68,10 @@ void search_record(struct search *search, double loss)
 		if (problem->keep)
 			problem->keep(problem->context);
 	}
-	if (monitor->progress)
-		monitor->progress(monitor->context, &search->progress);
+	if (problem->reached)
+		problem->reached(problem->context, loss);
+	watch_iteration(problem->watch, search->progress.iteration, search->progress.iterations,
+			sqrt(loss), search->progress.best_validation);
 }
 
 int optimise(const struct problem *problem, const struct optimise_options *options,
@@ -86,6 +90,7 @@ int optimise(const struct problem *problem, const struct optimise_options *optio
 	if (!problem->items || !problem->rows || !problem->weights)
 		return fail(EINVAL, "there is nothing to fit");
 	search_changed(&search);
+	memcpy(best, problem->weight, problem->weights * sizeof(double));
 	search_record(&search, problem_error(problem) + problem_penalty(problem, NULL, NULL));
 	if (options->optimiser == OPTIMISER_ADAM)
 		adam_run(&search);
@@ -93,7 +98,7 @@ int optimise(const struct problem *problem, const struct optimise_options *optio
 		lm_run(&search);
 	if (result)
 		*result = search.progress;
-	if (!search.found)
+	if (!search.found && !search.progress.stopped)
 		return fail(ERANGE, "the fit failed: its error is not finite");
 	memcpy(problem->weight, best, problem->weights * sizeof(double));
 	search_changed(&search);

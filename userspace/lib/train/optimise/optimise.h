@@ -6,7 +6,7 @@
 #ifndef HRPINN_TRAIN_OPTIMISE_H
 #define HRPINN_TRAIN_OPTIMISE_H
 
-#include "support/base.h"
+#include "train/optimise/watch.h"
 
 /*
  * loss = mean of the items * rows squared residuals + sum of decay[i] weight[i]^2 + penalty()
@@ -20,9 +20,12 @@ struct problem {
 	size_t weights;
 	double *weight;
 	const double *decay;
+	const double *low, *high; /* bounds on the weights, or both NULL */
 	size_t items;
 	size_t rows; /* residuals of each item */
 	size_t scratch; /* doubles that each thread needs; zeroed at first */
+	size_t series; /* unless 0, row k and row k + series follow each other in time */
+	struct watch *watch;
 
 	/* Sets @r and, unless it is NULL, adds dr/dweight to the zeroed @jacobian[rows][weights]. */
 	void (*residuals)(void *context, size_t item, double *r, double *jacobian, double *scratch);
@@ -42,6 +45,8 @@ struct problem {
 	bool (*too_far)(void *context, const double *from, const double *step);
 	/* The error on held-out data. With it the best weights are kept, without it the last. */
 	double (*validate)(void *context);
+	/* After each iteration, with the loss that it reached. */
+	void (*reached)(void *context, double loss);
 	/* Called when the present weights are the best so far, to save what goes with them. */
 	void (*keep)(void *context);
 };
@@ -61,14 +66,7 @@ struct progress {
 	double validation, best_validation; /* NaN without validate() */
 	int best_iteration; /* 0 for the starting weights */
 	double damping; /* give it as optimise_options.damping to go on where this left off */
-	bool stopped; /* by monitor.stop() */
-};
-
-/* Either may be NULL. They are called from the thread that called optimise(). */
-struct monitor {
-	void (*progress)(void *context, const struct progress *progress);
-	bool (*stop)(void *context);
-	void *context;
+	bool stopped; /* by the watch */
 };
 
 /* Zero selects what is in brackets. */
@@ -78,7 +76,6 @@ struct optimise_options {
 	int patience; /* stop after this many iterations without a better validation [never] */
 	double min_gain; /* by which it must be better to renew the patience */
 	uint64_t seed;
-	struct monitor monitor;
 
 	/* Adam. The rate falls along a cosine, epoch by epoch. */
 	double rate, final_rate; /* [0.01, 0] */
@@ -88,12 +85,17 @@ struct optimise_options {
 	/* Levenberg-Marquardt */
 	double damping; /* at first, relative to the mean curvature [1] */
 	double tolerance; /* stop when five steps together gain less than this share [1e-6] */
+	double resolution; /* or when no step at all is predicted to gain this share [never] */
 	size_t sketch; /* see normal_create() [exact] */
 };
 
 /* Fails with -ERANGE if no weights with a finite loss were seen. @result may be NULL. */
 int optimise(const struct problem *problem, const struct optimise_options *options,
 	     struct progress *result);
+
+/* Zeroed room for each thread of a parallel region, and the calling thread's part of it. */
+double *thread_spaces(size_t doubles);
+double *thread_space(double *spaces, size_t doubles);
 
 /* The mean squared residual alone. */
 double problem_error(const struct problem *problem);

@@ -1,17 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Sums over a problem's items, taken in lanes that depend on the problem and not on the threads. */
+#include <math.h>
+#include <omp.h>
 #include <string.h>
 
 #include "train/optimise/optimise.h"
 
 #define MAX_LANES 64
+#define MAX_LANE_DOUBLES (16 << 20) /* for the gradients of all lanes */
+#define CACHE_LINE 8 /* doubles */
 /* Residuals times weights that make a lane worth a thread's waking. */
 #define LANE_WORK 20000
+
+double *thread_spaces(size_t doubles)
+{
+	return NEW(double, (size_t)(omp_get_max_threads()) * (doubles + CACHE_LINE));
+}
+
+double *thread_space(double *spaces, size_t doubles)
+{
+	return spaces + omp_get_thread_num() * (doubles + CACHE_LINE);
+}
 
 static size_t count_lanes(const struct problem *problem, size_t items)
 {
 	size_t worth = items * problem->rows * problem->weights / LANE_WORK;
 
+	worth = MIN(worth, MAX_LANE_DOUBLES / MAX(problem->weights, 1));
 	return MAX(1, MIN(MIN(worth, items * problem->rows / 8), MIN(items, MAX_LANES)));
 }
 
@@ -41,19 +56,25 @@ double problem_gradient(const struct problem *problem, const size_t *item, size_
 	size_t lanes = count_lanes(problem, count), n = gradient ? problem->weights : 0;
 	size_t room = problem->scratch + problem->rows * (problem->gradient ? 1 : 1 + n);
 	double *sum __autofree = NEW(double, lanes *(n + 1));
+	double *spaces __autofree = thread_spaces(room);
 	double residuals = (double)(count * problem->rows);
 
 #pragma omp parallel if (lanes > 1)
 	{
-		double *space __autofree = NEW(double, room);
+		double *space = thread_space(spaces, room);
 
 #pragma omp for schedule(dynamic)
 		for (size_t lane = 0; lane < lanes; lane++) {
 			double *own = sum + lane * (n + 1), squares = 0;
 
-			for (size_t k = lane * count / lanes; k < (lane + 1) * count / lanes; k++)
+			for (size_t k = lane * count / lanes; k < (lane + 1) * count / lanes; k++) {
 				squares += add_item(problem, item ? item[k] : k, n ? own : NULL,
 						    space);
+				if (k % 16 == 15 && watch_stopped(problem->watch)) {
+					squares = NAN;
+					break;
+				}
+			}
 			own[n] = squares;
 		}
 	}

@@ -19,6 +19,7 @@ bool search_next(struct search *search);
 /* Ends an iteration that reached @loss. */
 void search_record(struct search *search, double loss);
 bool search_stopped(struct search *search);
+/* Moves the weights inside their bounds, and tells the problem. */
 void search_changed(const struct search *search);
 
 void adam_run(struct search *search);

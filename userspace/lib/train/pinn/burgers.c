@@ -10,11 +10,11 @@
 /* The default recipe starts with a flow no faster than this. */
 #define EASY_REYNOLDS 20.0
 
-struct pinn_options burgers_defaults(enum recipe recipe, enum architecture architecture)
+struct pinn_options burgers_defaults(enum hrpinn_recipe recipe, enum architecture architecture)
 {
 	struct pinn_options options = { .recipe = recipe, .points = 2500, .iterations = 20000 };
 
-	if (recipe == RECIPE_PAPER) {
+	if (recipe == HRPINN_RECIPE_PAPER) {
 		options.shape = architecture == ARCH_MLP ? stack_shape(ARCH_MLP, 2, 64, 3) :
 							   paper_shape(architecture, 2);
 		return options;
@@ -32,7 +32,7 @@ struct pinn_options burgers_defaults(enum recipe recipe, enum architecture archi
 	return options;
 }
 
-struct model *burgers_solve(const struct burgers *b, const struct pinn_options *options,
+struct model *burgers_solve(const struct hrpinn_burgers *b, const struct pinn_options *options,
 			    struct pinn_report *report)
 {
 	/* Lengths are in half domains and speeds in amplitudes, as the paper's already are. */
@@ -74,7 +74,7 @@ struct model *burgers_solve(const struct burgers *b, const struct pinn_options *
 	return collocate(&equation, options, report);
 }
 
-struct samples burgers_grid(const struct burgers *b)
+struct samples burgers_grid(const struct hrpinn_burgers *b)
 {
 	struct samples grid = samples_create((size_t)GRID_X * GRID_T, 2);
 

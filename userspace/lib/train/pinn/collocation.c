@@ -107,18 +107,17 @@ static void redraw(struct solver *solver)
 	size_t count = solver->options->points, size = POOL * count, taken = 0;
 	struct point *pool __autofree = NEW(struct point, size);
 	double *error __autofree = NEW(double, size);
+	size_t tape = net_jet_tape_size(solver->net, &solver->shape);
+	double *tapes __autofree = thread_spaces(tape);
 	double total = 0, due = 0.5;
 
 	scatter(solver, pool, size);
-#pragma omp parallel
-	{
-		double *tape __autofree =
-			NEW(double, net_jet_tape_size(solver->net, &solver->shape));
+#pragma omp parallel for
+	for (size_t k = 0; k < size; k++) {
 		double slope[JET_ROWS];
 
-#pragma omp for
-		for (size_t k = 0; k < size; k++)
-			error[k] = fabs(miss(solver, &pool[k], slope, tape));
+		if (!watch_stopped(solver->options->watch))
+			error[k] = fabs(miss(solver, &pool[k], slope, thread_space(tapes, tape)));
 	}
 	for (size_t k = 0; k < size; k++)
 		total += error[k];
@@ -155,17 +154,17 @@ static int train(struct solver *solver, struct progress *progress)
 		.items = solver->points,
 		.rows = 1,
 		.scratch = net->weights + net_jet_tape_size(net, &solver->shape),
+		.watch = options->watch,
 		.residuals = residuals,
 	};
 	struct optimise_options settings = {
 		.iterations = options->iterations,
 		.seed = options->seed,
-		.monitor = options->monitor,
 	};
 	struct modes modes;
 	int ret;
 
-	if (options->recipe == RECIPE_PAPER) {
+	if (options->recipe == HRPINN_RECIPE_PAPER) {
 		problem.gradient = gradient;
 		settings.optimiser = OPTIMISER_ADAM;
 		settings.rate = PAPER_RATE;
@@ -174,8 +173,11 @@ static int train(struct solver *solver, struct progress *progress)
 		return optimise(&problem, &settings, progress);
 	}
 
-	lay_out(net, &equation->layout, &solver->rng);
-	modes_init(&modes, net, equation->kernel, equation->hidden, equation->hidden_modes, false);
+	ret = lay_out(net, &equation->layout, &solver->rng) ?:
+		      modes_init(&modes, net, equation->kernel, equation->hidden,
+				 equation->hidden_modes, false);
+	if (ret)
+		return ret;
 	solver->modes = &modes;
 	problem.weights = modes.count;
 	problem.weight = modes.amplitude;
@@ -206,7 +208,7 @@ static void set_ports(struct model *model, const struct equation *equation, doub
 static int solve(struct model *model, const struct equation *equation,
 		 const struct pinn_options *options, struct pinn_report *report)
 {
-	double reach = options->recipe == RECIPE_PAPER ? 1 : MODES_REACH;
+	double reach = options->recipe == HRPINN_RECIPE_PAPER ? 1 : MODES_REACH;
 	size_t points = options->points + equation->conditions;
 	struct point *point __autofree = NEW(struct point, points);
 	struct solver solver = {

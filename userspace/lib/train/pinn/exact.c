@@ -3,17 +3,7 @@
 
 #include "train/pinn/exact.h"
 
-const struct oscillator paper_oscillator = { .zeta = 0.15,
-					     .omega = 2,
-					     .position = 1,
-					     .duration = 10 };
-const struct burgers paper_burgers = { .viscosity = 0.01 / M_PI,
-				       .amplitude = 1,
-				       .left = -1,
-				       .right = 1,
-				       .duration = 1 };
-
-double oscillator_exact(const struct oscillator *o, double t)
+double oscillator_exact(const struct hrpinn_oscillator *o, double t)
 {
 	double decay = o->zeta * o->omega, excess = o->zeta * o->zeta - 1;
 	double rate = o->omega * sqrt(fabs(excess));
@@ -30,7 +20,7 @@ double oscillator_exact(const struct oscillator *o, double t)
 	return exp((rate - decay) * t) * (o->position * (1 + fast / 2) - push * fast / (2 * rate));
 }
 
-double burgers_reynolds(const struct burgers *b)
+double burgers_reynolds(const struct hrpinn_burgers *b)
 {
 	return fabs(b->amplitude) * (b->right - b->left) / 2 / b->viscosity;
 }
@@ -40,7 +30,7 @@ double burgers_reynolds(const struct burgers *b)
  * under the weight exp(-depth cos(pi (s - eta)) - eta^2 / (2 spread^2)). The integrands are
  * analytic and decay fast, so evenly spaced sums converge geometrically.
  */
-double burgers_exact(const struct burgers *b, double x, double t)
+double burgers_exact(const struct hrpinn_burgers *b, double x, double t)
 {
 	double half = (b->right - b->left) / 2, s = (x - b->left) / half - 1;
 	double depth = b->amplitude * half / (2 * M_PI * b->viscosity);

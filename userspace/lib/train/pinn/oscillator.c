@@ -10,18 +10,18 @@
 #define NARROWING 0.65
 
 /* How much there is to resolve. Heavy damping adds a fast mode, but only at the start. */
-static double radians(const struct oscillator *o)
+static double radians(const struct hrpinn_oscillator *o)
 {
 	return fmin(o->omega * o->duration * sqrt(fmax(o->zeta, 1)), PINN_MAX_RADIANS);
 }
 
-struct pinn_options oscillator_defaults(const struct oscillator *oscillator, enum recipe recipe,
+struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillator, enum hrpinn_recipe recipe,
 					enum architecture architecture)
 {
 	int units = 2 + (int)(radians(oscillator) / UNIT_RADIANS);
 	struct pinn_options options = { .recipe = recipe, .points = 200, .iterations = 5000 };
 
-	if (recipe == RECIPE_PAPER) {
+	if (recipe == HRPINN_RECIPE_PAPER) {
 		options.shape = architecture == ARCH_MLP ? stack_shape(ARCH_MLP, 1, 64, 3) :
 							   paper_shape(architecture, 1);
 		return options;
@@ -37,13 +37,13 @@ struct pinn_options oscillator_defaults(const struct oscillator *oscillator, enu
 	return options;
 }
 
-struct model *oscillator_solve(const struct oscillator *o, const struct pinn_options *options,
+struct model *oscillator_solve(const struct hrpinn_oscillator *o, const struct pinn_options *options,
 			       struct pinn_report *report)
 {
 	double half = o->duration / 2, rate = fmax(o->omega, 1 / o->duration);
 	double size = hypot(o->position, o->velocity / (rate * fmax(2 * o->zeta, 1))) ?: 1;
 	/* The paper measures time in seconds; the default in radians, whatever the frequency. */
-	double second = options->recipe == RECIPE_PAPER ? 1 : 1 / rate, p = second / half;
+	double second = options->recipe == HRPINN_RECIPE_PAPER ? 1 : 1 / rate, p = second / half;
 	bool dense = options->shape.architecture == ARCH_MLP;
 	struct point conditions[] = {
 		{ POINT_VALUE, { -1, 0 }, o->position / size, 10 },
@@ -73,7 +73,7 @@ struct model *oscillator_solve(const struct oscillator *o, const struct pinn_opt
 	return collocate(&equation, options, report);
 }
 
-struct samples oscillator_grid(const struct oscillator *oscillator)
+struct samples oscillator_grid(const struct hrpinn_oscillator *oscillator)
 {
 	struct samples grid = samples_create(GRID_POINTS, 1);
 
