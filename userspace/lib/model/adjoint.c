@@ -11,13 +11,11 @@
 #include "model/adjoint.h"
 
 struct lanes {
-	double v __attribute__((vector_size(SWEEP_LANES * sizeof(double))));
-} __attribute__((packed, aligned(8), may_alias));
+	double v[SWEEP_LANES];
+};
 
-/* The first adjoints are zero, then a unit vector for each lane. */
-#define ZERO_ADJOINT 0
-#define FIRST_UNIT 1
-#define FIRST_FREE (FIRST_UNIT + SWEEP_LANES)
+/* The first adjoints are a unit vector for each lane. */
+#define FIRST_FREE SWEEP_LANES
 
 struct term {
 	int partial, adjoint;
@@ -72,17 +70,17 @@ static int store(struct builder *builder, int i)
 {
 	struct sweep *sweep = builder->sweep;
 	struct term *head = &builder->term[builder->first[i]];
-	int onto = ZERO_ADJOINT, to;
 
 	if (!head->next && head->partial == GRAPH_ONE)
 		return head->adjoint;
-	to = sweep->adjoints++;
-	for (int t = builder->first[i]; t; t = builder->term[t].next, onto = to)
+	for (int t = builder->first[i]; t; t = builder->term[t].next) {
+		const struct term *term = &builder->term[t];
+
 		*APPEND(sweep->edge, sweep->edges) =
-			(struct sweep_edge){ to, onto, builder->term[t].adjoint,
-					     builder->term[t].partial };
-	*head = (struct term){ .partial = GRAPH_ONE, .adjoint = to };
-	return to;
+			(struct sweep_edge){ term->adjoint, term->partial, !term->next };
+	}
+	*head = (struct term){ .partial = GRAPH_ONE, .adjoint = sweep->adjoints++ };
+	return head->adjoint;
 }
 
 static int list_links(const struct builder *builder, int i, struct link **link)
@@ -179,7 +177,7 @@ void sweep_build(struct sweep *sweep, const struct sweep_plan *plan, const int *
 			active[i] |= active[node->operand[k]];
 	}
 	for (int lane = 0; lane < rows; lane++)
-		add_term(&builder, result[first_row + lane], GRAPH_ONE, FIRST_UNIT + lane);
+		add_term(&builder, result[first_row + lane], GRAPH_ONE, lane);
 	for (int i = plan->nodes - 1; i >= 0; i--)
 		if (first[i] && active[i])
 			visit(&builder, i);
@@ -200,33 +198,56 @@ void sweep_release(struct sweep *sweep)
 	free(sweep->exit);
 }
 
+static void play(const struct sweep *sweep, const double *slot, struct lanes *adjoint)
+{
+	const struct sweep_edge *edge = sweep->edge;
+
+	for (int to = FIRST_FREE, end = sweep->adjoints; to < end; to++, edge++) {
+		const double *from = adjoint[edge->from].v;
+		double partial = slot[edge->partial], sum[SWEEP_LANES];
+
+		for (int lane = 0; lane < SWEEP_LANES; lane++)
+			sum[lane] = partial * from[lane];
+		while (!edge->last) {
+			edge++;
+			from = adjoint[edge->from].v;
+			partial = slot[edge->partial];
+			for (int lane = 0; lane < SWEEP_LANES; lane++)
+				sum[lane] += partial * from[lane];
+		}
+		memcpy(adjoint[to].v, sum, sizeof(sum));
+	}
+}
+
 /* Here zero times anything is zero, so that a branch that is not taken may be undefined. */
 static void play_with_care(const struct sweep *sweep, const double *slot, struct lanes *adjoint)
 {
-	for (int i = 0; i < sweep->edges; i++) {
-		const struct sweep_edge *edge = &sweep->edge[i];
-		double partial = slot[edge->partial];
+	struct lanes sum = {}, *to = adjoint + FIRST_FREE;
 
-		adjoint[edge->to] = adjoint[edge->onto];
-		for (int lane = 0; partial != 0 && lane < SWEEP_LANES; lane++)
-			if (adjoint[edge->from].v[lane] != 0)
-				adjoint[edge->to].v[lane] += partial * adjoint[edge->from].v[lane];
+	for (int i = 0; i < sweep->edges; i++) {
+		const double *from = adjoint[sweep->edge[i].from].v;
+		double partial = slot[sweep->edge[i].partial];
+
+		for (int lane = 0; lane < SWEEP_LANES; lane++)
+			sum.v[lane] += partial != 0 && from[lane] != 0 ? partial * from[lane] : 0;
+		if (sweep->edge[i].last) {
+			*to++ = sum;
+			sum = (struct lanes){};
+		}
 	}
 }
 
 void sweep_play(const struct sweep *sweep, const double *slot, double *scratch, double *jacobian,
 		int stride)
 {
-	static const double first[FIRST_FREE][SWEEP_LANES] = {
-		{}, { 1, 0, 0, 0 }, { 0, 1, 0, 0 }, { 0, 0, 1, 0 }, { 0, 0, 0, 1 }
+	static const struct lanes unit[] = {
+		{ { 1, 0, 0, 0 } }, { { 0, 1, 0, 0 } }, { { 0, 0, 1, 0 } }, { { 0, 0, 0, 1 } }
 	};
-	const struct sweep_edge *edge = sweep->edge;
 	struct lanes *adjoint = (struct lanes *)scratch;
 	double total[SWEEP_LANES] = {};
 
-	memcpy(adjoint, first, sizeof(first));
-	for (int left = sweep->edges; left--; edge++)
-		adjoint[edge->to].v = adjoint[edge->onto].v + slot[edge->partial] * adjoint[edge->from].v;
+	memcpy(adjoint, unit, sizeof(unit));
+	play(sweep, slot, adjoint);
 	for (int i = 0; i < sweep->exits; i++)
 		for (int lane = 0; lane < SWEEP_LANES; lane++)
 			total[lane] += adjoint[sweep->exit[i].adjoint].v[lane];

@@ -11,10 +11,11 @@
 #define SWEEP_LANES 4
 #define NO_COLUMN (-1)
 
-/* adjoint[to] = adjoint[onto] + partial * adjoint[from] */
+/* A term, partial * adjoint[from], of the next adjoint. */
 struct sweep_edge {
-	int to, onto, from;
+	int from;
 	int partial; /* a node, until sweep_locate() makes it a slot */
+	bool last; /* of its sum */
 };
 
 /* An adjoint that belongs in @column + @offset - @least, unless @offset is below @least. */
