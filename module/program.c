@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/cred.h>
 #include <linux/err.h>
+#include <linux/module.h>
 #include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 
 #include "memory.h"
+#include "native.h"
 #include "program.h"
 #include "trace.h"
 
@@ -63,6 +65,7 @@ struct hrpinn_program *hrpinn_program_load(const void __user *image, u64 size,
 		goto err_free;
 
 	program->header = copy;
+	program->native = hrpinn_native_get(copy, &program->native_module);
 	memcpy(program->cost, verdict->cost, sizeof(program->cost));
 	program->owner = current_euid();
 	kref_init(&program->references);
@@ -81,6 +84,7 @@ static void release(struct kref *references)
 
 	trace_hrpinn_unload(program);
 	xa_erase(&ids, program->id);
+	module_put(program->native_module);
 	hrpinn_free(program);
 }
 
@@ -92,6 +96,7 @@ void hrpinn_program_put(struct hrpinn_program *program)
 
 void hrpinn_programs_exit(void)
 {
+	hrpinn_native_withdraw(NULL);
 	/* An allocation that failed halfway leaves empty nodes behind. */
 	xa_destroy(&ids);
 }
@@ -105,6 +110,8 @@ struct hrpinn_runner *hrpinn_runner_create(struct hrpinn_program *program)
 		return runner;
 	runner->program = hrpinn_program_get(program);
 	runner->machine = hrpinn_machine_init((void *)runner + ROOM_FOR(runner), program->header);
+	if (program->native)
+		hrpinn_machine_use_native(runner->machine, program->native);
 	return runner;
 }
 
