@@ -2,9 +2,11 @@
 /*
  * Compiles a model and writes a rollout of it for scripts/u74-bench.
  *
- * usage: u74-job MODEL FILE layers|any model|network STEPS STATE INPUTS
+ * usage: u74-job MODEL FILE layers|any model|network STEPS STATE INPUTS rollout|single
+ *        u74-job FILE
  * With 0 STEPS, as many as u74-cycles replays in a few seconds. STATE and INPUTS are
- * numbers with commas between them, or "-" for typical ones.
+ * numbers with commas between them, or "-" for typical ones. The second form builds the native
+ * module of a job, and prints its path.
  */
 #include <err.h>
 #include <math.h>
@@ -12,7 +14,9 @@
 
 #include "runtime/hrpinn.h"
 #include "model/compile/compile.h"
+#include "model/hrpinn_native.h"
 #include "module/engine/op.h"
+#include "runtime/handle.h"
 #include "scripts/u74/job.h"
 
 #define TRACE_COST 800000 /* worst-case cycles of all steps together */
@@ -29,9 +33,11 @@ static double within_range(const struct port *port, double place)
 /* Away from rest, and inside the trained range if the network sees the signal itself. */
 static double typical(const struct model *model, enum expr_kind kind, int index)
 {
-	const struct plant *plant = model->plant;
+	const struct plant *plant = model ? model->plant : NULL;
 	double place = index % 2 ? 0.3 : 0.6;
 
+	if (!plant)
+		return place;
 	for (int i = 0; model->net && i < plant->features; i++) {
 		const struct expr *node = &plant->node[plant->feature[i].node];
 
@@ -52,7 +58,7 @@ static void fill(struct u74_job *job, const struct model *model, const struct hr
 		job->state[i] = typical(model, EXPR_STATE, i);
 	for (__u32 row = 0; row < job->input_rows; row++)
 		for (int i = 0; i < (int)image->inputs; i++)
-			*input++ = (float)(image->states ?
+			*input++ = (float)(image->step || !model ?
 						   typical(model, EXPR_INPUT, i) :
 						   within_range(&model->in[i],
 								0.7 * cos(0.05 * row + 1.6 * i)));
@@ -83,25 +89,46 @@ static void hold(struct u74_job *job, char *text, __u32 inputs)
 			input[i] = (float)held[i % inputs];
 }
 
+static int build_native(const char *path)
+{
+	size_t size;
+	struct u74_job *job = file_read(path, 2 * HRPINN_MAX_PROGRAM_SIZE, &size);
+	const struct hrpinn_header *image = job ? (const void *)(job + 1) : NULL;
+	char *module = image ? hrpinn_native_build(image, image->size, HRPINN_BACKEND_KERNEL, NULL) : NULL;
+
+	if (!module)
+		errx(1, "%s", hrpinn_error());
+	return puts(module) < 0;
+}
+
 int main(int argc, char **argv)
 {
 	struct compile_options options = { 0 };
 	struct u74_job head = { 0 }, *job;
 	struct program program;
-	struct model *model;
+	struct model *model = NULL;
+	struct hrpinn *compiled;
 
-	if (argc != 8)
-		errx(2, "expected 7 arguments");
+	if (argc == 2)
+		return build_native(argv[1]);
+	if (argc != 9)
+		errx(2, "expected 8 arguments");
 	options.layers_only = !strcmp(argv[3], "layers");
 	options.target = strcmp(argv[4], "network") ? COMPILE_MODEL : COMPILE_NETWORK;
-	model = model_read(argv[1]);
-	if (!model || compile(model, &options, &program))
-		errx(1, "%s", hrpinn_error());
+	compiled = hrpinn_open_file(argv[1], HRPINN_BACKEND_USER);
+	if (compiled) {
+		program = (struct program){ compiled->header, "given", .cost = compiled->info.cost };
+	} else {
+		model = model_read(argv[1]);
+		if (!model || compile(model, &options, &program))
+			errx(1, "%s", hrpinn_error());
+	}
+	head.single = !strcmp(argv[8], "single");
 
 	head.steps = strtoul(argv[5], NULL, 10) ?: MIN(1 + TRACE_COST / program.cost, USUAL_STEPS);
 	if (head.steps > JOB_MAX_STEPS)
 		errx(2, "%u steps; expected at most %d", head.steps, JOB_MAX_STEPS);
-	head.input_rows = program.image->states ? 1 : head.steps + 1;
+	head.input_rows = program.image->step ? 1 : head.steps + 1;
 	head.inputs = sizeof(head) + roundup(program.image->size, HRPINN_PROGRAM_ALIGN);
 	head.size = head.inputs + sizeof(float) * head.input_rows * program.image->inputs;
 	job = aligned_alloc(HRPINN_PROGRAM_ALIGN, roundup(head.size, HRPINN_PROGRAM_ALIGN));

@@ -9,9 +9,12 @@ __attribute__((noipa)) void u74_end(void)
 {
 }
 
-void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps, bool single)
 {
 	u74_begin();
-	hrpinn_machine_run(machine, run, steps);
+	if (!single)
+		hrpinn_machine_run(machine, run, steps);
+	while (single && steps-- && !run->fault)
+		run->fault = hrpinn_machine_step(machine, run->state, run->inputs, run->rows);
 	u74_end();
 }

@@ -4,12 +4,15 @@
  * the kernel's soft-float ABI, which no C library here shares.
  */
 #include "harness.h"
+#include "../../module/engine/values/native.h"
 #include "job.h"
 
 #define MACHINE_ROOM (16 << 20)
 
 static char memory[MACHINE_ROOM] __attribute__((aligned(HRPINN_PROGRAM_ALIGN)));
 static float rows[JOB_MAX_STEPS * HRPINN_MAX_OUTPUTS];
+
+extern const struct native_code hrpinn_native_code __attribute__((weak));
 
 /* Kernel code finds its stack canary in the task that register tp points to. */
 char task[8192];
@@ -57,14 +60,16 @@ int run_job(void)
 		.inputs = (const float *)((const char *)job + job->inputs),
 		.input_rows = job->input_rows,
 		.rows = rows,
-		.every = !program->states,
+		.every = !program->step,
 	};
 
 	if (hrpinn_machine_size(program) > sizeof(memory))
 		return 2;
 	machine = hrpinn_machine_init(memory, program);
+	if (&hrpinn_native_code)
+		hrpinn_machine_use_native(machine, &hrpinn_native_code);
 	for (size_t i = 0; i < program->states; i++)
 		state[i] = job->state[i];
-	measure(machine, &run, job->steps);
+	measure(machine, &run, job->steps, job->single);
 	return run.fault != HRPINN_FAULT_NONE;
 }

@@ -26,6 +26,6 @@ static inline long system_call(long number, long first, long second, long third,
 }
 
 /* Takes the steps: in cycles.c between the markers of u74-cycles, in lines.c counting lines. */
-void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps);
+void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps, bool single);
 
 #endif /* HRPINN_U74_HARNESS_H */

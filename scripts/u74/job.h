@@ -12,6 +12,7 @@ struct u74_job {
 	__u32 steps, input_rows;
 	__u32 inputs; /* their offset in the file */
 	__u32 size; /* of the file */
+	__u32 single; /* each step is a call of its own */
 } __attribute__((aligned(HRPINN_PROGRAM_ALIGN)));
 
 #endif /* HRPINN_U74_JOB_H */

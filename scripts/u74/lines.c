@@ -50,8 +50,9 @@ void __asan_storeN_noabort(unsigned long address, long size)
 }
 
 /* Writes the sum over the steps, the most in one, and the number in all, as binary longs. */
-void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps)
+void measure(struct hrpinn_machine *machine, struct hrpinn_run *run, __u32 steps, bool single)
 {
+	(void)single;
 	unsigned long count[3] = { 0 };
 	float *row = run->rows;
 
