@@ -9,6 +9,7 @@
 #define REORDERED_INTERVALS 4 /* a longer step back is another run */
 #define MAX_SLOWER 30 /* rows this many steps apart may be in other units than seconds */
 #define MAX_FASTER 3
+#define PACE_SAMPLES 50000
 
 /* The times from one row to the next, where they differ. */
 struct pace {
@@ -16,25 +17,37 @@ struct pace {
 	size_t rises, falls, even; /* even ones are of the usual size */
 };
 
+static double change_before(const struct row *row)
+{
+	return row->opens ? 0 : row->time - row[-1].time;
+}
+
+/* Sorting millions would take seconds, so the quantiles come from a reservoir sample. */
 static struct pace pace_of(const struct row *row, size_t rows)
 {
-	double *size __autofree = NEW(double, rows);
+	double *size __autofree = NEW(double, MIN(rows, PACE_SAMPLES));
+	struct rng rng = rng_seed(0, 0);
 	struct pace pace = {};
 	size_t count = 0;
 
 	for (size_t r = 1; r < rows; r++) {
-		double change = row[r].opens ? 0 : row[r].time - row[r - 1].time;
+		double change = change_before(&row[r]);
+		size_t slot = count < PACE_SAMPLES ? count : rng_next(&rng) % (count + 1);
 
 		pace.rises += change > 0;
 		pace.falls += change < 0;
-		if (change)
-			size[count++] = fabs(change);
+		if (change && slot < PACE_SAMPLES)
+			size[slot] = fabs(change);
+		count += !!change;
 	}
+	if (!count)
+		return pace;
+	count = MIN(count, PACE_SAMPLES);
 	sort_doubles(size, count);
-	pace.usual = count ? size[(count - 1) / 2] : 0;
-	pace.long_one = count ? size[(count - 1) * 9 / 10] : 0;
-	for (size_t i = 0; i < count; i++)
-		pace.even += fabs(size[i] / pace.usual - 1) < 0.01;
+	pace.usual = size[(count - 1) / 2];
+	pace.long_one = size[(count - 1) * 9 / 10];
+	for (size_t r = 1; r < rows; r++)
+		pace.even += fabs(fabs(change_before(&row[r])) / pace.usual - 1) < 0.01;
 	return pace;
 }
 
@@ -126,7 +139,7 @@ static int check_unit(const struct sheet *sheet, const struct pace *pace, double
 		return 0;
 	return fail(
 		EINVAL,
-		"%s:%zu: the rows are %g s apart, if the time is in seconds; the plant's step is %g s. Confirm that with --resample, or convert to seconds with --scale t=FACTOR",
+		"%s:%zu: the rows are %g s apart, if the time is in seconds; the plant's step is %g s. Confirm that with --resample, or convert to seconds with --scale t=FACTOR, such as 0.001 for ms or 86400 for a spreadsheet's days",
 		sheet->name, sheet->row[1].line, pace->usual, step);
 }
 
