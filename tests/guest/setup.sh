@@ -17,6 +17,15 @@ doctor_accepts_the_loaded_module() {
 	grep '^ok  *device' "$scratch/report"
 	grep '^ok  *tracing' "$scratch/report"
 	grep '^ok  *ports' "$scratch/report"
+	grep -E '^(ok|note) +interrupt +.*(costs [1-9]|SVE)' "$scratch/report"
+}
+
+selftest_passes_and_times_each_context() {
+	hrpinnctl selftest --duration 1s -o "$scratch/report"
+	[ "$(grep -c '"result": "passed"' "$scratch/report")" = 4 ]
+	[ "$(grep -c '"context": ".* thread"' "$scratch/report")" = 4 ]
+	grep -E '"context": "interrupt"|"interrupt": ".*SVE' "$scratch/report"
+	[ "$(grep -Ec '"kernel_ns": [1-9]' "$scratch/report")" = 6 ]
 }
 
 doctor_explains_permissions() {
@@ -36,4 +45,4 @@ bad_model_at_boot_does_not_stop_the_others() {
 }
 
 run_tests demo_rolls_out_both_models doctor_accepts_the_loaded_module doctor_explains_permissions \
-	bad_model_at_boot_does_not_stop_the_others
+	bad_model_at_boot_does_not_stop_the_others selftest_passes_and_times_each_context

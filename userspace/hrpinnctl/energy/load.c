@@ -75,7 +75,6 @@ static int step_flat_out(const struct load *load, double end, struct window *win
 /* Nobody reads the rows: a reader that woke for each would be measured too. */
 static int step_periodically(const struct load *load, double seconds, struct window *window)
 {
-	const struct hrpinn_info *info = hrpinn_runner_info(load->runner);
 	const struct hrpinn_loop_shared *status;
 	struct hrpinn_loop_config config;
 	struct hrpinn_loop *loop;
@@ -89,11 +88,8 @@ static int step_periodically(const struct load *load, double seconds, struct win
 	config.cpu = load->cpu;
 	if (hrpinn_runner_backend(load->runner) == HRPINN_RUN_USER)
 		config.priority = 0;
-	for (size_t i = 0; i < MIN(info->states, ARRAY_SIZE(config.state)); i++)
-		config.state[i] = load->scenario.state[i];
-	for (size_t i = 0; i < MIN(info->inputs, ARRAY_SIZE(config.inputs)); i++)
-		config.inputs[i] = (typeof(*config.inputs))load->scenario.inputs[i];
-	loop = hrpinn_loop_create(hrpinn_runner_program(load->runner), &config);
+	loop = hrpinn_loop_open(hrpinn_runner_program(load->runner), &config, NULL,
+				load->scenario.state, load->scenario.inputs, NULL);
 	if (!loop)
 		return -EINVAL;
 	status = hrpinn_loop_status(loop);

@@ -37,7 +37,8 @@ static bool joins(struct word *last, const struct word *next)
 	    unit_of_word(joined, &scale) == QUANTITIES)
 		return false;
 	if (!word_is_among(last->text, " kilo milli micro nano ") &&
-	    !(last->bracketed && word_is_among(last->text, " m u k ") && unit_of_word(next->text, &scale) != QUANTITY_TIME) &&
+	    !(last->bracketed && word_is_among(last->text, " m u k ") &&
+	      unit_of_word(next->text, &scale) != QUANTITY_TIME) &&
 	    (unit_of_word(last->text, &scale) == QUANTITIES ||
 	     unit_of_word(next->text, &scale) != QUANTITY_TIME ||
 	     (!next->bracketed && strlen(joined) == 2 && scale == 1)))
