@@ -5,14 +5,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/param.h>
 
 #include "model/plant/graph.h"
 #include "uapi/hrpinn_program.h"
 
 #define PLANT_VERSION 1
 #define PLANT_MAX_SIZE (1 << 20) /* bytes of text, tables included */
-#define PLANT_MAX_STATES MIN(64, HRPINN_MAX_STATES)
+#define PLANT_MAX_STATES 64
 #define PLANT_MAX_INPUTS 32
 #define PLANT_MAX_OUTPUTS 32
 #define PLANT_MAX_PARAMETERS 1024 /* the values of trainable tables included */
@@ -123,7 +122,7 @@ enum integrator {
 extern const char *const integrator_names[];
 extern const char *const input_mode_names[];
 
-/* In these schemes stage k is taken at s + at[k] h f(stage k - 1), and at time t + at[k] h. */
+/* In the explicit schemes stage k is taken at s + at[k] h f(stage k - 1), and at time t + at[k] h. */
 struct tableau {
 	int stages;
 	double at[4], weight[4];
@@ -144,7 +143,6 @@ struct plant {
 	struct expr *node; /* the equations */
 	struct graph_array *array;
 	int nodes, arrays;
-	int first_residual; /* earlier nodes include every feature and depend on no residual */
 	double step; /* seconds */
 	enum integrator integrator;
 	int substeps;
@@ -199,33 +197,5 @@ struct plant *plant_builtin(const char *name);
 
 /* Whether semi-implicit Euler advances @state in its second half. */
 bool plant_is_position(const struct plant *plant, int state);
-
-/*
- * Sets @value[i] for the nodes from @first up to @end, except for residuals: the
- * caller stores those, after the nodes before plant->first_residual have given it the features.
- */
-void plant_evaluate(const struct plant *plant, const double *state, const double *input, int first,
-		    int end, double *value);
-
-/**
- * struct plant_system - what plant_integrate() advances
- * @derivative: sets @rate to the time derivative of @vector
- * @context: passed to it
- * @blocks: a vector is this many blocks of plant->states numbers: the state, then any
- *	number of tangents to it. Where a bound holds a state, its tangents become zero.
- * @scratch: room for PLANT_SCRATCH_VECTORS vectors
- */
-struct plant_system {
-	void (*derivative)(void *context, const double *vector, const double *input, double *rate);
-	void *context;
-	int blocks;
-	double *scratch;
-};
-
-#define PLANT_SCRATCH_VECTORS 3
-
-/* One step. @next_input is read only if the plant interpolates; NULL holds @input. */
-void plant_integrate(const struct plant *plant, const struct plant_system *system, double *vector,
-		     const double *input, const double *next_input);
 
 #endif /* HRPINN_PLANT_H */

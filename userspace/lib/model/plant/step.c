@@ -6,6 +6,24 @@
 #include "support/base.h"
 #include "model/plant/emitter.h"
 
+const char *const integrator_names[] = {
+	"rk4", "heun", "euler", "semi-implicit", "implicit", NULL
+};
+const char *const input_mode_names[] = { "held", "interpolated", NULL };
+
+const struct tableau *integrator_tableau(enum integrator integrator)
+{
+	static const struct tableau tableaus[] = {
+		[INTEGRATOR_RK4] = { 4, { 0, 0.5, 0.5, 1 }, { 1. / 6, 1. / 3, 1. / 3, 1. / 6 } },
+		[INTEGRATOR_HEUN] = { 2, { 0, 1 }, { 0.5, 0.5 } },
+		[INTEGRATOR_EULER] = { 1, { 0 }, { 1 } },
+		[INTEGRATOR_SEMI_IMPLICIT] = { 1, { 0 }, { 1 } },
+		[INTEGRATOR_IMPLICIT] = { 2, { SDIRK_GAMMA, 1 }, { 1 - SDIRK_GAMMA, SDIRK_GAMMA } },
+	};
+
+	return &tableaus[integrator];
+}
+
 double wrap_into(double x, double low, double high)
 {
 	double period = high - low;

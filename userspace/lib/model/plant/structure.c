@@ -2,26 +2,6 @@
 #include "support/base.h"
 #include "model/plant/structure.h"
 
-void plant_evaluate(const struct plant *plant, const double *state, const double *input, int first,
-		    int end, double *value)
-{
-	for (int i = first; i < end; i++) {
-		const struct expr *node = &plant->node[i];
-
-		if (node->kind >= EXPR_NEG)
-			value[i] = expr_apply3(node->kind, value[node->a], value[node->b],
-					       value[node->c]);
-		else if (node->kind == EXPR_CONSTANT)
-			value[i] = node->value;
-		else if (node->kind == EXPR_STATE)
-			value[i] = state[node->a];
-		else if (node->kind == EXPR_INPUT)
-			value[i] = input[node->a];
-		else if (node->kind == EXPR_PARAMETER)
-			value[i] = plant->parameter[node->a].value;
-	}
-}
-
 static void mark_signals(const struct plant_signal *signal, int count, bool *used)
 {
 	for (int i = 0; i < count; i++) {
@@ -70,7 +50,6 @@ void plant_prune(struct plant *plant)
 	move_signals(plant->residual, plant->residuals, place);
 	for (int i = 0; i < plant->lines; i++)
 		plant->line[i].node = place[plant->line[i].node];
-	plant->first_residual = plant->residuals ? plant->residual[0].node : kept;
 }
 
 void plant_take_graph(struct plant *plant, struct graph *graph)
