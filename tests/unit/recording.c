@@ -105,13 +105,14 @@ TEST(missing_values_and_own_times)
 
 	expect(take->input, 1, 1, 3, 3, 3);
 	expect(take->measured, 5, NAN, NAN, 8, 7, NAN, NAN, NAN, 6, 9);
-	assert_null(take->late);
+	assert_true(!take->late && !take->midway);
 	assert_int_equal(take->line[4], 5);
 
 	take = read_text("t,u,x\n0,1,5\n1.5,3,6\n3.75,7,7\n", 1);
 	expect(take->measured, 5, 6, NAN, 7, NAN);
 	expect(take->late, 0, 0.5, 0, 0.75, 0);
 	expect(take->input, 1, 2, 3, 4, 7);
+	expect(take->midway, 1.5, 3, 4.5, 7, 7);
 	assert_null(try_text("t,u,x\n0,1,5\n1,1,fault\n2,1,5\n"));
 	expect_error("line 3, column \"x\": found \"fault\"");
 }
@@ -235,6 +236,10 @@ TEST(files_of_one_experiment_are_joined)
 	put_file("x", "time,x\n11:00:01,5\n11:00:02,6\n");
 	assert_null(read_tables(LAG, tables, 2, NULL));
 	expect_error("do not overlap");
+	put_file("u", "t,u\n0,1\n2000,2\n");
+	put_file("x", "t,x\n0,5\n1,6\n2,7\n");
+	assert_null(read_tables(LAG, tables, 2, NULL));
+	expect_error("they last 2000 s and 2 s");
 }
 
 TEST(known_values_and_units_belong_to_each_file)

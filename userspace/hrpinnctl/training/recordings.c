@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "hrpinnctl/training/recordings.h"
-#include "model/public.h"
 
 /* The library's form of the options, and the memory that it points into. */
 struct request {
@@ -51,7 +50,7 @@ static struct hrpinn_signal_column *add_signal(struct request *request)
 	return signal;
 }
 
-static void add_signals(struct request *request, const struct recording_options *o, bool all_delays)
+static void add_signals(struct request *request, const struct recording_options *o)
 {
 	struct hrpinn_signal_column *signal;
 
@@ -78,7 +77,7 @@ static void add_signals(struct request *request, const struct recording_options 
 		char *name =
 			own(request, recordings_assignment("delay", o->delays.value[k], &delay));
 
-		if (delay < 0 || all_delays)
+		if (delay < 0)
 			*add_signal(request) =
 				(struct hrpinn_signal_column){ .signal = name, .shift = delay };
 	}
@@ -157,8 +156,8 @@ static void add_known(struct request *request, struct hrpinn_recording *recordin
 	recording->known = own(request, known);
 }
 
-static struct hrpinn_dataset *open_all(const struct hrpinn_model *model, struct strings paths,
-				       const struct recording_options *options, bool all_delays)
+struct hrpinn_dataset *recordings_open(const struct hrpinn_model *model, struct strings paths,
+				       const struct recording_options *options)
 {
 	struct hrpinn_recording *recordings __autofree = NEW(struct hrpinn_recording, paths.count);
 	struct hrpinn_dataset *dataset;
@@ -171,7 +170,7 @@ static struct hrpinn_dataset *open_all(const struct hrpinn_model *model, struct 
 		    !names_one_of(word, options->other_files))
 			cli_usage_error("--known: \"%s\" names none of the files", word);
 	}
-	add_signals(&request, options, all_delays);
+	add_signals(&request, options);
 	set_options(&request, options);
 	for (int k = 0; k < paths.count; k++) {
 		recordings[k].path = paths.value[k];
@@ -188,21 +187,4 @@ static struct hrpinn_dataset *open_all(const struct hrpinn_model *model, struct 
 	free(request.ranges);
 	free(request.measure);
 	return dataset;
-}
-
-struct hrpinn_dataset *recordings_open(const struct hrpinn_model *model, struct strings paths,
-				       const struct recording_options *options)
-{
-	return open_all(model, paths, options, false);
-}
-
-int recordings_read(struct dataset *data, const struct plant *plant, const char *const *paths,
-		    int count, const struct recording_options *options)
-{
-	struct hrpinn_model model = { &(struct model){ .plant = (struct plant *)plant }, NULL };
-	struct hrpinn_dataset *dataset __autofree =
-		open_all(&model, (struct strings){ (const char **)paths, count }, options, true);
-
-	*data = dataset ? dataset->data : (struct dataset){};
-	return dataset ? 0 : -EINVAL;
 }

@@ -4,10 +4,7 @@
 #define HRPINN_TRAINING_RECORDINGS_H
 
 #include "hrpinnctl/common/lines.h"
-#include "train/data.h"
 #include "train/hrpinn_recording.h"
-
-#define TRAJECTORY_COLUMN HRPINN_TRAJECTORY_COLUMN
 
 struct recording_options {
 	struct strings columns, scales, offsets, delays, rows, known;
@@ -45,9 +42,5 @@ struct hrpinn_dataset *recordings_open(const struct hrpinn_model *model, struct 
 				       const struct recording_options *options);
 /* Splits one word of --delay or the like. The caller frees the name. Exits on bad usage. */
 char *recordings_assignment(const char *option, const char *word, double *value);
-
-/* The same into @data, with every delay applied to it. */
-int recordings_read(struct dataset *data, const struct plant *plant, const char *const *paths,
-		    int count, const struct recording_options *options);
 
 #endif /* HRPINN_TRAINING_RECORDINGS_H */

@@ -152,12 +152,5 @@ int output_guard_all(const char *path, enum output_kind kind, const char *const 
 	/* A file is replaced by a new one in its directory. */
 	if (access(path, W_OK) || (S_ISREG(out.st_mode) && access(dirname(target), W_OK)))
 		return fail(errno, "cannot write %s: %m", path);
-	return S_ISREG(out.st_mode) && out.st_size && kind != OUTPUT_KINDS ?
-		       check_kind(path, kind) :
-		       0;
-}
-
-int output_check_all(const char *path, const char *const *inputs, size_t count)
-{
-	return output_guard_all(path, OUTPUT_KINDS, inputs, count);
+	return S_ISREG(out.st_mode) && out.st_size ? check_kind(path, kind) : 0;
 }

@@ -36,9 +36,4 @@ int output_guard_all(const char *path, enum output_kind kind, const char *const 
 	output_guard_all(path, kind, (const char *[]){ NULL, __VA_ARGS__ }, \
 			 ARRAY_SIZE(((const char *[]){ NULL, __VA_ARGS__ })))
 
-/* As above, for a file of any kind. */
-int output_check_all(const char *path, const char *const *inputs, size_t count);
-#define output_spares(path, ...) output_guard(path, OUTPUT_KINDS, __VA_ARGS__)
-#define output_check output_spares
-
 #endif /* HRPINN_OUTPUT_H */

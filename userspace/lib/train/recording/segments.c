@@ -128,19 +128,14 @@ static bool has_coarse_stamps(const struct sheet *sheet, const struct reading *r
 }
 
 /* Without a unit, times that disagree with the step may as well be milliseconds or a row's number. */
-static int check_unit(const struct sheet *sheet, const struct pace *pace, double step)
+static bool suits_step(const struct pace *pace, double step)
 {
 	double ratio = pace->usual / step;
 	bool even = 2 * pace->even > pace->rises + pace->falls;
 
-	if (sheet->certain || fabs(ratio - 1) < 0.1 ||
-	    (ratio < MAX_SLOWER && ratio > (even ? 1 : 1. / MAX_FASTER) &&
-	     !(even && pace->usual == 1)))
-		return 0;
-	return fail(
-		EINVAL,
-		"%s:%zu: the rows are %g s apart, if the time is in seconds; the plant's step is %g s. Confirm that with --resample, or convert to seconds with --scale t=FACTOR, such as 0.001 for ms or 86400 for a spreadsheet's days",
-		sheet->name, sheet->row[1].line, pace->usual, step);
+	return fabs(ratio - 1) < 0.1 ||
+	       (ratio < MAX_SLOWER && ratio > (even ? 1 : 1. / MAX_FASTER) &&
+		!(even && pace->usual == 1));
 }
 
 static int split_at_falls(struct sheet *sheet, const struct reading *reading,
@@ -202,7 +197,8 @@ int sheet_order(struct sheet *sheet, const struct reading *reading)
 	}
 	if (coarse || pace.falls)
 		pace = pace_of(sheet->row, sheet->rows);
-	return check_unit(sheet, &pace, reading->plant->step);
+	sheet->certain |= suits_step(&pace, reading->plant->step);
+	return 0;
 }
 
 /* One run of a sheet, as it is cut into takes. */
@@ -289,8 +285,11 @@ static void fill_input(const struct cutter *cutter, struct step_grid grid, int i
 	const double *value = cutter->sheet->value[source];
 	struct series series;
 
-	for (size_t k = 0; !value && k < take->samples; k++)
+	for (size_t k = 0; !value && k < take->samples; k++) {
 		take->input[k * inputs + input] = cutter->sheet->known[source];
+		if (take->midway)
+			take->midway[k * inputs + input] = cutter->sheet->known[source];
+	}
 	if (!value)
 		return;
 	while (from && isnan(value[cutter->row[from].place]))
@@ -300,7 +299,21 @@ static void fill_input(const struct cutter *cutter, struct step_grid grid, int i
 	series = series_of(value, cutter->row + from, end - from);
 	grid.start -= reading->source[source].shift;
 	sampling_input(&grid, &series, reading->plant->interpolate, take->input + input, inputs);
+	if (take->midway) {
+		for (size_t i = series.count - 1; i && cutter->sheet->dense[source]; i--)
+			series.time[i] = (series.time[i - 1] + series.time[i]) / 2;
+		sampling_input(&grid, &series, false, take->midway + input, inputs);
+	}
 	series_release(&series);
+}
+
+/* Whether a held input may have changed a good part of a step before the row that shows it. */
+static bool hides_changes(const struct plant *plant, const struct row *row, size_t rows)
+{
+	struct pace pace = pace_of(row, rows);
+
+	return plant->inputs && !plant->interpolate && pace.usual > plant->step / 2 &&
+	       (2 * pace.even < pace.rises || fabs(pace.usual / plant->step - 1) > 0.01);
 }
 
 static void set_start(struct cutter *cutter, struct take *take)
@@ -355,6 +368,8 @@ static int add_take(struct cutter *cutter, size_t from, size_t end, size_t *tota
 	take->time = grid.start;
 	take->resumed = from || row->resumed;
 	set_start(cutter, take);
+	if (hides_changes(plant, row, end - from))
+		take->midway = NEW(double, grid.samples * data->inputs);
 	for (size_t k = 0; k < grid.samples * data->channels; k++)
 		take->measured[k] = NAN;
 	for (int c = 0; c < data->channels; c++) {
@@ -407,6 +422,12 @@ int sheet_sample(struct sheet *sheet, const struct reading *reading, struct data
 	size_t before = data->trajectories, total = dataset_samples(data);
 	int ret = 0;
 
+	if (!sheet->certain && sheet->rows > 1)
+		return fail(
+			EINVAL,
+			"%s:%zu: the rows are %g s apart, if the time is in seconds; the plant's step is %g s. Confirm that with --resample, or convert to seconds with --scale t=FACTOR, such as 0.001 for ms or 86400 for a spreadsheet's days",
+			sheet->name, sheet->row[1].line, pace_of(sheet->row, sheet->rows).usual,
+			reading->plant->step);
 	for (size_t from = 0; from < sheet->rows && !ret; from += cutter.rows) {
 		cutter.row = sheet->row + from;
 		cutter.rows = run_end(sheet, from) - from;

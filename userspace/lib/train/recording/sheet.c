@@ -318,6 +318,11 @@ int sheet_read(struct sheet *sheet, struct reading *reading, const struct hrpinn
 	return ret;
 }
 
+static double span_of(const struct sheet *sheet)
+{
+	return sheet->row[sheet->rows - 1].time - sheet->row[0].time;
+}
+
 static int check_joinable(const struct sheet *a, const struct sheet *b, double lead)
 {
 	const struct sheet *both[] = { a, b };
@@ -334,6 +339,11 @@ static int check_joinable(const struct sheet *a, const struct sheet *b, double l
 	if (b->row[0].time + lead > a->row[a->rows - 1].time ||
 	    b->row[b->rows - 1].time + lead < a->row[0].time)
 		return fail(EINVAL, "their times do not overlap; expected them from one clock");
+	/* One that is surely in seconds vouches for another that lasts about as long. */
+	if (a->certain != b->certain && !(fabs(log10(span_of(a) / span_of(b))) < 1))
+		return fail(EINVAL,
+			    "they last %g s and %g s; expected a unit in the heading of each time",
+			    span_of(a), span_of(b));
 	return 0;
 }
 
