@@ -152,5 +152,7 @@ int output_guard_all(const char *path, enum output_kind kind, const char *const 
 	/* A file is replaced by a new one in its directory. */
 	if (access(path, W_OK) || (S_ISREG(out.st_mode) && access(dirname(target), W_OK)))
 		return fail(errno, "cannot write %s: %m", path);
-	return S_ISREG(out.st_mode) && out.st_size ? check_kind(path, kind) : 0;
+	return S_ISREG(out.st_mode) && out.st_size && kind != OUTPUT_KINDS ?
+		       check_kind(path, kind) :
+		       0;
 }
