@@ -31,8 +31,8 @@
 
 #define HRPINN_FPU_NEEDS "the D extension"
 #define HRPINN_CSR_FCSR 0x003
-#define HRPINN_EACH_FPR(instruction)                                                \
-	".option push\n.option arch, +d\n" HRPINN_EACH_OF_32(instruction            \
+#define HRPINN_EACH_FPR(instruction)                                     \
+	".option push\n.option arch, +d\n" HRPINN_EACH_OF_32(instruction \
 							     " f\\n, 8 * \\n(%0)") ".option pop"
 
 struct hrpinn_fpu_area {
@@ -184,8 +184,12 @@ static inline bool hrpinn_fpu_present(void)
 
 #define hrpinn_fpu_usable() irq_fpu_usable()
 #define hrpinn_fpu_can_nest() true
-#define hrpinn_fpu_begin(fpu) kernel_fpu_begin_mask(KFPU_MXCSR)
 #define hrpinn_fpu_end(fpu) kernel_fpu_end()
+
+static inline void hrpinn_fpu_begin(struct hrpinn_fpu *fpu)
+{
+	kernel_fpu_begin_mask(KFPU_MXCSR);
+}
 
 static __always_inline void hrpinn_fpu_save(struct hrpinn_fpu_area *area)
 {

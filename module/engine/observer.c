@@ -49,7 +49,7 @@ void hrpinn_widen(double *to, const float *from, __u32 count)
 		*to++ = *from++;
 }
 
-void hrpinn_narrow(float *to, const double *from, __u32 count)
+static void narrow(float *to, const double *from, __u32 count)
 {
 	while (count--)
 		*to++ = (float)*from++;
@@ -117,8 +117,9 @@ static bool apply_gain(struct hrpinn_observer *observer, const struct hrpinn_hea
 }
 
 /* @present is the reading of the instant that @observer->next belongs to. */
-static bool correct(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
-		    const struct hrpinn_reading *present)
+static OUT_OF_LINE bool correct(struct hrpinn_observer *observer,
+				const struct hrpinn_stepper *stepper,
+				const struct hrpinn_reading *present)
 {
 	const struct hrpinn_loop_observer *design = observer->design;
 	const struct hrpinn_header *program = stepper->program;
@@ -145,8 +146,8 @@ static bool correct(struct hrpinn_observer *observer, const struct hrpinn_steppe
 }
 
 /* Steps @observer->next under one row of @inputs, or two, and writes a @row unless it is NULL. */
-static bool step(struct hrpinn_observer *observer, struct hrpinn_machine *machine,
-		 const double *inputs, __u32 input_rows, double *row)
+static inline bool step(struct hrpinn_observer *observer, struct hrpinn_machine *machine,
+			const double *inputs, __u32 input_rows, double *row)
 {
 	struct hrpinn_run *run = &observer->run;
 
@@ -165,8 +166,9 @@ static bool step(struct hrpinn_observer *observer, struct hrpinn_machine *machin
 }
 
 /* From the last reading to this one. */
-static bool step_across(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
-			const struct hrpinn_reading *reading, double *row)
+static OUT_OF_LINE bool step_across(struct hrpinn_observer *observer,
+				    const struct hrpinn_stepper *stepper,
+				    const struct hrpinn_reading *reading, double *row)
 {
 	__u32 inputs = stepper->program->inputs;
 
@@ -223,18 +225,11 @@ static bool interpolates(const struct hrpinn_header *program)
 }
 
 /* A step that interpolates cannot be taken ahead: it ends at this reading, and so comes first. */
-enum hrpinn_loop_end hrpinn_observer_respond(struct hrpinn_observer *observer,
-					     const struct hrpinn_stepper *stepper,
-					     const struct hrpinn_reading *reading)
+static OUT_OF_LINE enum hrpinn_loop_end compute_outputs(struct hrpinn_observer *observer,
+							const struct hrpinn_stepper *stepper,
+							const struct hrpinn_reading *reading)
 {
 	const struct hrpinn_header *program = stepper->program;
-
-	if (!is_usable(observer, program, reading))
-		return HRPINN_END_SAMPLE;
-	copy(observer->next, observer->state, program->states);
-	observer->flags = 0;
-	if (!observer->outputs_first)
-		return HRPINN_END_NONE;
 
 	if (interpolates(program) && observer->begun &&
 	    !step_across(observer, stepper, reading, NULL))
@@ -249,8 +244,21 @@ enum hrpinn_loop_end hrpinn_observer_respond(struct hrpinn_observer *observer,
 	return HRPINN_END_NONE;
 }
 
-static bool advance(struct hrpinn_observer *observer, const struct hrpinn_stepper *stepper,
-		    const struct hrpinn_reading *reading)
+enum hrpinn_loop_end hrpinn_observer_respond(struct hrpinn_observer *observer,
+					     const struct hrpinn_stepper *stepper,
+					     const struct hrpinn_reading *reading)
+{
+	if (!is_usable(observer, stepper->program, reading))
+		return HRPINN_END_SAMPLE;
+	copy(observer->next, observer->state, stepper->program->states);
+	observer->flags = 0;
+	return observer->outputs_first ? compute_outputs(observer, stepper, reading) :
+					 HRPINN_END_NONE;
+}
+
+static OUT_OF_LINE bool advance(struct hrpinn_observer *observer,
+				const struct hrpinn_stepper *stepper,
+				const struct hrpinn_reading *reading)
 {
 	__u32 i;
 
@@ -296,5 +304,7 @@ enum hrpinn_loop_end hrpinn_observer_predict(struct hrpinn_observer *observer,
 				      !correct_and_step(observer, stepper, reading))
 		return HRPINN_END_STATE;
 	copy(observer->state, observer->next, stepper->program->states);
+	narrow(observer->floats, observer->values,
+	       observer->columns + stepper->program->outputs + observer->design->measurements);
 	return HRPINN_END_NONE;
 }

@@ -14,6 +14,9 @@
 #define HRPINN_MAX_LOOP_ROW (HRPINN_MAX_STATES + HRPINN_MAX_OUTPUTS + HRPINN_LOOP_MAX_MEASUREMENTS)
 #define HRPINN_NO_STATE 0xff
 
+/* Keeps a rare path's registers out of every period's frame. */
+#define OUT_OF_LINE __attribute__((__noinline__))
+
 _Static_assert(HRPINN_MAX_STATES <= HRPINN_NO_STATE, "a state's number fits a byte");
 
 /* The inputs, then the measurements, of one instant. */
@@ -52,6 +55,7 @@ struct hrpinn_stepper {
  * @state: the estimate
  * @next: scratch: the state being corrected and stepped
  * @values: as in &struct hrpinn_loop_row
+ * @floats: the same, after the second half of a period
  * @last: the reading before, where a step needs both of its ends; starts as the first inputs
  * @both_ends: scratch: the inputs of such a step
  */
@@ -66,6 +70,7 @@ struct hrpinn_observer {
 	double state[HRPINN_MAX_STATES];
 	double next[HRPINN_MAX_STATES];
 	double values[HRPINN_MAX_LOOP_ROW];
+	float floats[HRPINN_MAX_LOOP_ROW];
 	struct hrpinn_reading last;
 	double both_ends[2 * HRPINN_MAX_INPUTS];
 };
@@ -111,6 +116,5 @@ enum hrpinn_loop_end hrpinn_observer_predict(struct hrpinn_observer *observer,
 /* Marks the optional inputs of @reading as missing. */
 void hrpinn_observer_forget(const struct hrpinn_header *program, struct hrpinn_reading *reading);
 void hrpinn_widen(double *to, const float *from, __u32 count);
-void hrpinn_narrow(float *to, const double *from, __u32 count);
 
 #endif /* HRPINN_OBSERVER_H */

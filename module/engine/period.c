@@ -89,7 +89,7 @@ void hrpinn_period_apply(struct hrpinn_period *period, const struct hrpinn_chang
 	period->swaps++;
 }
 
-static void take_offer(struct hrpinn_period *period)
+static OUT_OF_LINE void take_offer(struct hrpinn_period *period)
 {
 	/* The offerer may withdraw it in the same way, so exactly one of us gets it. */
 	struct hrpinn_change *offer = xchg(&period->offer, NULL);
@@ -134,7 +134,7 @@ void hrpinn_period_trigger(struct hrpinn_period *period, __u64 edge_ns, __u64 mi
 }
 
 /* One try and no more, so that a writer cannot make the loop spin. */
-static bool take_sample(struct hrpinn_period *period)
+static OUT_OF_LINE bool take_sample(struct hrpinn_period *period)
 {
 	bool timed = period->config->flags & HRPINN_LOOP_TIMED_SAMPLES;
 	__u64 n = timed ? period->number : hrpinn_ring_count(&period->samples);
@@ -159,7 +159,7 @@ static bool take_sample(struct hrpinn_period *period)
 }
 
 /* A trigger's periods are its edges, so the clock gives none to skip or to catch up. */
-static bool may_be_late(struct hrpinn_period *period, __u64 behind)
+static OUT_OF_LINE bool may_be_late(struct hrpinn_period *period, __u64 behind)
 {
 	const struct hrpinn_loop_config *config = period->config;
 
@@ -228,24 +228,26 @@ static void publish_row(struct hrpinn_period *period, __u64 now_ns)
 	row->swaps = period->swaps;
 	row->write_ns = period->write_ns;
 	hrpinn_ring_copy(&row->level, &period->observer.level, 1);
-	hrpinn_ring_copy(row->values, period->floats, period->row_values);
+	hrpinn_ring_copy(row->values, period->observer.floats, period->row_values);
 	if (period->doubles)
 		hrpinn_ring_copy_doubles((void *)((char *)row +
 						  hrpinn_row_doubles(period->row_values)),
 					 period->observer.values, period->row_values);
-	hrpinn_ring_publish(&period->rows, period->steps);
+	hrpinn_ring_publish(&period->rows, row, period->steps);
 }
 
-static void count_time(struct hrpinn_loop_timing *timing, __u64 ns, bool first)
+/* The board has no instruction for the highest bit, and most times fall in the last @bucket. */
+static inline __attribute__((always_inline)) void count_time(struct hrpinn_loop_timing *timing,
+							     __u8 *bucket, __u64 ns, bool first)
 {
-	unsigned int bucket = fls64(ns);
-
 	if (first || ns < READ_ONCE(timing->min_ns))
 		WRITE_ONCE(timing->min_ns, ns);
 	if (ns > READ_ONCE(timing->max_ns))
 		WRITE_ONCE(timing->max_ns, ns);
 	add(&timing->total_ns, ns);
-	add(&timing->buckets[bucket < HRPINN_LOOP_BUCKETS ? bucket : HRPINN_LOOP_BUCKETS - 1], 1);
+	if (ns * 2 >> *bucket != 1)
+		*bucket = at_most(fls64(ns), HRPINN_LOOP_BUCKETS - 1);
+	add(&timing->buckets[*bucket], 1);
 }
 
 static void count_row(struct hrpinn_period *period, __u64 now_ns)
@@ -255,10 +257,13 @@ static void count_row(struct hrpinn_period *period, __u64 now_ns)
 		period->wake_ns > period->deadline_ns ? period->wake_ns - period->deadline_ns : 0;
 	__u64 step_ns = now_ns - period->wake_ns;
 
-	count_time(&stats->wakeup, wakeup_ns, period->steps == 1);
-	count_time(&stats->step, step_ns, period->steps == 1);
+	count_time(&stats->wakeup, &period->buckets[0], wakeup_ns, period->steps == 1);
+	count_time(&stats->step, &period->buckets[1], step_ns, period->steps == 1);
 	if (period->writes)
-		count_time(&period->shared->write, period->write_ns, period->steps == 1);
+		count_time(&period->shared->write, &period->buckets[2], period->write_ns,
+			   period->steps == 1);
+	if (!period->flags)
+		return;
 	if (period->flags & HRPINN_ROW_LATE) {
 		period->misses++;
 		if (step_ns > wakeup_ns || step_ns >= period->config->period_ns)

@@ -58,6 +58,7 @@ struct hrpinn_change {
  * @write_ns: as in &struct hrpinn_loop_row; for the caller to set
  * @sample_values: in a sample
  * @row_values: in a row
+ * @buckets: where the last wake-up, step and write were counted
  * @doubles: HRPINN_OPTION_DOUBLES
  * @takes_samples: some input or measurement comes from the ring; the caller may clear it
  * @writes: there are actuators; for the caller to set
@@ -68,7 +69,6 @@ struct hrpinn_change {
  * @observer: the model's state
  * @reading: the sample in use
  * @incoming: a sample as the ring had it
- * @floats: the observer's values, for the row
  * @columns: the states that a row shows
  */
 struct hrpinn_period {
@@ -80,6 +80,7 @@ struct hrpinn_period {
 	struct hrpinn_change *offer;
 	__u64 deadline_ns, number, steps, sample, model_ns, wake_ns, misses, stale, beat, beat_ns;
 	__u32 swaps, flags, write_ns, sample_values, row_values;
+	__u8 buckets[3];
 	bool doubles, takes_samples, writes, triggered, fresh, was_late;
 	enum hrpinn_loop_end end;
 	struct hrpinn_observer observer;
@@ -88,7 +89,6 @@ struct hrpinn_period {
 		float floats[HRPINN_MAX_READING];
 		double doubles[HRPINN_MAX_READING];
 	} incoming;
-	float floats[HRPINN_MAX_LOOP_ROW];
 	struct hrpinn_signal columns[HRPINN_MAX_STATES];
 };
 
@@ -153,10 +153,9 @@ static inline void hrpinn_period_respond(struct hrpinn_period *period)
 
 static inline void hrpinn_period_predict(struct hrpinn_period *period)
 {
-	if (period->end)
-		return;
-	period->end = hrpinn_observer_predict(&period->observer, period->stepper, &period->reading);
-	hrpinn_narrow(period->floats, period->observer.values, period->row_values);
+	if (!period->end)
+		period->end = hrpinn_observer_predict(&period->observer, period->stepper,
+						      &period->reading);
 }
 
 static inline void hrpinn_period_step(struct hrpinn_period *period)

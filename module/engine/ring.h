@@ -60,9 +60,9 @@ static inline void *hrpinn_ring_claim(const struct hrpinn_ring *ring, __u64 n)
 	return sequence;
 }
 
-static inline void hrpinn_ring_publish(const struct hrpinn_ring *ring, __u64 n)
+static inline void hrpinn_ring_publish(const struct hrpinn_ring *ring, void *slot, __u64 n)
 {
-	__u64 *sequence = hrpinn_ring_slot(ring, n);
+	__u64 *sequence = slot;
 
 	/* Pairs with hrpinn_ring_holds(). */
 	smp_store_release(sequence, n);

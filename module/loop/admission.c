@@ -6,7 +6,7 @@
 #include <linux/sched/prio.h>
 
 #include "../pace.h"
-#include "loop.h"
+#include "throttle.h"
 
 #define WHOLE_CPU 1000000
 
@@ -14,6 +14,8 @@
 static DEFINE_MUTEX(loops_lock);
 static LIST_HEAD(loops);
 static const char *refusal;
+
+DEFINE_PER_CPU(u64, hrpinn_bucket_empty_ns);
 
 int hrpinn_loop_place(struct hrpinn_loop_config *config, const char **cause)
 {

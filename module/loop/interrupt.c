@@ -1,26 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Periods in a hard interrupt. */
-#include <linux/sched.h>
-
+/* The timer whose hard interrupt serves the periods. */
 #include "../compat.h"
 #include "../pace.h"
-#include "loop.h"
-
-/* On PREEMPT_RT a wait queue's lock may sleep, so there the thread wakes the readers. */
-bool hrpinn_interrupt_serve(struct hrpinn_loop *loop, u64 *now_ns)
-{
-	if (unlikely(!hrpinn_loop_serve_nested(loop, now_ns))) {
-		wake_up_process(loop->thread);
-		return false;
-	}
-	if (!wq_has_sleeper(&loop->wait))
-		return true;
-	if (IS_ENABLED(CONFIG_PREEMPT_RT))
-		wake_up_process(loop->thread);
-	else
-		wake_up_interruptible_all(&loop->wait);
-	return true;
-}
+#include "throttle.h"
 
 static u64 due_ns(const struct hrpinn_loop *loop)
 {
@@ -33,15 +15,17 @@ static u64 due_ns(const struct hrpinn_loop *loop)
  * One interrupt catches up as many periods as fit in section_us. The rest wait until the
  * timer core has had time to return, or it would take them for a hang.
  */
-static enum hrtimer_restart catch_up(struct hrpinn_loop *loop, u64 now_ns)
+static noinline enum hrtimer_restart catch_up(struct hrpinn_loop *loop, u64 now_ns)
 {
 	u64 until_ns = loop->period.wake_ns + hrpinn_section_limit_ns();
 	u64 gap_ns = 2 * hrpinn_overhead_ns[HRPINN_CONTEXT_INTERRUPT];
 
 	while (now_ns >= due_ns(loop) && now_ns >= hrpinn_throttle_until(true) &&
-	       now_ns + READ_ONCE(loop->masked_ns) <= until_ns)
-		if (!hrpinn_interrupt_serve(loop, &now_ns))
+	       now_ns + READ_ONCE(loop->masked_ns) <= until_ns) {
+		now_ns = hrpinn_serve_in_interrupt(loop);
+		if (!now_ns)
 			return HRTIMER_NORESTART;
+	}
 	hrtimer_set_expires(&loop->timer,
 			    max3(due_ns(loop), hrpinn_throttle_until(true), now_ns + gap_ns));
 	return HRTIMER_RESTART;
@@ -50,9 +34,9 @@ static enum hrtimer_restart catch_up(struct hrpinn_loop *loop, u64 now_ns)
 static enum hrtimer_restart expire(struct hrtimer *timer)
 {
 	struct hrpinn_loop *loop = container_of(timer, struct hrpinn_loop, timer);
-	u64 now_ns;
+	u64 now_ns = hrpinn_serve_in_interrupt(loop);
 
-	if (!hrpinn_interrupt_serve(loop, &now_ns))
+	if (!now_ns)
 		return HRTIMER_NORESTART;
 	if (unlikely(now_ns >= due_ns(loop)))
 		return catch_up(loop, now_ns);

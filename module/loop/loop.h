@@ -103,8 +103,8 @@ struct hrpinn_loop_trigger {
  * @charge: for the mapping
  * @layout: constant
  * @options: constant
- * @config: constant
  * @period: its server's, from the start to the end, but for its offer
+ * @config: constant
  */
 struct hrpinn_loop {
 	struct hrpinn_fpu_area saved;
@@ -133,8 +133,8 @@ struct hrpinn_loop {
 	struct hrpinn_charge charge;
 	struct hrpinn_loop_layout layout;
 	struct hrpinn_loop_options options;
-	struct hrpinn_loop_config config;
 	struct hrpinn_period period;
+	struct hrpinn_loop_config config;
 };
 
 static inline bool hrpinn_loop_ended(struct hrpinn_loop *loop)
@@ -179,15 +179,14 @@ void hrpinn_loop_model_destroy(struct hrpinn_loop_model *model);
 int hrpinn_loop_change(struct hrpinn_loop *loop, const struct hrpinn_loop_change *request,
 		       const char **cause);
 
-/* serve.c: one period, which ends at *@now_ns. False after the last. */
-bool hrpinn_loop_serve_nested(struct hrpinn_loop *loop, u64 *now_ns);
-bool hrpinn_loop_serve(struct hrpinn_loop *loop, u64 *now_ns);
+/* serve.c: one period. Gives the time at which it ended, or 0 after the last. */
+u64 hrpinn_serve_in_thread(struct hrpinn_loop *loop);
+/* In a hard interrupt on the loop's CPU. */
+u64 hrpinn_serve_in_interrupt(struct hrpinn_loop *loop);
 
-/* interrupt.c: the first two are for the thread. Once it has stopped them, no period runs. */
+/* interrupt.c: for the thread. Once it has stopped them, no period runs. */
 void hrpinn_interrupt_start(struct hrpinn_loop *loop);
 void hrpinn_interrupt_stop(struct hrpinn_loop *loop);
-/* In a hard interrupt on the loop's CPU. False after the last period. */
-bool hrpinn_interrupt_serve(struct hrpinn_loop *loop, u64 *now_ns);
 
 /* trigger.c: listening is for the thread to start and stop. */
 void hrpinn_trigger_init(struct hrpinn_loop *loop);
@@ -211,11 +210,6 @@ void hrpinn_measure_overhead(void);
 int hrpinn_measure_work(const struct hrpinn_loop *loop, struct hrpinn_loop_model *model);
 /* The longest that the loop's CPU took, in many tries, to answer a timer in @context. */
 u64 hrpinn_measure_latency(const struct hrpinn_loop *loop, enum hrpinn_loop_context context);
-
-/* throttle.c: counts a period's time against its CPU. */
-void hrpinn_throttle_charge(u64 start_ns, u64 end_ns, enum hrpinn_loop_context context);
-/* The earliest that this CPU can afford another period, which may be one that is @late. */
-u64 hrpinn_throttle_until(bool late);
 
 /* admission.c: checks the caller's right to the priority and the CPU, and picks the default CPU. */
 int hrpinn_loop_place(struct hrpinn_loop_config *config, const char **cause);

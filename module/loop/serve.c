@@ -6,12 +6,12 @@
 #include <linux/sched/signal.h>
 
 #include "../section.h"
-#include "loop.h"
+#include "throttle.h"
 
 /* The owner's files are closed only after its memory is freed, which can take many periods. */
 static __always_inline enum hrpinn_loop_end reason_to_end(const struct hrpinn_loop *loop)
 {
-	int cpu = loop->config.cpu;
+	unsigned int cpu = loop->config.cpu;
 
 	if (unlikely(READ_ONCE(loop->creator->signal->flags) & HRPINN_GROUP_DYING))
 		return HRPINN_END_STOPPED;
@@ -93,9 +93,6 @@ static __always_inline bool finish(struct hrpinn_loop *loop, u64 now_ns)
 	struct hrpinn_period *period = &loop->period;
 	bool stepped = !period->end, more = hrpinn_period_finish(period, now_ns);
 
-	/* The thread does it again, and reports on it, once it gets to run. */
-	if (!more && loop->ports && loop->in_interrupt)
-		hrpinn_ports_make_safe(loop->ports, false);
 	if (period->misses) {
 		hrpinn_count(hrpinn_loop_program(loop), HRPINN_EVENT_DEADLINE_MISSES,
 			     period->misses);
@@ -107,7 +104,7 @@ static __always_inline bool finish(struct hrpinn_loop *loop, u64 now_ns)
 }
 
 /* Without ports, the section's stamps are the only readings of the clock, which may be slow. */
-bool hrpinn_loop_serve_nested(struct hrpinn_loop *loop, u64 *now_ns)
+u64 hrpinn_serve_in_interrupt(struct hrpinn_loop *loop)
 {
 	struct hrpinn_section section;
 	u32 steps;
@@ -116,8 +113,21 @@ bool hrpinn_loop_serve_nested(struct hrpinn_loop *loop, u64 *now_ns)
 	steps = work(loop, section.start_ns);
 	hrpinn_section_end_nested(&section, &loop->saved, hrpinn_loop_program(loop), steps);
 	hrpinn_throttle_charge(section.start_ns, section.end_ns, HRPINN_CONTEXT_INTERRUPT);
-	*now_ns = section.end_ns;
-	return finish(loop, section.end_ns);
+	if (unlikely(!finish(loop, section.end_ns))) {
+		/* The thread does it again, and reports on it, once it gets to run. */
+		if (loop->ports)
+			hrpinn_ports_make_safe(loop->ports, false);
+		wake_up_process(loop->thread);
+		return 0;
+	}
+	if (!wq_has_sleeper(&loop->wait))
+		return section.end_ns;
+	/* On PREEMPT_RT a wait queue's lock may sleep, so there the thread wakes the readers. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		wake_up_process(loop->thread);
+	else
+		wake_up_interruptible_all(&loop->wait);
+	return section.end_ns;
 }
 
 static u64 end_section(struct hrpinn_loop *loop, struct hrpinn_section *section, u32 steps)
@@ -146,16 +156,17 @@ static u64 work_in_parts(struct hrpinn_loop *loop)
 	return end_section(loop, &section, !period->end);
 }
 
-bool hrpinn_loop_serve(struct hrpinn_loop *loop, u64 *now_ns)
+u64 hrpinn_serve_in_thread(struct hrpinn_loop *loop)
 {
 	struct hrpinn_section section;
+	u64 now_ns;
 
 	/* On PREEMPT_RT, any driver's spinlock may sleep. */
 	if (loop->ports && (loop->ports->sleeps || IS_ENABLED(CONFIG_PREEMPT_RT))) {
-		*now_ns = work_in_parts(loop);
+		now_ns = work_in_parts(loop);
 	} else {
 		hrpinn_section_begin(&section, false);
-		*now_ns = end_section(loop, &section, work(loop, section.start_ns));
+		now_ns = end_section(loop, &section, work(loop, section.start_ns));
 	}
-	return finish(loop, *now_ns);
+	return finish(loop, now_ns) ? now_ns : 0;
 }

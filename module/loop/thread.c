@@ -9,7 +9,7 @@
 #include <uapi/linux/sched/types.h>
 
 #include "../section.h"
-#include "loop.h"
+#include "throttle.h"
 
 /*
  * The timer sets itself for the next period, so that the hardware is programmed
@@ -88,9 +88,10 @@ static void serve_periods(struct hrpinn_loop *loop)
 {
 	u64 now_ns = ktime_get_ns();
 
-	while (!kthread_should_stop() && await_period(loop, now_ns) &&
-	       hrpinn_loop_serve(loop, &now_ns))
+	while (now_ns && !kthread_should_stop() && await_period(loop, now_ns)) {
+		now_ns = hrpinn_serve_in_thread(loop);
 		wake_readers(loop);
+	}
 }
 
 static bool is_recalled(const struct hrpinn_loop *loop)

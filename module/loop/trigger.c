@@ -3,7 +3,7 @@
 #include <linux/sched.h>
 
 #include "../compat.h"
-#include "loop.h"
+#include "throttle.h"
 
 /* The first edge may be this much later than the others. */
 #define PATIENCE_NS NSEC_PER_SEC
@@ -33,7 +33,6 @@ bool hrpinn_trigger_take(struct hrpinn_loop *loop)
 static void answer(void *data)
 {
 	struct hrpinn_loop *loop = data;
-	u64 now_ns;
 
 	if (!READ_ONCE(loop->trigger.listening))
 		return;
@@ -46,7 +45,7 @@ static void answer(void *data)
 	if (READ_ONCE(loop->halt) ||
 	    (READ_ONCE(loop->trigger.edge_ns) >= hrpinn_throttle_until(false) &&
 	     hrpinn_trigger_take(loop)))
-		hrpinn_interrupt_serve(loop, &now_ns);
+		hrpinn_serve_in_interrupt(loop);
 }
 
 /* Each edge is one step of the model, so a trigger that is too fast would falsify its time. */

@@ -19,12 +19,12 @@ struct output {
 
 static struct pwm_device *claim_pwm(struct hrpinn_port *port, const char *name)
 {
-	struct device_node *node;
+	struct device_node *node = NULL;
 	struct pwm_device *pwm;
 
-	for_each_compatible_node(node, NULL,
-				 "hrpinn,ports") if (of_property_match_string(node, "pwm-names",
-									      name) >= 0) break;
+	do {
+		node = of_find_compatible_node(node, NULL, "hrpinn,ports");
+	} while (node && of_property_match_string(node, "pwm-names", name) < 0);
 	if (!node)
 		return ERR_PTR(hrpinn_port_refuse(
 			port, -ENODEV,

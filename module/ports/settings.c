@@ -65,6 +65,7 @@ s64 hrpinn_port_time(struct hrpinn_port *port, const char *key, s64 otherwise)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	const char *text = hrpinn_port_text(port, key, otherwise < 0 ? NULL : "");
+	char number[10] = "";
 	size_t digits;
 	int unit;
 	u64 ns;
@@ -75,7 +76,9 @@ s64 hrpinn_port_time(struct hrpinn_port *port, const char *key, s64 otherwise)
 		return otherwise;
 	digits = strspn(text, "0123456789");
 	unit = match_string(units, ARRAY_SIZE(units), text + digits);
-	if (unit < 0 || digits > 9 || sscanf(text, "%llu", &ns) != 1 || !ns)
+	if (digits < sizeof(number))
+		memcpy(number, text, digits);
+	if (unit < 0 || kstrtou64(number, 10, &ns) || !ns)
 		return hrpinn_port_refuse(port, -EINVAL,
 					  "found %s=%s; expected a whole number of ns, us, ms or s",
 					  key, text);

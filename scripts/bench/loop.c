@@ -75,7 +75,7 @@ static void use_memory(void)
 	int fd = open("/dev/zero", O_RDONLY);
 	volatile double x = 1;
 
-	for (int round = 0; round < 200; round++) {
+	for (int round = 0; round < 100; round++) {
 		char *memory = mmap(NULL, LOAD_BYTES, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -106,7 +106,7 @@ static void use_files(void)
 {
 	static char data[LOAD_BYTES];
 
-	for (int round = 0; round < 150; round++) {
+	for (int round = 0; round < 75; round++) {
 		int fd = open("/dev/shm/load", O_RDWR | O_CREAT, 0600);
 
 		check(write(fd, data, sizeof(data)) > 0 && pread(fd, data, sizeof(data), 0) > 0,
@@ -130,7 +130,7 @@ static void use_network(void)
 		      !getsockname(server, &address, &size) && !connect(client, &address, size),
 	      "the loopback interface");
 	peer = accept(server, NULL, NULL);
-	for (int round = 0; round < 4000; round++)
+	for (int round = 0; round < 2000; round++)
 		check(write(client, data, sizeof(data)) == sizeof(data) &&
 			      recv(peer, data, sizeof(data), MSG_WAITALL) == sizeof(data),
 		      "network");
@@ -342,19 +342,20 @@ static void measure(struct trial trial, const struct way *way, const struct load
 	for (size_t i = 0; i < ARRAY_SIZE(quantiles); i++)
 		printf(" %7.0f", sorted_quantile(delay, count, quantiles[i]));
 	putchar('\n');
+	fflush(stdout);
 	hrpinn_loop_close(trial.loop);
 	hrpinn_close(trial.program);
 }
 
 int main(int argc, char **argv)
 {
-	bool with_ports = argc == 2 && !strcmp(argv[1], "--ports");
+	bool with_ports = argc > 1 && !strcmp(argv[1], "--ports");
 	struct hrpinn_model *model;
 	void *image;
 	size_t size;
 
-	if (argc != 2) {
-		fputs("usage: loop MODEL | loop --ports\n", stderr);
+	if (argc < 2 || argc > 3) {
+		fputs("usage: loop MODEL|--ports [LOAD]\n", stderr);
 		return 2;
 	}
 	model = with_ports ? hrpinn_model_parse(controller, strlen(controller), NULL) :
@@ -369,6 +370,8 @@ int main(int argc, char **argv)
 	for (const struct load *load = loads; load < loads + ARRAY_SIZE(loads); load++) {
 		struct window alone;
 
+		if (argv[2] && strcmp(argv[2], load->name) != 0)
+			continue;
 		load->run(); /* once, for its own page faults */
 		alone = observe(load);
 		for (const struct way *way = ways; way < ways + ARRAY_SIZE(ways); way++)

@@ -14,8 +14,8 @@ void loop_feed_samples(struct loop_feed *feed)
 	size_t inputs = hrpinn_runner_info(feed->runner)->inputs;
 	size_t width = hrpinn_loop_config(feed->loop)->observer.measurements;
 
-	for (feed->next = MAX(feed->next, hrpinn_loop_status(feed->loop)->periods + 1);;
-	     feed->next++) {
+	feed->next = MAX(feed->next, hrpinn_loop_status(feed->loop)->periods + 1);
+	for (;; feed->next++) {
 		uint64_t row = feed->next - !hrpinn_loop_layout(feed->loop)->delayed;
 		bool measured = width && scenario->measured && row < scenario->rows;
 

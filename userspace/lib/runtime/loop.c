@@ -258,7 +258,7 @@ static int write_sample(struct hrpinn_loop *loop, uint64_t n, const void *inputs
 	if (measurements)
 		fill(loop, sample, loop->inputs, measurements, loop->config.observer.measurements,
 		     wide);
-	hrpinn_ring_publish(&loop->samples, n);
+	hrpinn_ring_publish(&loop->samples, sample, n);
 	return 0;
 }
 

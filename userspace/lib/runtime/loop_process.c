@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A loop in a thread of this process, which runs the kernel's periods around clock_nanosleep(). */
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -48,6 +50,18 @@ static struct timespec timespec_of(uint64_t ns)
 				  .tv_nsec = (long)(ns % NS_PER_S) };
 }
 
+/* The copy holds the shared object too, so that @program may be closed. */
+static void share_native_code(struct hrpinn *copy, const struct hrpinn *program)
+{
+	struct link_map *object;
+
+	if (program->library && !dlinfo(program->library, RTLD_DI_LINKMAP, &object))
+		copy->library = dlopen(object->l_name, RTLD_NOW | RTLD_NOLOAD);
+	if (copy->library)
+		hrpinn_machine_use_native(copy->machine,
+					  dlsym(copy->library, "hrpinn_native_code"));
+}
+
 /* The loop has a copy of the program, and so a machine, of its own. */
 static struct model *model_create(const struct hrpinn *program)
 {
@@ -59,6 +73,7 @@ static struct model *model_create(const struct hrpinn *program)
 		hrpinn_close(copy);
 		return NULL;
 	}
+	share_native_code(copy, program);
 	*model = (struct model){ { .program = copy->header, .machine = copy->machine }, copy };
 	return model;
 }
