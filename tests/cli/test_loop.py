@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """hrpinnctl loop and the examples, in-process. tests/guest/loop.sh has them in the kernel."""
 
+import csv
+import itertools
 import json
 import math
 import os
@@ -110,6 +112,80 @@ def test_observer_file(ctl, tmp_path, old, new, message):
         assert message in result.stderr
     else:
         assert result.stdout.split()[1].split(",")[3:5] == ["8", "80"]
+
+
+PI = "models/speed_pi.plant"
+PORTS = """# a motor
+input speed encoder chip="my chip" a=0 b=1 read=speed scale=6.28/100
+output voltage pwm name=motor scale = 12 min=0 max=12 safe=0
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\n", "\r", "ports need the kernel backend"),
+        (" scale", "\xa0scale", "ports need the kernel backend"),
+        (
+            "input speed",
+            "input sped",
+            ':2: found "sped"; expected one of the model\'s inputs: speed',
+        ),
+        ("output", "ouptut", ':3: found "ouptut"'),
+        (" safe=0", "", ":3: an output needs safe="),
+        ("safe=0", "safe=nan", ":3: found safe=nan"),
+        ("6.28", "6,28", ":2: found scale=6,28/100"),
+        ("/100", "/0", ":2: found scale=6.28/0"),
+        ("max=12", "max=-1", ":3: min= is not below max="),
+        ("a=0", "a=0 a=2", ":2: a= is given twice"),
+        ("a=0", "a=0 safe=1", ":2: a line that starts with input takes no safe="),
+        ('chip"', "chip", ":2: the quote after chip= is not closed"),
+        ("b=1", "b 1", ':2: found "b"; expected a setting'),
+        ("# a motor", "input speed gpio", ":2: line 1 has a port for speed already"),
+        ("# a motor", "trigger gpio timeout=5", ":1: found timeout=5"),
+    ],
+)
+def test_ports_file(ctl, tmp_path, old, new, message):
+    (tmp_path / "ports").write_text(PORTS.replace(old, new))
+    words = ("--ports", tmp_path / "ports", "--hold", "target=1", "--backend", "user")
+    assert message in ctl("loop", PI, *words, status=1).stderr
+
+
+def test_live_changes_reach_the_running_loop(build, root):
+    command = [
+        build / "bin/hrpinnctl",
+        "loop",
+        PI,
+        "--hold=speed=0,target=1",
+        "--set=ki=0",
+        "--live",
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [*command, "--backend=user", "--catch-up=1e6", "-q"], cwd=root, text=True, **pipes
+    ) as process:
+        voltages = (float(row.split(",")[2]) for row in process.stdout if row[0] != "t")
+        assert next(voltages) == 0.1
+        process.stdin.write("target=9,kq=1\ntarget = 4, kp=0.5\n")
+        process.stdin.flush()
+        assert {*itertools.takewhile((2.0).__ne__, itertools.islice(voltages, 20000))} <= {0.1, 0.5}
+        assert next(voltages) == 2
+        process.terminate()
+        assert "nothing was changed" in process.communicate()[1]
+
+
+def test_a_controller_commands_from_the_present_sample(ctl, tmp_path):
+    (tmp_path / "u.csv").write_text("target,speed\n10,0\n10,4\n10,7\n")
+    result = ctl("loop", SERVO, "--controller", PI, "--inputs", tmp_path / "u.csv", *FAST, "-q")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert [row["t"] for row in rows] == ["0", "0.001", "0.002"]
+    assert float(rows[0]["voltage"]) == 1
+
+
+def test_a_step_that_is_too_long_is_refused(ctl, tmp_path):
+    (tmp_path / "stiff.plant").write_text("step 1 ms\nstate i\ninput u\ni' = (u - i) / 0.0003\n")
+    words = ("--hold", 6, "--cycles", 1, *FAST)
+    assert "substeps" in ctl("loop", tmp_path / "stiff.plant", *words, status=1).stderr
 
 
 def example(*command, **options):

@@ -48,3 +48,18 @@ def test_tutorial(ctl, root, build, tmp_path):
     assert len(rows) == 1000
     assert float(rows[-1]["speed"]) == pytest.approx(float(rig.stdout.split(",")[-1]), rel=0.01)
     assert len((tmp_path / "watch.csv").read_text().splitlines()) > 3000
+    closed = list(csv.DictReader((tmp_path / "closed.csv").read_text().splitlines()))
+    assert float(closed[-1]["speed"]) == pytest.approx(100, rel=0.01)
+
+
+def test_tutorial_in_the_guest(root):
+    page = (root / "Documentation/tutorial.rst").read_text()
+    command = re.search(r"::\n\n(   scripts/vm .*\n(?:   .*\n)+)", page)[1]
+    result = subprocess.run(
+        ["sh", "-c", command], cwd=root, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    held, killed = re.findall(r"duty (\S+), speed (\S+)", result.stdout)
+    assert float(held[0]) > 0.3
+    assert float(held[1]) == pytest.approx(100, abs=1)
+    assert float(killed[0]) == 0

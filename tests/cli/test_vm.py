@@ -9,8 +9,8 @@ import pytest
 
 @pytest.fixture
 def vm(root):
-    def run(command):
-        arguments = [root / "scripts/vm", "--harts", "1", "--no-module", command]
+    def run(command, option="--no-module"):
+        arguments = [root / "scripts/vm", "--harts", "1", option, command]
         return subprocess.run(arguments, capture_output=True, check=False)
 
     return run
@@ -28,8 +28,26 @@ def test_kernel_warning_fails_the_run_even_if_the_log_is_cleared(vm):
     assert b"WARNING: planted" in result.stderr
 
 
-def test_guest_that_stops_early_fails_the_run(vm):
-    assert vm("poweroff -f").returncode == 125
+def test_a_message_is_excused_only_while_it_is_expected(vm):
+    lines = ("vm: expect first|second", "first", "vm: expect", "second")
+    result = vm("; ".join(f"echo '<4>{line}' >/dev/kmsg" for line in lines))
+    assert result.returncode == 125
+    assert b"second" in result.stderr
+    assert b"first" not in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["reboot -f", "echo c >/proc/sysrq-trigger"])
+def test_guest_that_goes_down_fails_the_run_and_leaves_its_motor_safe(vm, ending):
+    result = vm(
+        f"""tests/driver/rig/load
+        hrpinnctl loop models/speed_pi.plant --ports models/motor_rig.ports --hold target=100 \\
+            >/dev/null &
+        until [ $(cat /sys/kernel/debug/hrpinn_rig/duty) != 0 ]; do kill -0 $! || exit; done
+        {ending}""",
+        "--icount",
+    )
+    assert result.returncode == 125
+    assert b"going down with enable 0 and duty 0," in result.stderr, result.stderr
 
 
 @pytest.mark.parametrize(

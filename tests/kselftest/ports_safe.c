@@ -3,6 +3,7 @@
  * Whatever ends a loop leaves its actuator safe. The controller here drives the line "enable" in
  * every period, so the rig's log counts the periods that still drove it after the cause.
  * Each test also prints how long it took, which means something under scripts/vm --icount.
+ * A timeout is the cause once it has run out.
  */
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -181,7 +182,8 @@ TEST_F(safe, after_the_trigger_stops)
 	self->options.trigger_ns = 100 * self->config.period_ns;
 	rig_set("ready_ns", self->config.period_ns);
 	drive(self, READY);
-	CAUSE(rig_set("ready_ns", 0));
+	rig_set("ready_ns", 0);
+	self->cause_ns = monotonic_ns() + self->options.trigger_ns;
 	EXPECT_SAFE(ESTALE);
 }
 

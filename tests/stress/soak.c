@@ -26,7 +26,9 @@
 /* Adds 1 to its state, like COUNTER, at a period that a slow guest can keep. */
 #define TICKER "step 32 Hz\nintegrator euler\nstate n\nn' = 32\n"
 
-static struct hrpinn_header *image;
+#define DRIVER "step 32 Hz\nstate n\ninput u\nnext n = n + 1\noutput on = 1\n"
+
+static struct hrpinn_header *image, *driver;
 static struct perf_event_attr steps_event;
 
 static unsigned int below(struct rng *rng, unsigned int limit)
@@ -152,6 +154,7 @@ static bool swap_under_loop(int fd __attribute__((unused)), struct rng *rng)
 	struct hrpinn *first = hrpinn_open_image(image, image->size, HRPINN_BACKEND_KERNEL);
 	struct hrpinn *second = hrpinn_open_image(image, image->size, HRPINN_BACKEND_KERNEL);
 	struct hrpinn_loop_config config;
+	struct hrpinn_loop_options options = { .context = below(rng, HRPINN_CONTEXT_THREAD + 1) };
 	struct hrpinn_loop *loop = NULL;
 	bool swapped;
 
@@ -159,12 +162,47 @@ static bool swap_under_loop(int fd __attribute__((unused)), struct rng *rng)
 	config.cpu = below(rng, 2);
 	config.overrun = HRPINN_OVERRUN_SKIP;
 	if (first && second)
-		loop = hrpinn_loop_create(first, &config);
+		loop = hrpinn_loop_open(first, &config, &options, NULL, NULL, NULL);
 	hrpinn_close(first);
 	swapped = loop && !hrpinn_loop_start(loop, 0) && !hrpinn_loop_swap(loop, second, 0);
 	hrpinn_close(second);
 	hrpinn_loop_close(loop);
 	return swapped;
+}
+
+/* A loop in the interrupt, or with sleeping ports in the thread, whose drivers may go at any time. */
+static bool drive_ports(int fd __attribute__((unused)), struct rng *rng)
+{
+	static const char *const ports[] = {
+		"output on gpio chip=hrpinn-rig line=4 safe=0\n",
+		"input u encoder chip=hrpinn-rig a=0 b=1\noutput on pwm name=motor safe=0\n",
+		"trigger gpio chip=hrpinn-rig line=2 timeout=9s\noutput on rig input=0 safe=0\n",
+		"input u iio device=hrpinn-rig channel=voltage1\n"
+		"output on can interface=vcan0 id=1 start=0 bits=8 safe=0\n",
+	};
+	unsigned int choice = below(rng, ARRAY_SIZE(ports));
+	struct hrpinn_loop_options options = { .context = choice < 3 ? HRPINN_CONTEXT_INTERRUPT :
+								       0 };
+	struct hrpinn *program = hrpinn_open_image(driver, driver->size, HRPINN_BACKEND_KERNEL);
+	char *path __autofree = xasprintf("%s/soak%u.ports", getenv("TMPDIR"), choice);
+	const struct hrpinn_loop_row *row;
+	struct hrpinn_loop_config config;
+	struct hrpinn_loop *loop = NULL;
+	uint64_t rows = 0;
+
+	hrpinn_loop_defaults(&config);
+	config.cpu = below(rng, 2);
+	config.overrun = HRPINN_OVERRUN_SKIP;
+	config.cycles = 1 + below(rng, 30);
+	if (program &&
+	    (!access(path, R_OK) || !file_write(path, ports[choice], strlen(ports[choice]))))
+		loop = hrpinn_loop_open(program, &config, &options, NULL, NULL, path);
+	hrpinn_close(program);
+	if (loop && !hrpinn_loop_start(loop, 0))
+		while (!hrpinn_loop_wait(loop, -1) && !hrpinn_loop_read(loop, &row, NULL))
+			MUST(row->values[0] == rows++ && row->values[1] == 1);
+	hrpinn_loop_close(loop);
+	return rows;
 }
 
 static bool open_by_name(int fd, struct rng *rng)
@@ -193,6 +231,7 @@ static const struct action {
 	ACTION(list),
 	ACTION(pass_bad_pointer),
 	ACTION(swap_under_loop),
+	ACTION(drive_ports),
 	ACTION(open_by_name),
 	ACTION(unload),
 };
@@ -268,6 +307,7 @@ static int soak(double seconds, struct rng *rng)
 {
 	uint64_t end = monotonic_ns() + seconds * 1e9;
 	unsigned long kills = 0, wrong = 0;
+	char *pause __autofree = xasprintf("%s/soak.pause", getenv("TMPDIR"));
 	pid_t workers[WORKERS];
 
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
@@ -282,7 +322,10 @@ static int soak(double seconds, struct rng *rng)
 			if (i < 4 * WORKERS)
 				workers[i % WORKERS] = start_worker(rng);
 		}
-		sleep(1);
+		/* The script ends the pause by its next try, however slow the guest is. */
+		MUST(!file_write(pause, "", 0));
+		for (int tries = 0; tries < 600 && !access(pause, F_OK); tries++)
+			usleep(100000);
 	}
 	return report(kills, wrong);
 }
@@ -301,6 +344,7 @@ int main(int argc, char **argv)
 
 	MUST(argc == 2);
 	image = image_of(TICKER);
+	driver = image_of(DRIVER);
 	steps_event = pmu_event("steps");
 	if (!strcmp(argv[1], "once"))
 		return once(&rng);

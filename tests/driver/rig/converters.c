@@ -24,11 +24,13 @@ static int apply(struct pwm_chip *chip, struct pwm_device *pwm, const struct pwm
 
 static const struct pwm_ops pwm_operations = { .apply = apply };
 
-#define CHANNEL(number, is_output)                                                           \
-	{                                                                                    \
-		.type = IIO_VOLTAGE, .indexed = 1, .channel = number, .output = is_output,   \
-		.info_mask_separate = BIT(IIO_CHAN_INFO_RAW), .scan_type.realbits = DAC_BITS \
-	}
+#define CHANNEL(number, is_output)                      \
+	{ .type = IIO_VOLTAGE,                          \
+	  .indexed = 1,                                 \
+	  .channel = number,                            \
+	  .output = is_output,                          \
+	  .info_mask_separate = BIT(IIO_CHAN_INFO_RAW), \
+	  .scan_type.realbits = DAC_BITS }
 
 static const struct iio_chan_spec channels[] = { CHANNEL(0, 0), CHANNEL(1, 0), CHANNEL(0, 1) };
 
