@@ -51,8 +51,7 @@ TEST(samples_are_accepted_and_hold_every_op)
 		assert_true(verdict.cost[HRPINN_ENTRY_STEP] > 0);
 	}
 	for (int code = 0; code < HRPINN_OPCODES; code++) {
-		/* Only the released compiler wrote this one, and tests/cli runs such a program. */
-		bool found = code == HRPINN_OP_CHECK;
+		bool found = false;
 
 		for (int which = 0; which < SAMPLES_OF_PROGRAMS; which++)
 			found |= op_of(which, code) != NULL;

@@ -473,14 +473,14 @@ INLINE real value_floor(real a)
 /* exp(b log a), whose relative error is about |b log a| units in the last place. */
 INLINE real value_power(real a, real b)
 {
-	real size = value_exponential(b * value_logarithm(real_abs(a)));
+	real size = value_exponential(real_abs(a) == 1 ? 0 : b * value_logarithm(real_abs(a)));
 
 	if (rarely(b == 0))
 		return 1;
 	if (!rarely(a < 0))
 		return size;
 	if (value_floor(b) != b)
-		return REAL_NAN;
+		return a == -REAL_INFINITY ? size : REAL_NAN;
 	return 2 * value_floor(b / 2) == b ? size : -size;
 }
 

@@ -50,10 +50,15 @@ static real argument(struct rng *rng, size_t k)
 static void expect_near(const char *name, real a, real b, real found, long double exact,
 			double units, double slack)
 {
-	if (isnan(exact) ?
-		    isnan(found) :
-		    found == (real)exact ||
-			    fabsl(found - exact) <= units * EPSILON * fabsl(exact) + LEAST + slack)
+	/* The error may carry a result that is just finite over the edge. */
+	long double nearest = isinf(found) ? copysignl(BY_PRECISION(DBL_MAX, FLT_MAX), found) :
+					     found;
+
+	if (isnan(exact) ? isnan(found) :
+			   found == (real)exact ||
+				   (isfinite(exact) &&
+				    fabsl(nearest - exact) <=
+					    units * EPSILON * fabsl(exact) + LEAST + slack))
 		return;
 	fail_msg("%s(%a, %a) is %.17g; expected %.17Lg", name, (double)a, (double)b, (double)found,
 		 exact);

@@ -37,7 +37,6 @@ static const struct {
 	[SAMPLE_CHAIN] = { chain },
 	[SAMPLE_DENSE] = { START SPRING, { ARCH_MLP, 3, { 2, 13, 18, 1 } }, true },
 	[SAMPLE_TANH] = { computed, { ARCH_MLP, 2, { 3, 13, 2 }, ACT_TANH }, true },
-	[SAMPLE_MAP] = { computed, { ARCH_MLP, 2, { 3, 11, 2 }, ACT_LEAKY_RELU }, true },
 	[SAMPLE_PIECES] = { computed, { ARCH_KAN, 2, { 3, 5, 2 }, .grid = 2 }, true },
 	[SAMPLE_REGIONS] = { START "integrator euler\n" SPRING, { ARCH_MLP, 3, { 2, 4, 4, 1 } } },
 	[SAMPLE_PATCHES] = { START "integrator euler\n" SPRING, { ARCH_KAN, 2, { 2, 2, 1 } } },
@@ -79,11 +78,11 @@ struct hrpinn_header *sample_compile(struct plant *plant, const struct net_shape
 	return image_for(model_for(plant, shape, 0), false);
 }
 
-static struct hrpinn_header *released_program(void)
+static struct hrpinn_header *released_program(const char *name)
 {
+	char *path __autofree = xasprintf("tests/released/programs/%s.program", name);
 	size_t size;
-	void *file __autofree =
-		file_read("tests/released/programs/physics.program", 1 << 16, &size);
+	void *file __autofree = file_read(path, 1 << 16, &size);
 
 	if (!file)
 		errx(1, "%s", hrpinn_error());
@@ -106,8 +105,8 @@ struct hrpinn_header *sample_program(enum sample sample)
 {
 	struct model *model;
 
-	if (sample == SAMPLE_PHYSICS)
-		return released_program();
+	if (sample == SAMPLE_PHYSICS || sample == SAMPLE_MAP)
+		return released_program(sample == SAMPLE_MAP ? "layers" : "physics");
 	model = model_for(plant_parse(recipes[sample].plant, "sample"), &recipes[sample].shape,
 			  sample);
 	/* Without biases, half of the ReLUs are off. */

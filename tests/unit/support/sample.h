@@ -13,7 +13,7 @@ enum sample {
 	SAMPLE_PIECES,
 	SAMPLE_REGIONS,
 	SAMPLE_PATCHES,
-	SAMPLE_MAP,
+	SAMPLE_MAP, /* format 1 */
 	SAMPLE_LANGUAGE, /* the ops on doubles, with a tunable parameter */
 	SAMPLE_FILTER, /* outputs first, a hidden value, a delay line and an optional input */
 	SAMPLE_THREE_INPUTS,
