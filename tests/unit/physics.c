@@ -105,6 +105,32 @@ TEST(map_coordinates_are_carried_exactly)
 	hrpinn_close(handle);
 }
 
+TEST(a_bare_network_takes_and_gives_map_coordinates)
+{
+	struct rng rng = rng_seed(1, 0);
+	struct model *model = model_create(
+		NULL,
+		net_create(&(struct net_shape){ ARCH_MLP, 2, { 2, 8, 1 }, .activation = ACT_TANH },
+			   &rng));
+	double *tape __autofree = NEW(double, net_tape_size(model->net));
+	struct program program;
+	struct hrpinn *handle;
+
+	model->in[0].offset = 5412345;
+	model->out[0].offset = -7e6;
+	assert_int_equal(compile(model, NULL, &program), 0);
+	handle = open_image(program.image);
+	for (int k = 0; k < 20; k++) {
+		double x[] = { 5412345 + rng_uniform(&rng, -1, 1), 0.3 }, found, expected;
+
+		model_network(model, x, &expected, tape);
+		assert_int_equal(hrpinn_step_double(handle, NULL, x, &found), 0);
+		assert_true(fabs(found - expected) < 1e-4);
+	}
+	hrpinn_close(handle);
+	model_free(model);
+}
+
 /* Regrouped, each of these would land on the wrong side for some of the arguments. */
 TEST(arithmetic_before_a_jump_or_a_root_is_done_as_written)
 {
@@ -359,6 +385,7 @@ int main(void)
 		cmocka_unit_test(constants_in_si_units_are_kept),
 		cmocka_unit_test(a_distant_orbit_closes),
 		cmocka_unit_test(map_coordinates_are_carried_exactly),
+		cmocka_unit_test(a_bare_network_takes_and_gives_map_coordinates),
 		cmocka_unit_test(arithmetic_before_a_jump_or_a_root_is_done_as_written),
 		cmocka_unit_test(a_singular_matrix_is_a_fault_at_its_step),
 		cmocka_unit_test(the_longest_delay_costs_what_a_short_one_does),

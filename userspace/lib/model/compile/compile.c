@@ -4,6 +4,9 @@
 
 #include "model/compile/dynamics.h"
 
+/* From this many scales away from zero, a float loses more of a signal than a network may. */
+#define FAR_PORT 256
+
 static void set_name(struct hrpinn_signal *signal, const char *name)
 {
 	memcpy(signal->name, name, strnlen(name, sizeof(signal->name) - 1));
@@ -61,6 +64,31 @@ static int compile_bare(const struct network *network, struct hrpinn_header head
 	return ret;
 }
 
+static bool has_far_port(const struct port *port, int count)
+{
+	while (count--)
+		if (fabs(port[count].offset) > FAR_PORT * fabs(port[count].scale))
+			return true;
+	return false;
+}
+
+/* A network alone, with doubles on both sides of it. */
+static int compile_far(const struct network *network, struct hrpinn_header header,
+		       struct program *program)
+{
+	const struct model *model = network->model;
+	int in = model->net->in, out = model->net->out;
+	struct plant_signal *signal __autofree = NEW(struct plant_signal, in + out);
+	const struct plant plant = {
+		.inputs = in, .features = in, .outputs = out, .input = signal, .output = signal + in
+	};
+
+	for (int k = 0; k < in + out; k++)
+		memcpy(signal[k].name, k < in ? model->in[k].name : model->out[k - in].name,
+		       sizeof(signal->name));
+	return dynamics_compile(&plant, network, header, program);
+}
+
 int compile(const struct model *model, const struct compile_options *options,
 	    struct program *program)
 {
@@ -88,6 +116,9 @@ int compile(const struct model *model, const struct compile_options *options,
 	program->error = network.accuracy.error;
 	if (plant)
 		ret = dynamics_compile(plant, model->net ? &network : NULL, header, program);
+	else if (network.scaled && (has_far_port(model->in, model->net->in) ||
+				    has_far_port(model->out, model->net->out)))
+		ret = compile_far(&network, header, program);
 	else
 		ret = compile_bare(&network, header, program);
 	network_release(&network);

@@ -275,6 +275,19 @@ static bool reads_inputs(const struct hrpinn_header *header, const struct code *
 	return reads;
 }
 
+/* A plant without equations stands for a network alone, whose inputs are its features. */
+static void emit_bare(struct graph *graph, const struct plant *plant, int *output, int *feature)
+{
+	int call;
+
+	for (int i = 0; i < plant->inputs; i++)
+		feature[i] = graph_leaf(graph, EXPR_INPUT, i);
+	call = graph_call(graph, 0, feature, plant->inputs);
+	for (int j = 0; j < plant->outputs; j++)
+		output[j] = graph_intern(
+			graph, (struct expr){ .kind = EXPR_RESULT, .a = call, .index = j });
+}
+
 static int lower_entries(struct dynamics *dynamics)
 {
 	const struct plant *plant = dynamics->plant;
@@ -286,10 +299,14 @@ static int lower_entries(struct dynamics *dynamics)
 	const struct code *outputs =
 		&dynamics->entry[first ? HRPINN_ENTRY_STEP : HRPINN_ENTRY_OUTPUT];
 
-	plant_emit_outputs(&binding, root);
-	plant_emit_step(&binding, root + plant->outputs);
-	plant_emit_lines(&binding, root + plant->outputs + plant->states);
-	plant_emit_features(&binding, feature);
+	if (plant->nodes) {
+		plant_emit_outputs(&binding, root);
+		plant_emit_step(&binding, root + plant->outputs);
+		plant_emit_lines(&binding, root + plant->outputs + plant->states);
+		plant_emit_features(&binding, feature);
+	} else {
+		emit_bare(&dynamics->graph, plant, root, feature);
+	}
 	if (dynamics->graph.full)
 		return fail(E2BIG, TOO_LARGE "a step has more than %d operations",
 			    dynamics->graph.limit);
@@ -317,7 +334,8 @@ static int build(struct dynamics *dynamics, struct program *program)
 	given = header->hidden + header->tunables;
 	constants->first = (int)hrpinn_doubles(header).constants;
 	describe_signals(dynamics);
-	describe_start(dynamics);
+	if (dynamics->plant->states)
+		describe_start(dynamics);
 	ret = lower_entries(dynamics) ?:
 		      check_count((int)constants->count, HRPINN_MAX_REGISTERS, "constants");
 	if (ret)

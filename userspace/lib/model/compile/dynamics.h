@@ -5,7 +5,10 @@
 
 #include "model/compile/network.h"
 
-/* Sets program->image and cost. @header has what is only shown. @network may be NULL. */
+/*
+ * Sets program->image and cost. @header has what is only shown. @network may be NULL. A plant with
+ * no nodes, only inputs, as many features and outputs, gives the network alone.
+ */
 int dynamics_compile(const struct plant *plant, const struct network *network,
 		     struct hrpinn_header header, struct program *program);
 
