@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "model/plant/step.h"
+#include "model/reference.h"
 #include "model/sensitivity.h"
 #include "tests/unit/support/random_net.h"
 #include "tests/unit/support/random_plant.h"
@@ -81,7 +82,7 @@ static void check_function(struct trial *trial, int function)
 {
 	const struct evaluator *evaluator = trial->evaluation.evaluator;
 	int rows = evaluator->rows[function], columns = evaluator->columns[function];
-	double *jacobian __autofree = NEW(double, (size_t)rows * columns);
+	double *jacobian __autofree = NEW(double, (size_t)rows *columns);
 	double value[MAX_ROWS], plain[MAX_ROWS], above[MAX_ROWS], below[MAX_ROWS];
 
 	evaluate(&trial->evaluation, function, trial->state, trial->input, NULL, value, jacobian);
@@ -91,16 +92,18 @@ static void check_function(struct trial *trial, int function)
 		value_at(trial, function, variable(trial, c), NUDGE, above);
 		value_at(trial, function, variable(trial, c), -NUDGE, below);
 		for (int i = 0; i < rows; i++) {
-			double slope = (above[i] - below[i]) / (2 * NUDGE), found = jacobian[c * rows + i];
+			double slope = (above[i] - below[i]) / (2 * NUDGE),
+			       found = jacobian[c * rows + i];
 			double bend = fabs(above[i] - 2 * value[i] + below[i]) / NUDGE;
 
 			/* At a kink the derivative is that of one side. */
 			trial->compared += found != 0;
 			trial->kinks += bend > 100 * TOLERANCE;
 			if (!(fabs(found - slope) <= TOLERANCE * fmax(1, fabs(slope)) + bend))
-				fail_msg("seed %d, function %d, row %d, column %d: %.9g for %.9g\n%s",
-					 trial->seed, function, i, c, found, slope,
-					 trial->model->plant->text);
+				fail_msg(
+					"seed %d, function %d, row %d, column %d: %.9g for %.9g\n%s",
+					trial->seed, function, i, c, found, slope,
+					trial->model->plant->text);
 		}
 	}
 }
@@ -134,11 +137,46 @@ TEST(sensitivities_agree_with_differences)
 	for (trial.seed = 0; trial.seed < seeds(); trial.seed++) {
 		struct rng rng = rng_seed(trial.seed, 2);
 
-		trial.model = random_model(&rng, trial.seed % 2 ? trial.seed % RANDOM_NET_FAMILIES : -1);
+		trial.model =
+			random_model(&rng, trial.seed % 2 ? trial.seed % RANDOM_NET_FAMILIES : -1);
 		check_model(&trial, &rng);
 		model_free(trial.model);
 	}
 	assert_true(trial.kinks < trial.compared / 200);
+}
+
+static const double held[] = { 0.3, -0.9 };
+
+static void evaluate_once(const struct model *model, int function, const double *state,
+			  double *value, double *jacobian)
+{
+	struct evaluator *evaluator = evaluator_create(model, jacobian ? BY_STATES : 0);
+	double *space __autofree = NEW(double, evaluator->space);
+	struct evaluation evaluation;
+
+	evaluation_init(&evaluation, evaluator, space);
+	evaluate(&evaluation, function, state, held, NULL, value, jacobian);
+	evaluator_free(evaluator);
+}
+
+/* For sensitivities its stages are multiplied out, while the reference takes them as written. */
+TEST(a_linear_plant_keeps_its_values_and_derivatives)
+{
+	static const char text[] =
+		"step 0.5\nsubsteps 3\nstate x[2]\ninput u\n"
+		"parameter k[3] = [0.7, 2, 3] trainable, L = 0.8 in [0, 2] trainable\n"
+		"x' = [k[0] * delay(u, L) + 1 - x[0], -(x[1] - x[0]) + sin(u)] / k[1:3]";
+	struct trial trial = { .model = model_create(plant_parse(text, "linear"), NULL) };
+	struct reference *reference = reference_create(trial.model);
+	double x[] = { 0.4, -2 }, next[2], jacobian[4];
+	struct rng rng = rng_seed(0, 0);
+
+	check_model(&trial, &rng);
+	evaluate_once(trial.model, EVALUATE_STEP, x, next, jacobian);
+	reference_step(reference, x, held, NULL);
+	assert_true(fabs(next[0] - x[0]) + fabs(next[1] - x[1]) < 1e-14);
+	reference_free(reference);
+	model_free(trial.model);
 }
 
 /* A plant made by code, whose outputs are the Jacobian of a step of @model by its states. */
@@ -164,30 +202,20 @@ static struct plant *derive(const struct model *model)
 		plant->state[i] = (struct plant_signal){ .node = x[i], .discrete = true };
 	plant->features = plant->residuals = plant->networks = plant->lines = 0;
 	plant->integrator = INTEGRATOR_EULER;
-	graph_release(&(struct graph){ .node = plant->node, .array = plant->array, .arrays = plant->arrays });
+	graph_release(&(struct graph){
+		.node = plant->node, .array = plant->array, .arrays = plant->arrays });
 	plant_take_graph(plant, &graph);
 	return plant;
-}
-
-static void evaluate_once(const struct model *model, int function, const double *state, double *value,
-			  double *jacobian)
-{
-	struct evaluator *evaluator = evaluator_create(model, jacobian ? BY_STATES : 0);
-	double *space __autofree = NEW(double, evaluator->space);
-	const double input[] = { 0.3, -0.9 };
-	struct evaluation evaluation;
-
-	evaluation_init(&evaluation, evaluator, space);
-	evaluate(&evaluation, function, state, input, NULL, value, jacobian);
-	evaluator_free(evaluator);
 }
 
 TEST(symbolic_jacobians_agree_with_the_sweeps)
 {
 	for (int seed = 0; seed < seeds() / 4; seed++) {
 		struct rng rng = rng_seed(seed, 3);
-		struct model *model = random_model(&rng, seed % 2 ? seed % RANDOM_NET_FAMILIES : -1);
-		double x[MAX_ROWS], next[MAX_ROWS], swept[MAX_ROWS * MAX_ROWS], found[MAX_ROWS * MAX_ROWS];
+		struct model *model =
+			random_model(&rng, seed % 2 ? seed % RANDOM_NET_FAMILIES : -1);
+		double x[MAX_ROWS], next[MAX_ROWS], swept[MAX_ROWS * MAX_ROWS],
+			found[MAX_ROWS * MAX_ROWS];
 		struct model derived = *model;
 
 		derived.plant = derive(model);
@@ -207,6 +235,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sensitivities_agree_with_differences),
+		cmocka_unit_test(a_linear_plant_keeps_its_values_and_derivatives),
 		cmocka_unit_test(symbolic_jacobians_agree_with_the_sweeps),
 	};
 

@@ -16,6 +16,8 @@ struct lanes {
 
 /* The first adjoints are a unit vector for each lane. */
 #define FIRST_FREE SWEEP_LANES
+#define MAX_SEARCH 2048
+#define MAX_FIXED_TERMS 16
 
 struct term {
 	int partial, adjoint;
@@ -36,13 +38,19 @@ struct link {
 	int node, partial;
 };
 
+static bool is_condition(const struct graph *graph, int node)
+{
+	const struct expr *x = &graph->node[node];
+
+	if (x->kind == EXPR_SUB && x->a == GRAPH_ONE)
+		return is_condition(graph, x->b);
+	return x->kind == EXPR_LESS || x->kind == EXPR_SELECT;
+}
+
 /* A condition does not count: multiplied out, its 0 would not silence an undefined branch. */
 static bool is_fixed(const struct builder *builder, int node)
 {
-	const struct expr *partial = &builder->plan->graph->node[node];
-
-	if (partial->kind == EXPR_LESS || partial->kind == EXPR_SELECT ||
-	    (partial->kind == EXPR_SUB && partial->a == GRAPH_ONE))
+	if (is_condition(builder->plan->graph, node))
 		return false;
 	return builder->plan->fixed(builder->plan->context, node);
 }
@@ -57,7 +65,7 @@ static void add_term(struct builder *builder, int node, int partial, int adjoint
 			old->partial = graph_add(builder->plan->graph, old->partial, partial);
 			return;
 		}
-		if (t < builder->terms - 64 * SWEEP_LANES)
+		if (t < builder->terms - MAX_SEARCH)
 			break; /* a long list must not take quadratic time */
 	}
 	*APPEND(builder->term, builder->terms) =
@@ -81,6 +89,25 @@ static int store(struct builder *builder, int i)
 	}
 	*head = (struct term){ .partial = GRAPH_ONE, .adjoint = sweep->adjoints++ };
 	return head->adjoint;
+}
+
+/* Stores only those terms of node @i whose partials are not fixed, so that the rest can go on. */
+static void store_varying(struct builder *builder, int i)
+{
+	int fixed = 0, varying = 0;
+
+	for (int t = builder->first[i], next; t; t = next) {
+		int *list = is_fixed(builder, builder->term[t].partial) ? &fixed : &varying;
+
+		next = builder->term[t].next;
+		builder->term[t].next = *list;
+		*list = t;
+	}
+	builder->first[i] = varying ?: fixed;
+	if (varying) {
+		store(builder, i);
+		builder->term[varying].next = fixed;
+	}
 }
 
 static int list_links(const struct builder *builder, int i, struct link **link)
@@ -125,6 +152,9 @@ static bool hands_on(const struct builder *builder, int i, const struct link *li
 	for (int k = 0; k < links; k++)
 		if (!is_fixed(builder, link[k].partial) || (!fixed && link[k].partial != GRAPH_ONE))
 			return false;
+	/* Terms that pass through fixed nodes meet again at the parameters, and merge there. */
+	if (fixed && terms <= MAX_FIXED_TERMS && is_fixed(builder, i))
+		return true;
 	return terms == 1 || (fixed && (links == 1 || units));
 }
 
@@ -147,6 +177,8 @@ static void visit(struct builder *builder, int i)
 
 	if (builder->plan->column[i] != NO_COLUMN)
 		add_exit(builder, i);
+	if (links && is_fixed(builder, i))
+		store_varying(builder, i);
 	if (links && !hands_on(builder, i, link, links))
 		store(builder, i);
 	for (int k = 0; k < links; k++) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "model/adjoint.h"
+#include "model/collapse.h"
 #include "model/plant/step.h"
 #include "model/plant/structure.h"
 #include "model/sensitivity.h"
@@ -96,6 +97,10 @@ static void emit_functions(struct builder *builder)
 		binding.share = f == EVALUATE_PART ? share : GRAPH_ZERO;
 		if (rows[f])
 			emit[f](&binding, function->values.result);
+		/* The reference, which has no columns, keeps the equations as they are written. */
+		if (f == EVALUATE_STEP && builder->by)
+			graph_collapse(builder->graph, function->values.result, rows[f], is_fixed,
+				       builder);
 		memcpy(function->partials.result, function->values.result, rows[f] * sizeof(int));
 	}
 }
