@@ -192,6 +192,18 @@ def test_what_is_written_loads_again(hrpinn, spring, tmp_path, name):
     assert again.rollout([1, 0], [0, 0], 20) == near(exact_rows([1, 0], [[0]] * 21, k=2))
 
 
+def test_native_code_gives_the_same_bits(hrpinn, spring, tmp_path, monkeypatch):
+    monkeypatch.setenv("HRPINN_NATIVE_CACHE", str(tmp_path / "cache"))
+    spring.export(tmp_path / "spring.so")
+    with pytest.raises(hrpinn.InputError, match="machine code"):
+        hrpinn.load(tmp_path / "spring.so")
+    spring.set(k=7)
+    for fast in hrpinn.parse(SPRING, native=True), hrpinn.load(tmp_path / "spring.so", native=True):
+        fast.set(k=7)
+        assert fast.copy().info["native"]
+        assert (fast.copy().rollout([1, 0], [1, 0], 50) == spring.rollout([1, 0], [1, 0], 50)).all()
+
+
 def test_saving_spares_a_recording(hrpinn, spring, tmp_path):
     (tmp_path / "data.csv").write_text("t,x\n0,1\n")
     with pytest.raises(hrpinn.Error, match="data.csv"):

@@ -68,6 +68,7 @@ static int eval(int argc, char **argv)
 			 "the network's own inputs and outputs, without the model's scaling"),
 		OPT_LINES,
 		OPT_BACKEND(&how, "user"),
+		OPT_NATIVE(&how),
 		OPT_COMPILE(&how),
 		{}
 	};

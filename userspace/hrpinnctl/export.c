@@ -14,7 +14,8 @@ static int format_of(const char *path)
 	for (int i = 0; hrpinn_export_format(i, &extension); i++) {
 		if (!strcasecmp(ending, extension))
 			return i;
-		end = stpcpy(stpcpy(end, i ? ", " : ""), extension);
+		if (!memmem(known, end - known, extension, strlen(extension)))
+			end = stpcpy(stpcpy(end, i ? ", " : ""), extension);
 	}
 	cli_usage_error("expected --format, or an output that ends in one of %s", known);
 }

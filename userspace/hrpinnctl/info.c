@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "hrpinnctl/common/source.h"
+#include "model/hrpinn_native.h"
 
 /* The names of those signals that have all of @flags. */
 static json_t *names_of(const struct hrpinn_variable *signal, unsigned int count, uint32_t flags)
@@ -118,6 +119,27 @@ static json_t *describe_tunables(const struct hrpinn_runner *runner)
 	return values;
 }
 
+/* A kept program is described from a copy in this process, which is interpreted. */
+static bool is_native(const struct hrpinn_info *info)
+{
+	struct hrpinn *kept = *info->name ? hrpinn_open_name(info->name, HRPINN_BACKEND_KERNEL) :
+					    NULL;
+	bool native = kept ? hrpinn_info(kept)->native : info->native;
+
+	hrpinn_close(kept);
+	return native;
+}
+
+static void describe_native(json_t *report, const struct hrpinn *program)
+{
+	bool native = is_native(hrpinn_info(program));
+	double gain = native ? 0 : hrpinn_native_gain(program);
+
+	json_object_set_new(report, "native", json_boolean(native));
+	if (gain > 0)
+		report_add_number(report, "native_gain_estimate", rint(gain * 10) / 10);
+}
+
 static json_t *describe(const struct hrpinn_runner *runner)
 {
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
@@ -144,6 +166,7 @@ static json_t *describe(const struct hrpinn_runner *runner)
 			       json_pack("{si, si, si, so}", "program_bytes", info->size, "ops",
 					 info->ops, "worst_case_cost_cycles", info->cost,
 					 "compiler_error", report_number(info->error)));
+	describe_native(report, hrpinn_runner_program(runner));
 	if (hrpinn_runner_model(runner))
 		describe_model(report, runner);
 	return report;

@@ -19,14 +19,14 @@ static int list(int argc, char **argv)
 	for (size_t i = 0; i < count; i++) {
 		const struct hrpinn_info *info = &infos[i];
 
-		json_array_append_new(report,
-				      json_pack("{so, sI, sI, si, si, si, so, si, si, so}", "name",
-						report_text(info->name), "id", (json_int_t)info->id,
-						"owner", (json_int_t)info->owner, "states",
-						info->states, "inputs", info->inputs, "outputs",
-						info->outputs, "step_s", report_number(info->step),
-						"bytes", info->size, "cost_cycles", info->cost,
-						"shape", report_text(info->summary)));
+		json_array_append_new(
+			report, json_pack("{so, sI, sI, si, si, si, so, si, si, sb, so}", "name",
+					  report_text(info->name), "id", (json_int_t)info->id,
+					  "owner", (json_int_t)info->owner, "states", info->states,
+					  "inputs", info->inputs, "outputs", info->outputs,
+					  "step_s", report_number(info->step), "bytes", info->size,
+					  "cost_cycles", info->cost, "native", info->native,
+					  "shape", report_text(info->summary)));
 	}
 	report_print(stdout, report, json);
 	return 0;

@@ -26,6 +26,7 @@ static int load(int argc, char **argv)
 		OPT_SET(&how),
 		OPT_JACOBIANS(&control),
 		OPT_CONTROLLER(&control),
+		OPT_NATIVE(&how),
 		OPT_COMPILE(&how),
 		OPT_JSON(&json),
 		{}

@@ -51,6 +51,7 @@ static int run(int argc, char **argv)
 		OPT_SET(&how),
 		OPT_CLOSED_LOOP(&control),
 		OPT_BACKEND(&how, "kernel"),
+		OPT_NATIVE(&how),
 		OPT_COMPILE(&how),
 		OPT_FLAG(
 			"check-range", &check_range,

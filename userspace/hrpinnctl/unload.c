@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "hrpinnctl/common/cli.h"
-#include "runtime/hrpinn.h"
+#include "model/hrpinn_native.h"
 
 static int unload(int argc, char **argv)
 {
@@ -14,6 +14,7 @@ static int unload(int argc, char **argv)
 			status = EXIT_FAILURE;
 		}
 	}
+	hrpinn_native_tidy();
 	return status;
 }
 

@@ -298,6 +298,7 @@ static int bench(int argc, char **argv)
 		OPT_FLAG("keep-governor", &bench.keep_governor,
 			 "do not switch to the performance governor"),
 		OPT_STRING("state", &bench.state, "LIST", "where the closed loop starts"),
+		OPT_NATIVE(&bench.how),
 		OPT_COMPILE(&bench.how),
 		OPT_JSON(&bench.json),
 		{}

@@ -29,6 +29,9 @@ struct source_options {
 		OPT_INTEGER("budget", &(options)->runner.compile.budget, "BYTES", 1, \
 			    HRPINN_MAX_PROGRAM_SIZE,                                 \
 			    "most memory for such a table (default: 524288)")
+#define OPT_NATIVE(options)                           \
+	OPT_FLAG("native", &(options)->runner.native, \
+		 "build machine code and run that, in place of the interpreter")
 #define OPT_SET(options)                                 \
 	OPT_STRINGS("set", &(options)->settings, "LIST", \
 		    "give parameters other values: mass=0.9,drag=0.1; may be repeated")

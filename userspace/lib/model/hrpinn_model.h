@@ -160,6 +160,7 @@ enum hrpinn_runner_backend {
 struct hrpinn_runner_options {
 	int backend; /* enum hrpinn_runner_backend */
 	struct hrpinn_compile_options compile;
+	bool native; /* run machine code; see hrpinn_native.h */
 };
 
 struct hrpinn_runner;
@@ -169,7 +170,8 @@ struct hrpinn_runner *hrpinn_runner_create(const struct hrpinn_model *model,
 					   const struct hrpinn_runner_options *options);
 /*
  * @source is a file that hrpinn_model_read() takes, a program file or, if there is no such
- * file, the name of a program that the kernel keeps.
+ * file, the name of a program that the kernel keeps. A shared object runs code of its own, so
+ * it is taken only with the option native.
  */
 struct hrpinn_runner *hrpinn_runner_open(const char *source,
 					 const struct hrpinn_runner_options *options);

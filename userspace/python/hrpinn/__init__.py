@@ -2,7 +2,7 @@
 """Physics-informed plant models: load, train, roll out, linearise and run them in a loop."""
 
 # ruff: noqa: F403
-from . import control, errors, importing, loop, model, symbolic
+from . import control, errors, importing, loop, model, symbolic, training
 from ._core import version as __version__
 from .control import *
 from .errors import *
@@ -10,6 +10,7 @@ from .importing import *
 from .loop import *
 from .model import *
 from .symbolic import *
+from .training import *
 
 __all__ = ["__version__"]
 __all__ += control.__all__
@@ -18,6 +19,7 @@ __all__ += importing.__all__
 __all__ += loop.__all__
 __all__ += model.__all__
 __all__ += symbolic.__all__
+__all__ += training.__all__
 
 # A function of a model is also its method.
 for _name in __all__:

@@ -49,6 +49,7 @@ class Info(Structure):
     hidden: U32
     history: U32
     outputs_first: bool
+    native: bool
 
 
 @structure("hrpinn_outcome")
@@ -93,6 +94,7 @@ class CompileOptions(Structure):
 class RunnerOptions(Structure):
     backend: Int
     compile: CompileOptions
+    native: bool
 
 
 @structure("hrpinn_trajectory")
@@ -134,6 +136,10 @@ class Verification(Structure):
 
 @function("model")
 def hrpinn_runner_keep(runner: Pointer, name: str, replace: bool) -> Status: ...
+
+
+@function("model")
+def hrpinn_native_tidy() -> None: ...
 
 
 @function("model")

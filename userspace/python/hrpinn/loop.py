@@ -275,7 +275,7 @@ class Loop:
         with self._use() as loop:
             shared = c.Shared.from_address(c.hrpinn_loop_status(loop))
             stats = shared.stats
-            counts = {name: getattr(stats, name) for name, _ in c.Stats._fields_[:-2]}
+            counts = {field[0]: getattr(stats, field[0]) for field in c.Stats._fields_[:-2]}
             return counts | {
                 "rows": shared.rows_written,
                 "ended": bool(shared.end),

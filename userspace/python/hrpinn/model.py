@@ -19,7 +19,7 @@ from ._ffi import Array, Report, Values
 from .errors import BlowUpError, InputError, RangeWarning
 
 if TYPE_CHECKING:
-    from . import control, importing, symbolic
+    from . import control, importing, symbolic, training
 
 __all__ = ["Batch", "Model", "Variable", "Verification", "load", "parse", "unload"]
 
@@ -90,10 +90,10 @@ def _owned_variables(function: Any, *arguments: int) -> dict[str, Variable]:
 
 
 def runner_options(
-    backend: Backend = "user", layers: bool = False, budget: int = 0
+    backend: Backend = "user", layers: bool = False, budget: int = 0, native: bool = False,
 ) -> c.RunnerOptions:
     how = c.CompileOptions(0, bool(layers), _ffi.whole("budget", budget, 0, MAX_BUDGET))
-    return c.RunnerOptions(_ffi.choice("backend", backend, c.BACKENDS), how)
+    return c.RunnerOptions(_ffi.choice("backend", backend, c.BACKENDS), how, bool(native))
 
 
 class Model(_core.Handle):
@@ -115,6 +115,9 @@ class Model(_core.Handle):
         to_casadi = symbolic.to_casadi
         quantize = importing.quantize
         quantization_study = importing.quantization_study
+        train = training.train
+        score = training.score
+        plot = training.plot
         linearize = control.linearize
         kalman = control.kalman
         lqr = control.lqr
@@ -215,6 +218,7 @@ class Model(_core.Handle):
         options = c.RunnerOptions.from_buffer_copy(self._options)
         if backend is not None:
             options.backend = runner_options(backend).backend
+            options.native &= backend != "reference"
         if substeps is None:
             with self._runner() as runner:
                 return self._from_runner(c.hrpinn_runner_reopen(runner, options.backend), options)
@@ -279,6 +283,7 @@ class Model(_core.Handle):
                 "ops": info.ops,
                 "worst_case_cost_cycles": info.cost,
                 "compiler_error": info.error,
+                "native": info.native,
                 "method": method and method.decode(),
             }
 
@@ -455,18 +460,18 @@ class Model(_core.Handle):
 
 
 def load(
-    source: FilePath, backend: Backend = "user", *, layers: bool = False, budget: int = 0
+    source: FilePath, backend: Backend = "user", *, layers: bool = False, budget: int = 0, native: bool = False,
 ) -> Model:
     """Opens a model file, a plant description, a program file, or a name that the kernel keeps."""
-    options = runner_options(backend, layers, budget)
+    options = runner_options(backend, layers, budget, native)
     return Model._from_runner(c.hrpinn_runner_open(os.fspath(source), options), options)
 
 
 def parse(
-    description: str | bytes, backend: Backend = "user", *, layers: bool = False, budget: int = 0
+    description: str | bytes, backend: Backend = "user", *, layers: bool = False, budget: int = 0, native: bool = False,
 ) -> Model:
     """Makes a model of a plant description, or of the bytes of a model file."""
-    options = runner_options(backend, layers, budget)
+    options = runner_options(backend, layers, budget, native)
     data = description if isinstance(description, bytes) else _ffi.text(description)
     return Model._from_model(c.hrpinn_model_parse(data, len(data), None), options)
 
@@ -474,3 +479,4 @@ def parse(
 def unload(name: str) -> None:
     """Removes a name that the kernel keeps."""
     c.hrpinn_unload(_ffi.text(name).decode())
+    c.hrpinn_native_tidy()

@@ -4,6 +4,7 @@
 
 #include "support/output.h"
 #include "model/api/runner.h"
+#include "model/native/export.h"
 #include "runtime/handle.h"
 
 int model_compile(const struct hrpinn_model *model, const struct hrpinn_compile_options *options,
@@ -80,6 +81,11 @@ static const struct exporter {
 	{ "native", ".safetensors", OUTPUT_MODEL, false, write_native },
 	{ "program", ".program", OUTPUT_PROGRAM, true, write_program },
 	{ "plant", ".plant", OUTPUT_DESCRIPTION, false, write_plant },
+	{ "c", ".c", OUTPUT_SOURCE, true, export_c },
+	{ "c-float", ".c", OUTPUT_SOURCE, true, export_c_float },
+	{ "fmu", ".fmu", OUTPUT_FMU, true, export_fmu },
+	{ "object", ".so", OUTPUT_OBJECT, true, export_object },
+	{ "module", ".ko", OUTPUT_OBJECT, true, export_module },
 };
 
 const char *hrpinn_export_format(unsigned int index, const char **extension)

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opens a runner: finds out what its source names, and compiles or attaches that. */
+#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/api/runner.h"
+#include "model/hrpinn_native.h"
 #include "model/reference.h"
 #include "model/step_check.h"
-#include "uapi/hrpinn.h"
+#include "runtime/handle.h"
 
 static struct hrpinn_runner *runner_new(const char *origin,
 					const struct hrpinn_runner_options *options)
@@ -25,6 +27,8 @@ void hrpinn_runner_close(struct hrpinn_runner *runner)
 	if (!runner)
 		return;
 	hrpinn_close(runner->handle);
+	if (runner->options.native && runner->options.backend == HRPINN_RUN_KERNEL)
+		hrpinn_native_tidy();
 	reference_free(runner->reference);
 	step_checker_free(runner->checker);
 	program_release(&runner->program);
@@ -92,6 +96,15 @@ static int attach_handle(struct hrpinn_runner *runner, struct hrpinn *handle)
 	return 0;
 }
 
+static int attach_image(struct hrpinn_runner *runner, const struct hrpinn_header *image)
+{
+	int backend = runner->options.backend;
+
+	return attach_handle(runner, runner->options.native ?
+					     hrpinn_native_open(image, image->size, backend, NULL) :
+					     hrpinn_open_image(image, image->size, backend));
+}
+
 static int attach_reference(struct hrpinn_runner *runner)
 {
 	const struct model *model = runner->model->model;
@@ -113,8 +126,12 @@ static int attach_reference(struct hrpinn_runner *runner)
 	return hrpinn_runner_reset(runner);
 }
 
-static int check_backend(int backend)
+static int check_backend(const struct hrpinn_runner_options *options)
 {
+	int backend = options->backend;
+
+	if (backend == HRPINN_RUN_REFERENCE && options->native)
+		return fail(EINVAL, "native code needs the kernel or the user backend");
 	if (backend < HRPINN_RUN_KERNEL || backend > HRPINN_RUN_REFERENCE)
 		return fail(EINVAL, "found the unknown backend %d", backend);
 	return 0;
@@ -124,7 +141,7 @@ static int attach_model(struct hrpinn_runner *runner)
 {
 	const struct hrpinn_runner_options *options = &runner->options;
 	struct program *program = &runner->program;
-	int ret = check_backend(options->backend);
+	int ret = check_backend(options);
 
 	if (ret)
 		return ret;
@@ -137,8 +154,7 @@ static int attach_model(struct hrpinn_runner *runner)
 	ret = program->image ? 0 : model_compile(runner->model, &options->compile, program);
 	if (ret)
 		return ret;
-	return attach_handle(runner, hrpinn_open_image(program->image, program->image->size,
-						       options->backend));
+	return attach_image(runner, program->image);
 }
 
 struct hrpinn_runner *runner_take_model(struct hrpinn_model *model,
@@ -173,21 +189,28 @@ struct hrpinn_runner *hrpinn_runner_adopt(struct hrpinn *program, const char *or
 }
 
 /* Only a regular file can be looked into and then read again. */
-static bool is_program_file(const char *path)
+static uint32_t magic_of(const char *path)
 {
 	struct stat status;
 	uint32_t magic = 0;
 	FILE *file;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return false;
+		return 0;
 	file = fopen(path, "re");
 	if (!file)
-		return false;
+		return 0;
 	if (fread(&magic, sizeof(magic), 1, file) != 1)
 		magic = 0;
 	fclose(file);
-	return magic == HRPINN_PROGRAM_MAGIC;
+	return magic;
+}
+
+static bool is_object_file(const char *path)
+{
+	uint32_t magic = magic_of(path);
+
+	return !memcmp(&magic, ELFMAG, SELFMAG);
 }
 
 static bool is_name(const char *source)
@@ -195,30 +218,62 @@ static bool is_name(const char *source)
 	return !strchr(source, '/') && access(source, F_OK) && errno == ENOENT;
 }
 
+static struct hrpinn *open_name(const char *source, enum hrpinn_backend backend)
+{
+	struct hrpinn *handle = hrpinn_open_name(source, backend);
+	int error = errno;
+
+	if (handle)
+		return handle;
+	if (access(HRPINN_DEVICE, F_OK))
+		hrpinn_error_set(ENOENT,
+				 "%s: no such file, and no module is loaded to keep that name",
+				 source);
+	else if (error == ENOENT)
+		hrpinn_error_set(ENOENT,
+				 "%s: no such file, and no program is loaded under that name",
+				 source);
+	else
+		hrpinn_error_set(error, "%s: no such file, and as a loaded name: %s", source,
+				 hrpinn_error());
+	return NULL;
+}
+
+static struct hrpinn *open_program(const char *source, enum hrpinn_backend backend)
+{
+	return is_name(source) ? open_name(source, backend) : hrpinn_open_file(source, backend);
+}
+
 static int open_compiled(struct hrpinn_runner *runner)
 {
-	enum hrpinn_backend backend = runner->options.backend == HRPINN_RUN_KERNEL ?
-					      HRPINN_BACKEND_KERNEL :
-					      HRPINN_BACKEND_USER;
+	bool in_kernel = runner->options.backend == HRPINN_RUN_KERNEL;
 	const char *source = runner->origin;
+	bool object = is_object_file(source);
+	struct hrpinn *handle;
 	int ret;
 
-	if (!is_name(source))
-		return attach_handle(runner, hrpinn_open_file(source, backend));
-	ret = attach_handle(runner, hrpinn_open_name(source, backend));
-	if (ret && access(HRPINN_DEVICE, F_OK))
-		return fail(ENOENT, "%s: no such file, and no module is loaded to keep that name",
-			    source);
-	if (ret == -ENOENT)
-		return fail(ENOENT, "%s: no such file, and no program is loaded under that name",
-			    source);
-	return ret ? fail_in(ret, "%s: no such file, and as a loaded name", source) : 0;
+	if (object && !runner->options.native)
+		return fail(
+			EINVAL,
+			"%s is machine code, which is opened only when native code is asked for",
+			source);
+	if (!runner->options.native)
+		return attach_handle(runner,
+				     open_program(source, in_kernel ? HRPINN_BACKEND_KERNEL :
+								      HRPINN_BACKEND_USER));
+	/* Only a handle in this process holds the whole image. */
+	handle = object ? hrpinn_open_native(source) : open_program(source, HRPINN_BACKEND_USER);
+	if (!handle || (object && !in_kernel))
+		return attach_handle(runner, handle);
+	ret = attach_image(runner, handle->header);
+	hrpinn_close(handle);
+	return ret;
 }
 
 static int attach_compiled(struct hrpinn_runner *runner)
 {
 	const struct hrpinn_compile_options *compile = &runner->options.compile;
-	int ret = check_backend(runner->options.backend) ?: open_compiled(runner);
+	int ret = check_backend(&runner->options) ?: open_compiled(runner);
 	const char *source = runner->origin;
 
 	if (ret)
@@ -244,7 +299,7 @@ struct hrpinn_runner *hrpinn_runner_open(const char *source,
 	LIBRARY_ENTRY(NULL);
 	struct hrpinn_runner *runner;
 
-	if (!is_name(source) && !is_program_file(source))
+	if (!is_name(source) && magic_of(source) != HRPINN_PROGRAM_MAGIC && !is_object_file(source))
 		return runner_take_model(hrpinn_model_read(source), options);
 	runner = runner_new(source, options);
 	return unless_failed(runner, attach_compiled(runner));
@@ -258,6 +313,7 @@ struct hrpinn_runner *hrpinn_runner_reopen(const struct hrpinn_runner *runner,
 	const struct hrpinn_header *image = runner->program.image;
 
 	copy->options.backend = backend;
+	copy->options.native &= backend != HRPINN_RUN_REFERENCE;
 	if (!runner->model)
 		return unless_failed(copy,
 				     attach_compiled(copy) ?: runner_copy_tunables(copy, runner));
