@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/hrpinn_loop.h"
+#include "hrpinnctl/common/measurements.h"
 #include "hrpinnctl/linearize_observer.h"
 
 #define DEFAULT_NOISE 1
@@ -70,30 +70,16 @@ static int fill_observer(struct design *design)
 	return 0;
 }
 
-/* The measured states start where the recording does. */
 static int replay_data(struct design *design, const struct scenario_options *given)
 {
 	struct hrpinn_runner *runner __autoclose =
 		hrpinn_runner_reopen(design->runner, HRPINN_RUN_USER);
-	uint32_t p = design->observer.measurements;
-	unsigned int signal[HRPINN_LOOP_MAX_MEASUREMENTS];
 	struct scenario data __release_scenario = {};
-	int ret;
+	int ret = runner ? measurements_read(&data, runner, given, &design->observer) : -EINVAL;
 
-	for (uint32_t j = 0; j < p; j++)
-		signal[j] = signal_of(design, j);
-	ret = runner ? scenario_read_measured(&data, runner, given, signal, p) : -EINVAL;
 	if (ret)
 		return ret;
-	for (uint32_t j = 0; j < p; j++) {
-		const struct hrpinn_variable *y = &design->linear->y[j];
-		double value = data.measured[j];
-
-		if (y->flags & HRPINN_VARIABLE_BOUNDED)
-			value = fmin(fmax(value, y->low), y->high);
-		if (signal[j] < design->linear->plant_states)
-			data.state[signal[j]] = value;
-	}
+	measurements_start(&data, runner, &design->observer);
 	ret = hrpinn_loop_calibrate_alarm(
 		hrpinn_runner_program(runner), &design->observer,
 		&(struct hrpinn_loop_recording){ data.state, data.inputs, data.measured, data.rows },
