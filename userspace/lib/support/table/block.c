@@ -4,8 +4,12 @@
 
 #include "support/base.h"
 #include "support/table/block.h"
+#include "support/table/heading.h"
 
 #define MAX_SUMMARY_ROWS 200
+#define SUMMARY_WORDS                                                                            \
+	" mean average avg median total totals sum min minimum max maximum std stdev rms count " \
+	"summary statistics end "
 
 /* Keeps what is not yet taken, and reads more behind it. */
 static int refill(struct block *block)
@@ -137,6 +141,28 @@ static bool is_labelled(const struct block *block)
 	return false;
 }
 
+/* A last row with one damaged cell, such as "(0.5),10", must not pass for a summary. */
+static bool stands_apart(const struct block *block, bool after_blank)
+{
+	const struct splitter *splitter = block->splitter;
+	bool has_value = false;
+	struct words label;
+
+	if (after_blank || splitter->fields < block->layout.width ||
+	    splitter->filled > block->layout.columns)
+		return true;
+	for (int i = 0; i < splitter->filled; i++) {
+		if (!field_is_word(splitter->field[i])) {
+			has_value |= splitter->field[i].length > 0;
+			continue;
+		}
+		heading_words(&label, splitter->field[i].text, NULL);
+		if (label.count && word_is_among(label.word[0].text, SUMMARY_WORDS))
+			return true;
+	}
+	return !has_value && (splitter->filled > 1 || block->layout.columns > 1);
+}
+
 static bool is_all_words(const struct splitter *splitter)
 {
 	for (int i = 0; i < splitter->filled; i++) {
@@ -207,13 +233,13 @@ static int check_width(const struct block *block)
 			    "");
 }
 
-static int check_row(struct block *block, const char *start)
+static int check_row(struct block *block, const char *start, bool after_blank)
 {
 	int ret = 0;
 
 	/* A summary is short, so only the last of the buffer need be searched for one. */
 	if (!block->given.last && (block->last || block->end - start < TABLE_MAX_ROW_SIZE / 16) &&
-	    is_labelled(block))
+	    is_labelled(block) && stands_apart(block, after_blank))
 		ret = ends_block(block, start);
 	return ret ? MIN(ret, 0) : check_width(block);
 }
@@ -221,6 +247,7 @@ static int check_row(struct block *block, const char *start)
 int block_next(struct block *block)
 {
 	struct splitter *splitter = block->splitter;
+	size_t expected_line = block->next_line;
 
 	while ((block->cursor < block->end || !block->last) &&
 	       (!block->given.last || (long)block->next_line <= block->given.last)) {
@@ -247,7 +274,7 @@ int block_next(struct block *block)
 				    block->path, block->line, TABLE_MAX_COLUMNS);
 		if (status == SPLIT_ROW && splitter->filled &&
 		    !repeats(block, block->layout.name) && !repeats(block, block->layout.unit))
-			return check_row(block, start);
+			return check_row(block, start, block->line > expected_line);
 	}
 	return 0;
 }
