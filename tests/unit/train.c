@@ -10,6 +10,7 @@
 #undef fail
 
 #include "train/optimise/sparsity.h"
+#include "train/identify/origin.h"
 #include "train/identify/window.h"
 
 #define SAMPLES 7
@@ -49,9 +50,11 @@ static void set_up(struct fixture *f, int architecture, enum integrator integrat
 
 	assert_non_null(plant);
 	plant->integrator = integrator;
-	*f = (struct fixture){ .model = model_create(plant, net_create(&shape, &rng)),
-			       .data = { .states = STATES, .inputs = 1, .channels = CHANNELS, .signal = { 1, 3 } },
-			       .start = { 0.4, -0.7, 2 } };
+	*f = (struct fixture){
+		.model = model_create(plant, net_create(&shape, &rng)),
+		.data = { .states = STATES, .inputs = 1, .channels = CHANNELS, .signal = { 1, 3 } },
+		.start = { 0.4, -0.7, 2 }
+	};
 	f->model->in[1].scale = 2;
 	f->model->out[0].scale = 0.5;
 	f->surrogate = architecture < 0 ? surrogate_create(plant, 40) : NULL;
@@ -139,6 +142,56 @@ static void derivatives_match_finite_differences(void **state)
 	}
 }
 
+static void so_do_those_of_late_and_missing_measurements(void **state)
+{
+	struct fixture f;
+	struct take *take;
+
+	(void)state;
+	set_up(&f, ARCH_MLP, INTEGRATOR_RK4);
+	take = f.data.trajectory;
+	take->late = NEW(double, ROWS);
+	for (int k = 0; k < ROWS; k++)
+		take->late[k] = k % 3 * 0.4;
+	take->measured[5] = NAN;
+	simulator_release(&f.simulator);
+	simulator_init(&f.simulator, f.model, NULL, &f.data, NULL);
+	free(f.scratch);
+	f.scratch = NEW(double, window_space(&f.simulator, SAMPLES, true));
+	check_derivatives(&f);
+	tear_down(&f);
+}
+
+/* One state is declared by a parameter, and the others rest where that and the input put them. */
+static void so_do_those_of_a_start_at_rest(void **state)
+{
+	struct plant *plant = plant_parse(
+		"step 0.1 s\ninput u\nparameter k = 1.5 trainable, fixed = 2, p = 1.3 trainable\n"
+		"state a = k * p, w, level\nresidual r, s = network(a, w, level)\n"
+		"a' = u\nw' = k * a - fixed * w + 0.1 * r\nlevel' = w - p * level^3 + 0.1 * s\n"
+		"output y = level * a\n",
+		"test");
+	struct dataset whole;
+	struct fixture f;
+
+	(void)state;
+	assert_non_null(plant);
+	set_up(&f, ARCH_MLP, INTEGRATOR_RK4);
+	simulator_release(&f.simulator);
+	plant_free(f.model->plant);
+	f.model->plant = plant;
+	whole = f.data;
+	dataset_split(&whole, plant, 0, &f.data, NULL);
+	dataset_release(&whole);
+	origin_assume(&f.data, plant, NULL, (struct assumption){ .stated = true, .rest = true });
+	f.window.take = f.data.trajectory;
+	simulator_init(&f.simulator, f.model, NULL, &f.data, NULL);
+	free(f.scratch);
+	f.scratch = NEW(double, window_space(&f.simulator, SAMPLES, true));
+	check_derivatives(&f);
+	tear_down(&f);
+}
+
 static void sparsity_gradient_matches_finite_differences(void **state)
 {
 	struct net_shape shape = { .architecture = ARCH_KAN, .depth = 2, .width = { 2, 3, 1 } };
@@ -165,6 +218,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(derivatives_match_finite_differences),
+		cmocka_unit_test(so_do_those_of_late_and_missing_measurements),
+		cmocka_unit_test(so_do_those_of_a_start_at_rest),
 		cmocka_unit_test(sparsity_gradient_matches_finite_differences),
 	};
 

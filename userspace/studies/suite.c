@@ -47,8 +47,7 @@ static double value(int function, const double *x)
 	case SINCOS:
 		return sin(M_PI * x[0]) * cos(M_PI * x[1]);
 	default:
-		return oscillator_exact(&oscillator,
-					(x[0] + 1) / 2 * oscillator.duration);
+		return oscillator_exact(&oscillator, (x[0] + 1) / 2 * oscillator.duration);
 	}
 }
 

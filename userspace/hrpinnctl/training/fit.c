@@ -42,9 +42,7 @@ static int fit_samples(struct arguments *args, const struct table_samples *data)
 
 static int cmd_fit(int argc, char **argv)
 {
-	struct arguments args = { .shape = SHAPE_DEFAULTS,
-				  .curriculum = -1,
-				  .entropy = -1 };
+	struct arguments args = { .shape = SHAPE_DEFAULTS, .curriculum = -1, .entropy = -1 };
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &args.output, "MODEL", "the model file to write"),
 		COLUMN_OPTIONS(&args.columns),

@@ -87,8 +87,8 @@ static int save_interrupted(const struct hrpinn_model *model, const char *output
 
 	if (ret)
 		return fail_in(ret, "interrupted, and the best model so far could not be saved");
-	return fail(EINTR, "interrupted; %s was not written, and %s is the best model so far", output,
-		    path);
+	return fail(EINTR, "interrupted; %s was not written, and %s is the best model so far",
+		    output, path);
 }
 
 int outcome_deliver(int ret, struct hrpinn_trained *trained, const char *output, bool json)

@@ -19,7 +19,7 @@ struct arguments {
 	OPT_STRING("output,o", &(a)->output, "MODEL", "the model file to write (default: none)"), \
 		SHAPE_OPTIONS(&(a)->shape, "erkan", "the recipe's"),                              \
 		OPT_RECIPE(&(a)->recipe, "default"), OPT_ITERATIONS(&(a)->iterations),            \
-		OPT_INTEGER("points", &(a)->points, "N", 10, HRPINN_PINN_MAX_POINTS,                     \
+		OPT_INTEGER("points", &(a)->points, "N", 10, HRPINN_PINN_MAX_POINTS,              \
 			    "collocation points (default: the recipe's)"),                        \
 		OPT_INTEGER("seed", &(a)->seed, "N", 0, UINT32_MAX, "(default 0)"),               \
 		OPT_JSON(&(a)->json)
@@ -51,7 +51,8 @@ static int cmd_oscillator(int argc, char **argv)
 	int ret;
 
 	cli_parse(argc, argv, "", options);
-	ret = prepare(&settings, &args) ?: hrpinn_pinn_oscillator(&o, &settings, &outcome_reporter, &trained);
+	ret = prepare(&settings, &args) ?:
+		      hrpinn_pinn_oscillator(&o, &settings, &outcome_reporter, &trained);
 	return outcome_deliver(ret, &trained, args.output, args.json);
 }
 
@@ -74,7 +75,8 @@ static int cmd_burgers(int argc, char **argv)
 	int ret;
 
 	cli_parse(argc, argv, "", options);
-	ret = prepare(&settings, &args) ?: hrpinn_pinn_burgers(&b, &settings, &outcome_reporter, &trained);
+	ret = prepare(&settings, &args) ?:
+		      hrpinn_pinn_burgers(&b, &settings, &outcome_reporter, &trained);
 	return outcome_deliver(ret, &trained, args.output, args.json);
 }
 

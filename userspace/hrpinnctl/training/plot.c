@@ -26,7 +26,7 @@ static int run(int argc, char **argv)
 		view = words.count > 1 ? HRPINN_VIEW_TRAJECTORIES : HRPINN_VIEW_RESIDUAL;
 	ret = output_guard_all(output, OUTPUT_PICTURE, words.value, words.count) ?:
 		      scoring_open(&scoring, words);
-	return ret ?:
+	return ret   ?:
 		       outcome_check_usage(hrpinn_plot(scoring.runner, scoring.dataset, view,
 						       &scoring.options, &cli_silent, output));
 }

@@ -59,7 +59,8 @@ static int read_column(const struct table *table, const char *path, int column, 
 static int read_table(const struct table *table, const char *path,
 		      const struct column_options *options, struct table_samples *data)
 {
-	int column[HRPINN_FIT_MAX_INPUTS + 1], inputs = choose_columns(table, path, options, column);
+	int column[HRPINN_FIT_MAX_INPUTS + 1],
+		inputs = choose_columns(table, path, options, column);
 	size_t rows = table_rows(table);
 
 	if (inputs < 0)
@@ -67,11 +68,11 @@ static int read_table(const struct table *table, const char *path,
 	if (rows < HRPINN_FIT_MIN_ROWS || rows > HRPINN_FIT_MAX_ROWS)
 		return fail(EINVAL, "%s: found %zu rows; expected %d to %d", path, rows,
 			    HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
-	*data = (struct table_samples){ rows, inputs, NEW(double, rows *inputs), .y = NEW(double, rows) };
+	*data = (struct table_samples){ rows, inputs, NEW(double, rows *inputs),
+					.y = NEW(double, rows) };
 	for (int i = 0; i <= inputs; i++) {
-		int ret = i < inputs ?
-				  read_column(table, path, column[i], data->x + i, inputs) :
-				  read_column(table, path, column[i], data->y, 1);
+		int ret = i < inputs ? read_column(table, path, column[i], data->x + i, inputs) :
+				       read_column(table, path, column[i], data->y, 1);
 
 		if (ret)
 			return ret;
@@ -80,7 +81,8 @@ static int read_table(const struct table *table, const char *path,
 	return 0;
 }
 
-int table_samples_read(const char *path, const struct column_options *options, struct table_samples *data)
+int table_samples_read(const char *path, const struct column_options *options,
+		       struct table_samples *data)
 {
 	struct table *table = table_read(lines_open(path));
 	int ret;

@@ -14,7 +14,8 @@ struct column_options {
 #define COLUMN_OPTIONS(o)                                                                          \
 	OPT_STRING("target", &(o)->target, "COLUMN", "the column to predict (default: the last)"), \
 		OPT_STRINGS("input", &(o)->inputs, "COLUMN",                                       \
-			    "a column to predict it from; may be repeated (default: all others)"), OPT_LINES
+			    "a column to predict it from; may be repeated (default: all others)"), \
+		OPT_LINES
 
 struct table_samples {
 	size_t rows;
@@ -29,7 +30,7 @@ int table_samples_read(const char *path, const struct column_options *options,
 void table_samples_release(struct table_samples *data);
 
 /* By enum hrpinn_recipe. */
-#define OPT_RECIPE(var, usual)                                                     \
+#define OPT_RECIPE(var, usual)                                                    \
 	OPT_CHOICE("recipe", var, ((const char *[]){ "default", "paper", NULL }), \
 		   "how to train (default: " usual ")")
 #define OPT_ITERATIONS(var)                              \

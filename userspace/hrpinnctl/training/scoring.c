@@ -44,18 +44,22 @@ int scoring_open(struct scoring *scoring, struct strings words)
 		return -EINVAL;
 	hrpinn_model_info(model, &info);
 	if (info.untrained)
-		cli_note("%s has no trained network, so its residual is taken as zero", info.origin);
+		cli_note("%s has no trained network, so its residual is taken as zero",
+			 info.origin);
 	scoring->options = (struct hrpinn_score_options){
 		.state = scoring_parse_state(model, scoring->state),
-		.warm_up = scoring->warm_up < 0 ? 0 : (int32_t)scoring->warm_up ?: -1,
+		.warm_up = scoring->warm_up < 0	     ? 0 :
+			   (int32_t)scoring->warm_up ?:
+						       -1,
 		.ahead = scoring->ahead,
 	};
 	if (words.count == 1)
 		return 0;
 	if (source_need_states(scoring->runner))
 		return -EINVAL;
-	scoring->dataset = recordings_open(
-		model, (struct strings){ words.value + 1, words.count - 1 }, &scoring->reading);
+	scoring->dataset = recordings_open(model,
+					   (struct strings){ words.value + 1, words.count - 1 },
+					   &scoring->reading);
 	return scoring->dataset ? 0 : -EINVAL;
 }
 

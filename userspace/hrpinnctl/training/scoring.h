@@ -26,13 +26,14 @@ struct scoring {
 
 #define SCORING_DEFAULTS { .how.runner.backend = HRPINN_RUN_USER, .warm_up = -1 }
 
-#define SCORING_OPTIONS(o)                                                                                                            \
-	RECORDING_OPTIONS(&(o)->reading),                                                                                             \
-	OPT_INTEGER(                                                                                                                  \
-		"warm-up", &(o)->warm_up, "N", 0, HRPINN_MAX_WINDOW,                                                                              \
-		"first samples, which set the state and are not scored (default 50, or 1 if every state is measured without noise)"), \
-		OPT_STRING("state", &(o)->state, "LIST",                                                                              \
-			   "the starting state, or part of it; the warm-up finds the rest"), OPT_BACKEND(&(o)->how, "user")
+#define SCORING_OPTIONS(o)                                                                                                                    \
+	RECORDING_OPTIONS(&(o)->reading),                                                                                                     \
+		OPT_INTEGER(                                                                                                                  \
+			"warm-up", &(o)->warm_up, "N", 0, HRPINN_MAX_WINDOW,                                                                  \
+			"first samples, which set the state and are not scored (default 50, or 1 if every state is measured without noise)"), \
+		OPT_STRING("state", &(o)->state, "LIST",                                                                                      \
+			   "the starting state, or part of it; the warm-up finds the rest"),                                                  \
+		OPT_BACKEND(&(o)->how, "user")
 
 /* @words are the model and any data files. */
 int scoring_open(struct scoring *scoring, struct strings words);

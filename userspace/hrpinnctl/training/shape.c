@@ -19,7 +19,8 @@ struct hrpinn_network_options shape_network(struct shape_options *options)
 		.architecture = options->architecture < 0 ?
 					NULL :
 					hrpinn_architectures()[options->architecture],
-		.activation = options->activation ? hrpinn_activations()[options->activation] : NULL,
+		.activation = options->activation ? hrpinn_activations()[options->activation] :
+						    NULL,
 		.widths = options->whole_widths,
 		.width_count = options->widths.count,
 		.grid = options->grid,

@@ -19,7 +19,8 @@ struct request {
 	const char *output;
 };
 
-static int write_rows(const struct request *r, const struct hrpinn_runner *runner, const double *row)
+static int write_rows(const struct request *r, const struct hrpinn_runner *runner,
+		      const double *row)
 {
 	const struct hrpinn_variable *signal = hrpinn_runner_signals(runner);
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
@@ -36,7 +37,8 @@ static int write_rows(const struct request *r, const struct hrpinn_runner *runne
 	for (size_t i = 0; i < width; i++)
 		table_put_text(&out, signal[i < info->inputs		    ? info->states + i :
 					    i < info->inputs + info->states ? i - info->inputs :
-									      i].name);
+									      i]
+					     .name);
 	table_end_row(&out);
 	for (long k = 0; k < r->trajectories; k++) {
 		for (size_t t = 0; t < r->simulation.samples; t++, row += width) {
@@ -79,9 +81,7 @@ static int record(struct request *r, const struct hrpinn_runner *runner)
 static int run(int argc, char **argv)
 {
 	const struct source_options how = { .runner.backend = HRPINN_RUN_REFERENCE };
-	struct request r = {
-		.simulation.amplitude = 1, .steps = -1, .seed = 1, .dwell = 50
-	};
+	struct request r = { .simulation.amplitude = 1, .steps = -1, .seed = 1, .dwell = 50 };
 	double spread = NAN;
 	const struct cli_option options[] = {
 		OPT_STRING("output,o", &r.output, "FILE", "write the rows there, not to stdout"),
@@ -106,8 +106,8 @@ static int run(int argc, char **argv)
 	};
 	const char *source = cli_parse(argc, argv, "PLANT|duffing|vdp", options).value[0];
 	struct hrpinn_model *truth __autofree_model = hrpinn_paper_plant(source);
-	struct hrpinn_runner *runner __autoclose =
-		truth ? source_create(truth, &how) : source_open(source, &how);
+	struct hrpinn_runner *runner __autoclose = truth ? source_create(truth, &how) :
+							   source_open(source, &how);
 	bool paper = truth && !r.given.state;
 
 	if (!runner || source_need_states(runner))

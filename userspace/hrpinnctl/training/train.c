@@ -32,7 +32,8 @@ static struct strings parse(struct request *r, int argc, char **argv)
 		OPT_NUMBER("validation", &r->share, "SHARE", 0, 0.9,
 			   "of the samples, at the end, that is held out (default 0.2)"),
 		OPT_STRINGS("validate", &r->validate, "FILE", "hold out all of this file instead"),
-		OPT_STRING("state", &r->state, "LIST", "each trajectory's first state, kept unless the data contradict it"),
+		OPT_STRING("state", &r->state, "LIST",
+			   "each trajectory's first state, kept unless the data contradict it"),
 		OPT_INTEGER("window", &r->window, "STEPS", 1, HRPINN_MAX_WINDOW,
 			    "simulated from each start (default: as many as help)"),
 		OPT_FLAG("teacher-forcing", &r->teacher_forcing, "the same as --window 1"),
@@ -82,14 +83,11 @@ static struct strings parse(struct request *r, int argc, char **argv)
 	return words;
 }
 
-/* A model that training goes on from may be replaced by the result. */
 static int guard(const struct request *r, struct strings words)
 {
-	int skipped = !!r->init;
-
-	return output_guard_all(r->output, OUTPUT_MODEL, words.value + skipped,
-				words.count - skipped) ?:
-		       output_guard_all(r->output, OUTPUT_MODEL, r->validate.value, r->validate.count);
+	return output_guard_all(r->output, OUTPUT_MODEL, words.value, words.count) ?:
+		       output_guard_all(r->output, OUTPUT_MODEL, r->validate.value, r->validate.count) ?:
+		       output_guard(r->output, OUTPUT_MODEL, r->init);
 }
 
 static int train_on(struct request *r, const struct hrpinn_model *model, struct strings files)
@@ -120,8 +118,10 @@ static int train(int argc, char **argv)
 {
 	struct request r = { .shape = SHAPE_DEFAULTS, .share = 0.2, .stiffness = 1 };
 	struct strings words = parse(&r, argc, argv);
-	struct hrpinn_model *model __autofree_model = scoring_read_model(words.value[0], &r.reading);
-	struct hrpinn_model *init __autofree_model = model && r.init ? hrpinn_model_read(r.init) : NULL;
+	struct hrpinn_model *model __autofree_model =
+		scoring_read_model(words.value[0], &r.reading);
+	struct hrpinn_model *init __autofree_model = model && r.init ? hrpinn_model_read(r.init) :
+								       NULL;
 	double *state __autofree = model ? scoring_parse_state(model, r.state) : NULL;
 
 	if (!model || (r.init && !init))

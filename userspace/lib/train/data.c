@@ -208,7 +208,8 @@ static double roughness(const struct dataset *data, int channel)
 		for (size_t t = 0; t + 4 < data->trajectory[k].samples; t++) {
 			const double *y = data->trajectory[k].measured + t * n + channel;
 
-			fourth[count] = fabs(y[0] - 4 * y[n] + 6 * y[2 * n] - 4 * y[3 * n] + y[4 * n]);
+			fourth[count] =
+				fabs(y[0] - 4 * y[n] + 6 * y[2 * n] - 4 * y[3 * n] + y[4 * n]);
 			if (isnan(fourth[count]))
 				continue;
 			changes += (y[n] - y[0]) * (y[n] - y[0]);

@@ -50,9 +50,9 @@ struct study_factor noise_factor(const struct numbers *noise)
 int fit_study_command(const struct study *study, const struct fit_study *fits,
 		      study_table_fn *tabulate, const struct study_figure *figure)
 {
-	char *settings __autofree = xasprintf("version=" METHOD_VERSION " recipe=%s iterations=%ld data=%" PRIx64,
-					      recipe_names[fits->recipe],
-					      fits->iterations, fits->fingerprint);
+	char *settings __autofree =
+		xasprintf("version=" METHOD_VERSION " recipe=%s iterations=%ld data=%" PRIx64,
+			  recipe_names[fits->recipe], fits->iterations, fits->fingerprint);
 	struct study settled = *study;
 
 	settled.settings = settings;

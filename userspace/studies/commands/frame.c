@@ -2,8 +2,10 @@
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
+#include <unistd.h>
 
 #include "studies/commands/frame.h"
+#include "support/output.h"
 #include "support/plot/plot.h"
 #include "support/table/writer.h"
 
@@ -179,6 +181,21 @@ static int write_figure(json_t *table, const struct study_figure *figure, const 
 	return ret;
 }
 
+/* The directory itself is made with the first job. */
+static int guard_files(const char *stem, const char *input)
+{
+	static const char *const endings[] = { ".csv", "-runs.csv", ".svg" };
+	int ret = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings) && !ret; i++) {
+		char *path __autofree = xasprintf("%s%s", stem, endings[i]);
+
+		if (!access(path, F_OK))
+			ret = output_guard(path, i < 2 ? OUTPUT_TABLE : OUTPUT_PICTURE, input);
+	}
+	return ret;
+}
+
 static int write_files(const struct study_results *results, json_t *table,
 		       const struct study_figure *figure, const char *stem)
 {
@@ -213,7 +230,7 @@ int study_command(const struct study *study, const struct study_options *options
 	int ret;
 
 	cli_catch_interrupts();
-	ret = study_run(study, &plan, &results);
+	ret = guard_files(stem, options->input) ?: study_run(study, &plan, &results);
 	cli_progress_end();
 	if (ret)
 		return ret;

@@ -10,6 +10,7 @@
 
 struct study_options {
 	const char *directory;
+	const char *input; /* a file that the study reads, or NULL */
 	long seeds, first_seed, only_seed, threads;
 	bool json;
 };

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "support/host/host.h"
+#include "support/output.h"
 #include "studies/commands/frame.h"
 #include "model/compile/compile.h"
 #include "model/quant/divergence.h"
@@ -37,11 +38,16 @@ static const char *const measures[] = { "discovery_r2",	       "validation", "se
 #define KAN(g, ...) { .architecture = ARCH_KAN, .grid = (g), .width = { 2, __VA_ARGS__, 1 } }
 #define MLP(...) { .architecture = ARCH_MLP, .width = { 2, __VA_ARGS__, 1 } }
 /* As the authors train, but for windows that span two trajectories and their faulty grid update. */
-#define ADAM(updates, sparsity)                 \
-	{ .optimise.optimiser = OPTIMISER_ADAM, \
-	  .window = 19,                         \
-	  .no_surrogate = true,                     \
-	  .regularisation = { -1, (sparsity), (sparsity), (updates) } }
+#define ADAM(updates, sparsity)                                                           \
+	{                                                                                 \
+		.optimise.optimiser = OPTIMISER_ADAM, .window = 19, .no_surrogate = true, \
+		.regularisation = {                                                       \
+			-1,                                                               \
+			(sparsity),                                                       \
+			(sparsity),                                                       \
+			(updates)                                                         \
+		}                                                                         \
+	}
 
 static const struct config {
 	const char *name;
@@ -185,7 +191,7 @@ static int copy_model(const struct paper_study *study, const int *level, long se
 	size_t size;
 	void *bytes __autofree = file_read(from, MODEL_MAX_FILE_SIZE, &size);
 
-	return bytes ? file_write(to, bytes, size) : -EIO;
+	return bytes ? output_guard(to, OUTPUT_MODEL) ?: file_write(to, bytes, size) : -EIO;
 }
 
 static void add_number(json_t *row, const char *key, double value)

@@ -179,6 +179,7 @@ static int cmd_data(int argc, char **argv)
 
 	study.factor[ARCH] = architecture_factor(&s.fits);
 	study.factor[NOISE] = noise_from_zero(&s.fits.noise);
+	s.fits.frame.input = path;
 	ret = table_samples_read(path, &columns, &data);
 	s.data = (struct samples){ data.rows, data.inputs, data.x, data.y };
 	ret = ret ?: study_data(&s, &study, path);

@@ -49,7 +49,8 @@ static struct net_shape residual_shape(enum architecture architecture)
 	return stack_shape(architecture, STATES, 4, 1);
 }
 
-static int record(const char *system, const struct hrpinn_simulation *simulation, struct dataset *data)
+static int record(const char *system, const struct hrpinn_simulation *simulation,
+		  struct dataset *data)
 {
 	struct model *truth = simulate_truth(system);
 	int ret = truth ? simulate(truth, simulation, NULL, data) : -errno;
@@ -80,9 +81,9 @@ static double rollout_error(struct hrpinn *engine, const struct dataset *test)
 static int score(const struct model *model, const char *system, double *measure)
 {
 	static const struct hrpinn_simulation unseen = { .trajectories = TEST_TRAJECTORIES,
-						  .samples = TEST_SAMPLES,
-						  .seed = TEST_SEED,
-						  .spread = 2 };
+							 .samples = TEST_SAMPLES,
+							 .seed = TEST_SEED,
+							 .spread = 2 };
 	struct dataset test = {};
 	struct program program;
 	struct hrpinn *engine;

@@ -78,7 +78,8 @@ static int cmd_sweep(int argc, char **argv)
 
 	cli_parse(argc, argv, "", options);
 	study.factor[ARCH] = architecture_factor(&s);
-	study.factor[SAMPLES] = count_factor("samples", &s.samples, HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
+	study.factor[SAMPLES] =
+		count_factor("samples", &s.samples, HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
 	study.factor[NOISE] = noise_factor(&s.noise);
 	return fit_study_command(&study, &s, tabulate, &figure);
 }

@@ -84,7 +84,8 @@ static int cmd_timing(int argc, char **argv)
 
 	cli_parse(argc, argv, "", options);
 	study.factor[ARCH] = architecture_factor(&s);
-	study.factor[SAMPLES] = count_factor("samples", &s.samples, HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
+	study.factor[SAMPLES] =
+		count_factor("samples", &s.samples, HRPINN_FIT_MIN_ROWS, HRPINN_FIT_MAX_ROWS);
 	return fit_study_command(&study, &s, tabulate_medians, &figure);
 }
 

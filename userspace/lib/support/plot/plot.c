@@ -10,6 +10,7 @@
 #define STRIPS 4000
 /* More are drawn small, so that they fit a page. */
 #define ROOMY_PANELS 9
+#define COMPACT_TICKS 6
 
 /* Okabe and Ito's colours, which stay apart for colour-blind readers. */
 static const char *const colours[] = { "#0072b2", "#d55e00", "#009e73", "#cc79a7",
@@ -24,6 +25,7 @@ struct text {
 struct panel {
 	struct text settings, clauses, data;
 	bool log_x, log_y;
+	double x_span; /* if it was given */
 	bool has_data, has_legend, ends_row;
 	size_t series;
 	char **span_labels;
@@ -137,6 +139,7 @@ void plot_panel(struct plot *plot, const struct plot_panel *description)
 	text_open(&panel->settings);
 	text_open(&panel->clauses);
 	text_open(&panel->data);
+	panel->x_span = description->x.high - description->x.low;
 	panel->log_x = description->x.log;
 	panel->log_y = description->y.log;
 	settings = panel->settings.stream;
@@ -278,7 +281,7 @@ void plot_series(struct plot *plot, enum plot_style style, const char *label, co
 	double width = style == PLOT_POINTS || style == PLOT_MARKS ? 0 : strip_width(panel, &curve);
 
 	fprintf(panel->clauses.stream, "'-' using 1:2 with %s lc rgb '%s'", styles[style],
-		style >= PLOT_MARKS ? "#202020" : colour(panel->series++));
+		style >= PLOT_MARKS ? "#ff3020" : colour(panel->series++));
 	end_clause(panel, label);
 	for (size_t i = 0; i < count;) {
 		if (is_shown(panel, &curve, i)) {
@@ -336,6 +339,14 @@ void plot_heat_map(struct plot *plot, const double *z, size_t columns, size_t ro
 	fputs("e\n", panel->data.stream);
 }
 
+/* The first of 1, 2, 5, 10... times a power of ten that is not below @least. */
+static double round_step(double least)
+{
+	double unit = pow(10, floor(log10(least))), ratio = least / unit;
+
+	return unit * (ratio > 5 ? 10 : ratio > 2 ? 5 : ratio > 1 ? 2 : 1);
+}
+
 static void put_panel(FILE *script, struct panel *panel, bool compact)
 {
 	fputs("unset object\nunset logscale\nset xrange [*:*]\nset yrange [*:*]\nset cbrange [*:*]\n"
@@ -344,9 +355,11 @@ static void put_panel(FILE *script, struct panel *panel, bool compact)
 	if (!panel->has_legend)
 		fputs("unset key\n", script);
 	else if (compact)
-		fputs("set key inside top right opaque samplen 1.5 font ',8'\n", script);
+		fputs("set key inside bottom right samplen 1.5 font ',8'\n", script);
 	else
 		fputs("set key below Left reverse samplen 2 height 1\n", script);
+	if (compact && panel->x_span > 0 && !panel->log_x)
+		fprintf(script, "set xtics %.15e\n", round_step(panel->x_span / COMPACT_TICKS));
 	fputs(text_get(&panel->settings), script);
 	if (panel->has_data)
 		fprintf(script, "plot %s\n%s", text_get(&panel->clauses), text_get(&panel->data));
@@ -379,7 +392,11 @@ int plot_write(const struct plot *plot, const char *path)
 	text_open(&script);
 	fprintf(script.stream, "set encoding utf8\nset terminal %s noenhanced size %g,%g\n",
 		format->terminal, MAX(1000, (compact ? 340 : 520) * columns) / format->unit,
-		MAX(560, (compact ? 220 : columns > 1 ? 420 : 260) * rows) / format->unit);
+		MAX(560, (compact     ? 220 :
+			  columns > 1 ? 420 :
+					260) *
+				 rows) /
+			format->unit);
 	fprintf(script.stream, "set multiplot layout %zu,%zu", rows, columns);
 	if (plot->title) {
 		fputs(" title ", script.stream);

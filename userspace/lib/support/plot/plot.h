@@ -29,7 +29,7 @@ enum plot_style {
 	PLOT_DASHED,
 	PLOT_POINTS,
 	PLOT_LINE_POINTS,
-	PLOT_MARKS, /* small black dots, and a black line: these two show on a heat map */
+	PLOT_MARKS, /* small red dots, and a red line: these two show on a heat map */
 	PLOT_OUTLINE,
 };
 

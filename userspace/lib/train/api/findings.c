@@ -83,9 +83,11 @@ static json_t *list_glitches(const struct plant *plant, const struct dataset *da
 			json_array_append_new(
 				list,
 				json_pack("{so so so ss so so}", "file", json_name(take->source),
-					  "line", line ? json_integer((json_int_t)line) : json_null(),
-					  "t", json_finite(take->time + (double)g->sample * plant->step),
-					  "signal", plant_signal(plant, data->signal[g->channel])->name,
+					  "line",
+					  line ? json_integer((json_int_t)line) : json_null(), "t",
+					  json_finite(take->time + (double)g->sample * plant->step),
+					  "signal",
+					  plant_signal(plant, data->signal[g->channel])->name,
 					  "measured", json_finite(g->measured), "expected",
 					  json_finite(g->expected)));
 		}
@@ -107,8 +109,8 @@ json_t *findings_report(const struct model *model, const struct dataset *data,
 				      json_string(plant_signal(plant, data->signal[c])->name));
 	report = json_pack("{ss so sI sI si sb ss}", "network", network, "measured", measured,
 			   "samples", (json_int_t)dataset_samples(data), "window",
-			   (json_int_t)result->window, "iterations", result->iterations, "interrupted",
-			   result->stopped, "start",
+			   (json_int_t)result->window, "iterations", result->iterations,
+			   "interrupted", result->stopped, "start",
 			   origin_describe(data->trajectory, plant->states, result->estimated));
 	add_parameters(report, plant, result->uncertainty);
 	add_unless_empty(report, "glitches", list_glitches(plant, data, result));
@@ -155,11 +157,12 @@ static void note_parameters(const struct plant *plant, const struct uncertainty 
 		if (!plant->parameter[i].trainable)
 			continue;
 		if (has_flaw(&u[k], TIED + k))
-			note_names(progress, words[u[k].tie][0], names_with(plant, u, TIED + k, false),
-				   words[u[k].tie][1]);
+			note_names(progress, words[u[k].tie][0],
+				   names_with(plant, u, TIED + k, false), words[u[k].tie][1]);
 		k++;
 	}
-	note_names(progress, "the data do not determine ", names_with(plant, u, UNDETERMINED, true), "");
+	note_names(progress, "the data do not determine ", names_with(plant, u, UNDETERMINED, true),
+		   "");
 	note_names(progress, "a bound holds ", names_with(plant, u, AT_BOUND, false), "");
 	note_names(progress, "the network can absorb any change of ",
 		   names_with(plant, u, ABSORBED, false),
@@ -179,8 +182,9 @@ void findings_note(const struct model *model, const struct dataset *data,
 			  (options->state && !isnan(options->state[i]));
 	if (stated && !result->assumption.stated && options->start == HRPINN_START_AUTO &&
 	    !data->trajectory->resumed)
-		progress_note(progress,
-			      "the data contradict the stated starting values, so those were estimated");
+		progress_note(
+			progress,
+			"the data contradict the stated starting values, so those were estimated");
 	if (result->midway)
 		progress_note(progress,
 			      "inputs are taken to change halfway between rows, which fits better");
@@ -188,8 +192,9 @@ void findings_note(const struct model *model, const struct dataset *data,
 		progress_note(progress, "left out %zu %s", glitches,
 			      glitches > 1 ? "glitches" : "glitch");
 	if (result->idle)
-		progress_note(progress,
-			      "no network did better than the physics alone, so the residual is zero");
+		progress_note(
+			progress,
+			"no network did better than the physics alone, so the residual is zero");
 	if (result->window == 1 && !options->window)
 		progress_note(
 			progress,

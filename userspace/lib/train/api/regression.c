@@ -62,8 +62,8 @@ static int check_samples(const struct hrpinn_samples *samples)
 							     samples->y[k];
 
 			if (!(fabs(value) <= MAX_VALUE))
-				return fail(ERANGE, "row %zu: found %g; expected a size up to %g", k,
-					    value, MAX_VALUE);
+				return fail(ERANGE, "row %zu: found %g; expected a size up to %g",
+					    k, value, MAX_VALUE);
 		}
 	}
 	return 0;
@@ -205,7 +205,8 @@ static int deliver_pinn(struct hrpinn_trained *trained, struct model *model,
 {
 	json_t *report = describe(model, options->recipe, result->iterations);
 	struct compiled_score score;
-	int ret = result->stopped ? fail(EINTR, "interrupted") : compiled_score(model, &exact, &score);
+	int ret = result->stopped ? fail(EINTR, "interrupted") :
+				    compiled_score(model, &exact, &score);
 
 	samples_release(&exact);
 	json_object_set_new(report, "loss", json_finite(result->loss));
@@ -215,7 +216,8 @@ static int deliver_pinn(struct hrpinn_trained *trained, struct model *model,
 	json_object_set_new(report, "relative_l2", json_finite(score.relative));
 	json_object_set_new(report, "max_error", json_finite(score.worst));
 	json_object_set_new(report, "worst_case_cost_cycles", json_integer(score.cycles));
-	if (options->recipe == HRPINN_RECIPE_DEFAULT && !options->iterations && score.relative > FAILED)
+	if (options->recipe == HRPINN_RECIPE_DEFAULT && !options->iterations &&
+	    score.relative > FAILED)
 		ret = fail(
 			ERANGE,
 			"the solution is off by %.3g%%, so no model was written; try larger widths, more points or more iterations",
@@ -228,7 +230,8 @@ int hrpinn_pinn_oscillator(const struct hrpinn_oscillator *equation,
 			   const struct hrpinn_progress *progress, struct hrpinn_trained *trained)
 {
 	LIBRARY_ENTRY(-ENOMEM);
-	const struct hrpinn_pinn_options asked = options ? *options : (struct hrpinn_pinn_options){};
+	const struct hrpinn_pinn_options asked = options ? *options :
+							   (struct hrpinn_pinn_options){};
 	int architecture = check_recipe(&asked.network, asked.recipe, asked.iterations);
 	struct pinn_options chosen;
 	struct pinn_report result;
@@ -254,7 +257,8 @@ int hrpinn_pinn_burgers(const struct hrpinn_burgers *equation,
 			const struct hrpinn_progress *progress, struct hrpinn_trained *trained)
 {
 	LIBRARY_ENTRY(-ENOMEM);
-	const struct hrpinn_pinn_options asked = options ? *options : (struct hrpinn_pinn_options){};
+	const struct hrpinn_pinn_options asked = options ? *options :
+							   (struct hrpinn_pinn_options){};
 	int architecture = check_recipe(&asked.network, asked.recipe, asked.iterations);
 	struct pinn_options chosen;
 	struct pinn_report result;
@@ -266,7 +270,8 @@ int hrpinn_pinn_burgers(const struct hrpinn_burgers *equation,
 		return architecture;
 	if (!(equation->left < equation->right && equation->duration > 0) ||
 	    !isfinite(equation->duration))
-		return fail(EDOM, "expected a right end above the left one, and a duration above 0");
+		return fail(EDOM,
+			    "expected a right end above the left one, and a duration above 0");
 	chosen = burgers_defaults(asked.recipe, architecture);
 	if (choose_pinn(&chosen, &asked, &watch, progress))
 		return -EDOM;

@@ -70,7 +70,8 @@ static struct plant *whole_plant(const struct hrpinn_model *model)
 static struct model *graft(const struct plant *plant, const struct hrpinn_model *init)
 {
 	const struct model *from = init->model;
-	struct model *model = model_create(plant_copy(plant), from->net ? net_copy(from->net) : NULL);
+	struct model *model =
+		model_create(plant_copy(plant), from->net ? net_copy(from->net) : NULL);
 
 	if (!model) {
 		hrpinn_error_prefix("going on from %s", init->origin);
@@ -89,7 +90,8 @@ static struct model *graft(const struct plant *plant, const struct hrpinn_model 
 
 		for (int k = 0; p->trainable && k < from->plant->parameters; k++)
 			if (!strcmp(p->name, from->plant->parameter[k].name))
-				p->value = fmin(fmax(from->plant->parameter[k].value, p->low), p->high);
+				p->value = fmin(fmax(from->plant->parameter[k].value, p->low),
+						p->high);
 	}
 	return model;
 }
@@ -112,9 +114,9 @@ static struct model *run(const struct plant *plant, struct dataset *data,
 	for (int k = 0; k < plant->networks; k++) {
 		const struct plant_network *line = &plant->network[k];
 
-		shape[k] = (struct net_shape){ architecture, 2,
-					       .width = { line->features, HIDDEN_UNITS,
-							  line->residuals } };
+		shape[k] = (struct net_shape){
+			architecture, 2, .width = { line->features, HIDDEN_UNITS, line->residuals }
+		};
 		if (shape_apply(&shape[k], &o->network))
 			return NULL;
 	}

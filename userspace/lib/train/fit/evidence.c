@@ -80,7 +80,7 @@ static double penalty(void *context, double *half_gradient, double *curvature)
 }
 
 static int trial_init(struct trial *trial, const struct net *fresh, const struct start *start,
-		       const struct samples *samples, const struct fit_options *options)
+		      const struct samples *samples, const struct fit_options *options)
 {
 	struct net *net = start_net(fresh, &start->layout, options->seed);
 	int limit = MIN(HIDDEN_MODES, 1 + HIDDEN_BUDGET / (fresh->in * fresh->layer->out));

@@ -53,8 +53,8 @@ static struct net_shape default_shape(enum architecture architecture, int inputs
 	return shape;
 }
 
-struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture, int inputs,
-				size_t rows)
+struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture,
+				int inputs, size_t rows)
 {
 	bool aided = architecture == ARCH_ERKAN;
 
@@ -110,7 +110,9 @@ static int fit_model(struct model *model, const struct samples *samples,
 		scale_input(&model->in[i], scaled.x + i, scaled.rows, scaled.inputs, reach);
 	if (!options->unscaled)
 		scale_target(model->out, &scaled);
-	*report = (struct fit_report){ .rmse = NAN, .held_out_rmse = NAN, .noise = NAN, .freedom = NAN };
+	*report = (struct fit_report){
+		.rmse = NAN, .held_out_rmse = NAN, .noise = NAN, .freedom = NAN
+	};
 	ret = (paper ? fit_paper : fit_evidence)(model->net, &scaled, options, report);
 	samples_release(&scaled);
 	if (ret)

@@ -52,8 +52,8 @@ struct fit_options {
 };
 
 /* What @recipe does with @architecture for samples of this size. */
-struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture, int inputs,
-				size_t rows);
+struct fit_options fit_defaults(enum hrpinn_recipe recipe, enum architecture architecture,
+				int inputs, size_t rows);
 
 /* Errors are in the target's units. What a recipe does not find out is NaN. */
 struct fit_report {

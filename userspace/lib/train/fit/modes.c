@@ -82,8 +82,9 @@ int edge_modes(const struct net *net, int l, struct kernel kernel, int limit,
 	double *r = q + (size_t)points * terms, *curve = r + square, *variance = curve + square;
 	bool linear = layer_is_linear(&net->layer[l]);
 
-	if (!linear && (!orthogonalise(net, l, points, q, r) ||
-			(limit > 1 && !principal_curves(kernel, q, points, terms, curve, variance))))
+	if (!linear &&
+	    (!orthogonalise(net, l, points, q, r) ||
+	     (limit > 1 && !principal_curves(kernel, q, points, terms, curve, variance))))
 		return fail(ERANGE, "the fit failed: the bases of layer %d are degenerate", l);
 	*modes = (struct edge_modes){ 1, NEW(double, square + terms) };
 	if (linear) {
@@ -209,7 +210,7 @@ static void add_layer(struct modes *modes, int l)
 }
 
 int modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
-		int limit, bool fixed_widths)
+	       int limit, bool fixed_widths)
 {
 	const struct layer *last = &net->layer[net->layers - 1];
 

@@ -81,7 +81,7 @@ struct modes {
  * @kernel and the others' from @hidden, with at most @limit modes to a hidden edge.
  */
 int modes_init(struct modes *modes, struct net *net, struct kernel kernel, struct kernel hidden,
-		int limit, bool fixed_widths);
+	       int limit, bool fixed_widths);
 void modes_release(struct modes *modes);
 /* Sets the network's weights from the amplitudes. */
 void modes_apply(const struct modes *modes);

@@ -69,7 +69,8 @@ static void restore_widths(void *context)
 
 	for (int l = 0; l < paper->net->layers; l++) {
 		const struct layer *layer = &paper->net->layer[l];
-		size_t count = layer_log_widths(layer), first = layer->extra + layer->extras - count;
+		size_t count = layer_log_widths(layer),
+		       first = layer->extra + layer->extras - count;
 
 		memcpy(paper->net->weight + first, paper->start + first, count * sizeof(double));
 	}

@@ -115,7 +115,7 @@ static int judge(struct start *start, const struct net *net, const double *term,
 		return ret;
 	columns = (size_t)last->in * edge.count;
 	spectrum.order = MIN(samples->rows, columns);
-	f = NEW(double, samples->rows * columns + 2 * spectrum.order);
+	f = NEW(double, samples->rows *columns + 2 * spectrum.order);
 	spectrum.value = f + samples->rows * columns;
 	spectrum.power = spectrum.value + spectrum.order;
 	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)samples->rows * last->in,

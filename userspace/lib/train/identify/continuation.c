@@ -13,8 +13,10 @@
 #define GRACE 1.0 /* seconds for choosing the best model, after a stop */
 #define ROUGH 2e-3 /* a share of the loss */
 #define MAX_GROWTH 1.1
+#define FIRST_BUDGET 4096
 #define NEAR_BUDGET 4096
 #define ITERATIONS 60
+#define PASSING_ITERATIONS 5
 #define PATIENCE 8
 
 bool training_stopped(struct training *t)
@@ -70,16 +72,19 @@ static int plan_windows(struct training *t)
 	const struct train_options *options = t->options;
 	size_t states = MAX(t->data->states, 1), channels = t->data->channels;
 	size_t affordable = training_affordable_window(t);
-	size_t shortest = (size_t)((double)(FIRST_WINDOW * states) / dataset_coverage(t->data, false));
+	size_t shortest =
+		(size_t)((double)(FIRST_WINDOW * states) / dataset_coverage(t->data, false));
 	/* Every window takes the room of the longest. */
-	size_t steps = MIN(dataset_steps(t->data), 4 * dataset_samples(t->data) / t->data->trajectories);
+	size_t steps =
+		MIN(dataset_steps(t->data), 4 * dataset_samples(t->data) / t->data->trajectories);
 	/* Over longer windows the residual would go to cancelling a crude integrator's own error. */
 	bool one_step = !t->windows.noisy && !t->windows.estimate &&
 			(t->model->plant->integrator == INTEGRATOR_EULER ||
 			 t->model->plant->integrator == INTEGRATOR_SEMI_IMPLICIT);
 
 	t->last_window = MIN(options->window ?: one_step ? 1 : HRPINN_MAX_WINDOW, steps);
-	t->longest_window = MIN(t->last_window, MAX_JACOBIAN / ((t->parameters + states) * channels));
+	t->longest_window =
+		MIN(t->last_window, MAX_JACOBIAN / ((t->parameters + states) * channels));
 	if (options->optimise.optimiser == OPTIMISER_LM && t->last_window > affordable) {
 		if (options->window || affordable < FIRST_WINDOW * states)
 			return fail(
@@ -168,7 +173,9 @@ struct stage_plan training_plan(const struct training *t, struct surrogate *surr
 	optimise->sketch = plan.surrogate || t->model->net->weights < 2 * SKETCH ? 0 : SKETCH;
 	/* Parameters are found to a small part of their standard errors. */
 	if (plan.surrogate == t->nothing) {
-		optimise->resolution = 0.01 / (double)(dataset_samples(t->data) * t->data->channels);
+		optimise->patience = 0;
+		optimise->resolution = 0.01 /
+				       (double)(dataset_samples(t->data) * t->data->channels);
 		optimise->tolerance = fmin(optimise->tolerance, 100 * optimise->resolution);
 	}
 	return plan;
@@ -260,6 +267,9 @@ int training_begin(struct training *t, struct surrogate *surrogate, const char *
 {
 	struct stage_plan plan = training_plan(t, surrogate);
 
+	/* Where longer windows are sure to follow, these need only find the valley. */
+	if (plan.windows.steps > t->first_window && t->windows.noisy)
+		plan.windows.budget = FIRST_BUDGET;
 	plan.windows.steps = t->first_window;
 	return training_fit(t, &plan, what, result);
 }
@@ -268,7 +278,7 @@ int training_lengthen(struct training *t, struct surrogate *surrogate, const cha
 		      struct stage_result result)
 {
 	struct stage_plan plan = training_plan(t, surrogate);
-	int ret = 0;
+	int iterations = plan.optimise.iterations, ret = 0;
 
 	/* These fits only lead the way to the physics' last one. */
 	if (surrogate == t->nothing)
@@ -280,12 +290,13 @@ int training_lengthen(struct training *t, struct surrogate *surrogate, const cha
 		struct stage *stage;
 		bool predictable;
 
-		/* A fit that leaves only noise needs fewer stations on its way. */
-		if (result.white && plan.windows.steps * LENGTHEN < t->windows.steps)
-			plan.windows.steps *= LENGTHEN;
 		plan.windows.steps *= LENGTHEN;
 		if (3 * plan.windows.steps > 2 * t->last_window)
 			plan.windows.steps = t->last_window;
+		/* A fit that leaves only noise need not linger on its way to the longest windows. */
+		plan.optimise.iterations = result.white && plan.windows.steps < t->windows.steps ?
+						   MIN(iterations, PASSING_ITERATIONS) :
+						   iterations;
 		stage = stage_create(&plan);
 		stage_errors(stage, &training, &validation);
 		predictable = t->options->window || training < UNPREDICTABLE;

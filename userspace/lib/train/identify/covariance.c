@@ -92,7 +92,8 @@ static double model_errors(struct analysis *a)
 	matrix_add_gram(a->noise, n, unit, samples, false, NULL);
 	for (size_t c = 0; c < n; c++)
 		a->noise[c * n + c] = a->noise[c * n + c] * (1 + 1e-9) + 1e-200;
-	return matrix_cholesky(a->noise, n, NULL) ? squares / (double)a->shooting->measurements : NAN;
+	return matrix_cholesky(a->noise, n, NULL) ? squares / (double)a->shooting->measurements :
+						    NAN;
 }
 
 /* With e = L noise, G'e is (L'G)' noise; and L' is the autoregression, run backwards in time. */
@@ -119,8 +120,8 @@ static void add_window(struct analysis *a, size_t k, size_t rows, struct covaria
 	for (size_t row = 0; row < rows; row++)
 		memcpy(g + row * p, a->jacobian + row * (w + p) + w, p * sizeof(double));
 	if (w)
-		cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)rows, (int)p, (int)w, -1,
-			    a->jacobian, (int)(w + p), a->cancel, (int)p, 1, g, (int)p);
+		cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)rows, (int)p, (int)w,
+			    -1, a->jacobian, (int)(w + p), a->cancel, (int)p, 1, g, (int)p);
 	matrix_add_gram(covariance->information, p, g, rows, false, NULL);
 	for (size_t row = rows; row--;)
 		if (!isnan(a->r[k * a->problem->rows + row]))
@@ -160,6 +161,7 @@ static bool analyse(struct analysis *a, struct covariance *covariance)
 	matrix_add_gram(covariance->prior, p, a->cancel, a->weights, false, NULL);
 	covariance->prior_variance = lambda * WEIGHT_VARIANCE;
 	for (size_t i = 0; i < p; i++) {
+		covariance->alone[i] = gram[(a->weights + i) * (width + 1)];
 		for (size_t j = i; j < p; j++) {
 			covariance->prior[i * p + j] *= lambda;
 			covariance->information[i * p + j] += covariance->prior[i * p + j];
@@ -199,6 +201,7 @@ bool covariance_measure(struct covariance *covariance, struct stage *stage)
 		.information = NEW(double, p *p),
 		.scatter = NEW(double, p *p),
 		.prior = NEW(double, p *p),
+		.alone = NEW(double, p),
 		.errors = (double)shooting->measurements,
 		.starts = (double)starts,
 	};
@@ -221,4 +224,5 @@ void covariance_release(struct covariance *covariance)
 	free(covariance->information);
 	free(covariance->scatter);
 	free(covariance->prior);
+	free(covariance->alone);
 }

@@ -19,6 +19,7 @@ struct covariance {
 	double *information; /* H */
 	double *scatter; /* G' Sigma G */
 	double *prior; /* M' Lambda M */
+	double *alone; /* [count]: the diagonal that H would have if the weights were known */
 	double prior_variance; /* which the second term of the sandwich is that times */
 	double variance; /* of an error */
 	double errors, starts; /* how many there are; how many states were estimated */

@@ -142,8 +142,11 @@ static void judge_channel(struct glitches *found, const struct simulator *simula
 	size_t *sample __autofree = NEW(size_t, n);
 	double *space __autofree = NEW(double, 4 * n);
 	int signal = simulator->data->signal[c];
-	struct series s = { take, plant->inputs, 0, sample, space, space + n, space + 2 * n,
-			    space + 3 * n, .floor = LEAST_SIZE * simulator->deviation[c] };
+	struct series s = {
+		take,	       plant->inputs, 0,
+		sample,	       space,	      space + n,
+		space + 2 * n, space + 3 * n, .floor = LEAST_SIZE * simulator->deviation[c]
+	};
 
 	for (size_t t = 0; t < n; t++) {
 		double y = take->measured[t * channels + c];
@@ -154,7 +157,8 @@ static void judge_channel(struct glitches *found, const struct simulator *simula
 		s.y[s.count] = y;
 		if (s.count)
 			s.change[s.count] = plant_signal_error(plant, signal, y, s.y[s.count - 1]);
-		s.error[s.count++] = plant_signal_error(plant, signal, y, predicted[t * channels + c]);
+		s.error[s.count++] =
+			plant_signal_error(plant, signal, y, predicted[t * channels + c]);
 	}
 	find(&s);
 	for (size_t k = 0; k < s.count; k++)

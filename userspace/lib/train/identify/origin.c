@@ -40,8 +40,8 @@ static bool contradicts(const struct dataset *data, const struct plant *plant, s
 		if (plant_signal_state(plant, data->signal[c]) != state)
 			continue;
 		for (size_t t = 2; t < MIN(take->samples, 10); t++)
-			noise = fmax(noise,
-				     fabs(y[t * width] - 2 * y[(t - 1) * width] + y[(t - 2) * width]));
+			noise = fmax(noise, fabs(y[t * width] - 2 * y[(t - 1) * width] +
+						 y[(t - 2) * width]));
 		if (fabs(plant_signal_error(plant, data->signal[c], value, *y)) >
 		    CONTRADICTION * dataset_deviation(&alone, c) + noise)
 			return true;
@@ -57,7 +57,8 @@ void origin_assume_one(const struct dataset *data, struct take *take, const stru
 	take->origin = (struct origin){ .given = given, .rest = assumption.rest };
 	for (int i = 0; assumption.stated && i < plant->states; i++) {
 		const struct plant_signal *state = &plant->state[i];
-		const struct expr *start = state->start_declared ? &plant->node[state->start] : NULL;
+		const struct expr *start = state->start_declared ? &plant->node[state->start] :
+								   NULL;
 
 		if (given && !isnan(given[i]))
 			take->origin.fixed |= 1ULL << i;
@@ -92,7 +93,9 @@ const char *origin_describe(const struct take *take, int states, bool estimated)
 	};
 	int known = take->start || take->origin.fixed ? 2 : !!take->origin.declared;
 
-	return words[known][!origin_open_states(take, states) ? 3 : take->origin.rest ? 2 : estimated];
+	return words[known][!origin_open_states(take, states) ? 3 :
+			    take->origin.rest		      ? 2 :
+								estimated];
 }
 
 uint64_t origin_open_states(const struct take *take, int states)

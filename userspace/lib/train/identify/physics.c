@@ -145,7 +145,8 @@ static void choose_assumption(struct training *t, struct candidate *c)
 	double stated = count_states(t, false);
 	double slack = t->options->state ? MISFIT_SLACK : DECLARED_SLACK;
 
-	if (!t->windows.estimate || t->options->start == HRPINN_START_ESTIMATED || !(c->error < LOST))
+	if (!t->windows.estimate || t->options->start == HRPINN_START_ESTIMATED ||
+	    !(c->error < LOST))
 		return;
 	try_rest(t, c);
 	if (stated && try_assumption(t, c, (struct assumption){ .idle = c->assumption.idle },
@@ -154,10 +155,10 @@ static void choose_assumption(struct training *t, struct candidate *c)
 		try_rest(t, c);
 }
 
-static void begin_search(struct training *t, const struct plant *from)
+static void begin_search(struct training *t, const struct plant *from, bool stated)
 {
 	copy_values(t->model->plant, from);
-	assume(t, (struct assumption){ .stated = t->options->start != HRPINN_START_ESTIMATED });
+	assume(t, (struct assumption){ .stated = stated });
 }
 
 static void shoot_once(struct training *t, struct candidate *c)
@@ -180,21 +181,21 @@ static void continue_horizon(struct training *t, struct candidate *c)
 	choose_assumption(t, c);
 }
 
-/* Runs @search from the values in @from, and leaves the better fit in @best and in the model. */
+/*
+ * Runs @search from the values in @from. Its fit replaces @best, and stays in the model, if its
+ * error is below @ratio times that one's.
+ */
 static void compete(struct training *t, struct candidate *best, const struct plant *from,
-		    void (*search)(struct training *t, struct candidate *c))
+		    void (*search)(struct training *t, struct candidate *c), double ratio)
 {
 	double *saved __autofree = stage_save(best->stage);
 	struct candidate other = {};
 
-	begin_search(t, from);
+	begin_search(t, from, best->assumption.stated);
 	search(t, &other);
 	/* Errors over windows of different lengths do not compare. */
 	if (!training_stopped(t) &&
-	    (other.steps == best->steps ? other.error < ACCEPTANCE * best->error ||
-						  (search == continue_horizon &&
-						   ACCEPTANCE * other.error < best->error &&
-						   t->model->net) :
+	    (other.steps == best->steps ? other.error < ratio * best->error :
 					  !(best->error < UNPREDICTABLE))) {
 		stage_free(best->stage);
 		*best = other;
@@ -233,7 +234,7 @@ static void restart(struct training *t, struct candidate *best)
 			return;
 		from = plant_copy(described);
 		scatter(from, &rng);
-		compete(t, best, from, shoot_once);
+		compete(t, best, from, shoot_once, ACCEPTANCE);
 		plant_free(from);
 	}
 }
@@ -257,11 +258,18 @@ static void try_midway_inputs(struct training *t, struct candidate *c)
 
 static void search(struct training *t, struct candidate *best)
 {
-	begin_search(t, t->described->plant);
+	bool stated = t->options->start != HRPINN_START_ESTIMATED;
+
+	begin_search(t, t->described->plant, stated);
 	shoot_once(t, best);
-	if (!best->white && !training_stopped(t) && (t->parameters || !(best->error < UNPREDICTABLE)) &&
+	/* Starting values that proved wrong may have led the parameters astray. */
+	if (stated && !best->assumption.stated)
+		compete(t, best, t->described->plant, shoot_once, 1 / ACCEPTANCE);
+	if (!best->white && !training_stopped(t) &&
+	    (t->parameters || !(best->error < UNPREDICTABLE)) &&
 	    t->first_window < t->longest_window)
-		compete(t, best, t->described->plant, continue_horizon);
+		compete(t, best, t->described->plant, continue_horizon,
+			t->model->net ? 1 / ACCEPTANCE : ACCEPTANCE);
 	if (!best->white && best->error < UNPREDICTABLE)
 		try_midway_inputs(t, best);
 	if (t->parameters && !t->model->net)

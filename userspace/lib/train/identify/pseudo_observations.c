@@ -28,8 +28,8 @@ static void place(const struct model *model, const double *seen, size_t count, s
 	}
 }
 
-static void consult(const struct model *fitted, const struct surrogate *surrogate, const double *feature,
-		    double *y, double *tape)
+static void consult(const struct model *fitted, const struct surrogate *surrogate,
+		    const double *feature, double *y, double *tape)
 {
 	double x[PLANT_MAX_FEATURES];
 
@@ -39,8 +39,8 @@ static void consult(const struct model *fitted, const struct surrogate *surrogat
 }
 
 /* The root mean square of each of the surrogate's outputs over the data. */
-static void measure(const struct model *fitted, const struct surrogate *surrogate, const double *seen,
-		    size_t count, double *size, double *tape)
+static void measure(const struct model *fitted, const struct surrogate *surrogate,
+		    const double *seen, size_t count, double *size, double *tape)
 {
 	double y[PLANT_MAX_RESIDUALS];
 
@@ -53,8 +53,9 @@ static void measure(const struct model *fitted, const struct surrogate *surrogat
 		size[j] = fmax(sqrt(size[j]), MIN_SIZE);
 }
 
-void pseudo_init(struct pseudo_observations *pseudo, struct model *model, const struct model *fitted,
-		  const struct surrogate *surrogate, const double *seen, size_t count, uint64_t seed)
+void pseudo_init(struct pseudo_observations *pseudo, struct model *model,
+		 const struct model *fitted, const struct surrogate *surrogate, const double *seen,
+		 size_t count, uint64_t seed)
 {
 	double *tape __autofree = NEW(double, surrogate_tape_size(surrogate));
 	double size[PLANT_MAX_RESIDUALS] = {}, feature[PLANT_MAX_FEATURES];
@@ -79,7 +80,7 @@ void pseudo_init(struct pseudo_observations *pseudo, struct model *model, const 
 		consult(fitted, surrogate, feature, y, tape);
 		for (size_t j = 0; j < out; j++) {
 			double variance = surrogate_variance(surrogate, tape, (int)j) /
-				       pow(TOLERANCE * size[j], 2);
+					  pow(TOLERANCE * size[j], 2);
 			double gain = 1 / sqrt(1 + variance + pow(y[j] / (FAR * size[j]), 2));
 
 			pseudo->gain[k * out + j] = isfinite(gain) ? gain : 0;
@@ -95,8 +96,8 @@ void pseudo_release(struct pseudo_observations *pseudo)
 	free(pseudo->gain);
 }
 
-double pseudo_residual(const struct pseudo_observations *pseudo, const struct net *net, size_t k, double gain,
-			double *jacobian, double *tape)
+double pseudo_residual(const struct pseudo_observations *pseudo, const struct net *net, size_t k,
+		       double gain, double *jacobian, double *tape)
 {
 	double y[PLANT_MAX_RESIDUALS], r;
 	size_t j = k % net->out;

@@ -55,7 +55,8 @@ static double *scale_inputs(struct training *t, struct model *model, struct surr
 }
 
 /* Several random networks take some steps towards the pseudo-observations, and the nearest goes on. */
-static int distil(struct training *t, const struct net_shape *shape, const struct pseudo_observations *pseudo)
+static int distil(struct training *t, const struct net_shape *shape,
+		  const struct pseudo_observations *pseudo)
 {
 	struct stage_plan plan = training_plan(t, NULL);
 	size_t weights = t->model->net->weights;
@@ -99,7 +100,8 @@ static void shorten_windows(struct training *t)
 		t->windows.steps = MAX(t->windows.steps / LENGTHEN, t->first_window);
 }
 
-static int fit_distilled(struct training *t, const struct net_shape *shape, struct surrogate *surrogate)
+static int fit_distilled(struct training *t, const struct net_shape *shape,
+			 struct surrogate *surrogate)
 {
 	struct model *model = model_copy(t->model);
 	struct stage_result result;
@@ -153,7 +155,10 @@ static bool challenge(struct training *t, struct model *start, const struct stag
 	old = training_assess(t, holder, NULL);
 	new = training_assess(t, t->model, NULL);
 	bar = t->windows.steps == window ? fmin(old.choice, surrogate_error) : old.choice;
-	if (!ret && (new.choice < ACCEPTANCE * bar ||
+	/* A long search from random weights can suit a few held-out windows by luck. */
+	if (begun && !(new.training < ACCEPTANCE *old.training))
+		bar = 0;
+	if (!ret && (new.choice < ACCEPTANCE *bar ||
 		     (new.choice < bar && ((new.white && !old.white) ||
 					   explains_far_more(t, old.training, new.training))))) {
 		model_free(holder);
@@ -219,7 +224,8 @@ static struct surrogate *fit_best_surrogate(struct training *t, struct surrogate
 	second = if_fitted(second, training_continue(t, second, "polynomial"));
 	second_window = t->windows.steps;
 	t->windows.steps = MAX(first_window, second_window);
-	if (surrogate_error(t, t->model, second) < STRICT_ACCEPTANCE * surrogate_error(t, fitted, first)) {
+	if (surrogate_error(t, t->model, second) <
+	    STRICT_ACCEPTANCE * surrogate_error(t, fitted, first)) {
 		t->windows.steps = second_window;
 		model_free(fitted);
 		surrogate_free(first);
@@ -255,7 +261,8 @@ struct rival {
 	struct stage_result result, *begun;
 };
 
-static bool wins_race(struct training *t, struct rival *rival, const struct stage_result *polynomial)
+static bool wins_race(struct training *t, struct rival *rival,
+		      const struct stage_result *polynomial)
 {
 	struct model *other = t->model;
 	const struct stage_result *own = &rival->result;
@@ -266,8 +273,8 @@ static bool wins_race(struct training *t, struct rival *rival, const struct stag
 	if (!training_begin(t, NULL, "network", &rival->result))
 		rival->begun = &rival->result;
 	t->model = other;
-	return rival->begun && (training_stopped(t) ||
-				own->after < (own->white ? 1 : STRICT_ACCEPTANCE) * polynomial->after);
+	return rival->begun &&
+	       (training_stopped(t) || (own->white && own->after < polynomial->after));
 }
 
 static int fit_with_surrogate(struct training *t, const struct net_shape *shape,
@@ -290,7 +297,8 @@ static int fit_with_surrogate(struct training *t, const struct net_shape *shape,
 		return training_fit_free(t, rival.begun);
 	}
 	/* A polynomial that has proved a poor guide may also have led into a poor minimum. */
-	if (!training_stopped(t) && (challenge(t, model_copy(t->model), NULL, error) || rival.begun) &&
+	if (!training_stopped(t) &&
+	    (challenge(t, model_copy(t->model), NULL, error) || rival.begun) &&
 	    !training_stopped(t) && !training_assess(t, t->model, NULL).white)
 		challenge(t, rival.model, rival.begun, error);
 	else
@@ -313,5 +321,6 @@ struct model *training_scale_network(struct training *t)
 
 int training_fit_residual(struct training *t, const struct net_shape *shape, struct model *physics)
 {
-	return t->options->no_surrogate ? training_fit_free(t, NULL) : fit_with_surrogate(t, shape, physics);
+	return t->options->no_surrogate ? training_fit_free(t, NULL) :
+					  fit_with_surrogate(t, shape, physics);
 }

@@ -22,7 +22,8 @@ static bool is_complete(const struct simulator *simulator, const struct window *
 	size_t first = (window->first + t) * simulator->channels;
 
 	for (size_t i = first; i < first + simulator->channels; i++)
-		if (isnan(window->take->measured[i]) || (window->take->late && window->take->late[i]))
+		if (isnan(window->take->measured[i]) ||
+		    (window->take->late && window->take->late[i]))
 			return false;
 	return true;
 }
@@ -64,7 +65,7 @@ static double *start_of(const struct shooting *shooting, size_t k)
 }
 
 static struct start_estimator estimator_of(const struct shooting *shooting, size_t k, uint64_t seed,
-				 double *space)
+					   double *space)
 {
 	struct start_estimator estimator =
 		start_estimator(shooting->simulator, &shooting->window[k], seed, space);
@@ -74,26 +75,14 @@ static struct start_estimator estimator_of(const struct shooting *shooting, size
 	return estimator;
 }
 
-/*
- * A state that hardly shows in a window would leap to explain its errors. So a move by a part of
- * the state's spread costs as much as a usual residual, whose square is @noise.
- */
+/* A move by a part of the state's spread costs as much as a usual residual. */
 static void set_precision(struct shooting *shooting, double noise)
 {
-	const struct plant *plant = shooting->simulator->model->plant;
-	size_t count, width = plant->states;
+	size_t count;
 	double *visit __autofree = shooting_visits(shooting, VISIT_STATES, SPREAD_SAMPLES, &count);
-	double *value __autofree = NEW(double, count);
 
-	for (int i = 0; i < plant->states; i++) {
-		double spread;
-
-		for (size_t k = 0; k < count; k++)
-			value[k] = visit[k * width + i];
-		sort_doubles(value, count);
-		spread = sorted_quantile(value, count, 0.9) - sorted_quantile(value, count, 0.1);
-		shooting->precision[i] = spread > 0 ? fmin(noise, 1) / pow(LEEWAY * spread, 2) : 0;
-	}
+	start_precision(visit, count, shooting->simulator->states,
+			fmin(noise, 1) / (LEEWAY * LEEWAY), shooting->precision);
 }
 
 /* A window that fits far worse than most may have started badly, so it tries others' starts. */
@@ -138,7 +127,9 @@ static void find_starts(struct shooting *shooting, const double *guess)
 		double *start = start_of(shooting, k);
 
 		start_guess(simulator->model->plant,
-			    k && window->take == window[-1].take ? carried : window->take->carried ?: guess,
+			    k && window->take == window[-1].take ? carried :
+			    window->take->carried		 ?:
+								   guess,
 			    start);
 		start_measure(simulator, window, start);
 		start_guess(simulator->model->plant, guess, carried);
@@ -183,7 +174,8 @@ void shooting_init(struct shooting *shooting, const struct simulator *simulator,
 		shooting->rows = MAX(shooting->rows, window_rows(simulator, window));
 		for (size_t t = window->skip; t < window->samples; t++)
 			for (int c = 0; c < data->channels; c++)
-				shooting->count[c] += !isnan(window_measured(simulator, window, t)[c]);
+				shooting->count[c] +=
+					!isnan(window_measured(simulator, window, t)[c]);
 	}
 	for (int c = 0; c < data->channels; c++)
 		shooting->measurements += shooting->count[c];
@@ -312,7 +304,8 @@ double shooting_error(struct shooting *shooting, int steps)
 	shooting->redundancy = fmin((1 + rho) / (1 - rho), MAX_REDUNDANCY);
 	/* For white noise the blocks' squares are chi-squared, and this is four deviations. */
 	shooting->white = mean < EXACT * EXACT ||
-			  (all.blocks >= 4 && rho < 0.03 + 3 / sqrt((double)shooting->measurements) &&
+			  (all.blocks >= 4 &&
+			   rho < 0.03 + 3 / sqrt((double)shooting->measurements) &&
 			   all.block_squares * (double)shooting->measurements <
 				   all.squares * (all.blocks + 4 * sqrt(2 * all.blocks)));
 	return sqrt(mean);
@@ -396,8 +389,8 @@ void shooting_settle(struct shooting *shooting, const double *moved)
 	const struct simulator *simulator = shooting->simulator;
 
 	if (shooting->estimate && !shooting->follow)
-		shooting->follow = NEW(double, shooting->windows * simulator->states *
-						       simulator->unknowns + 1);
+		shooting->follow = NEW(
+			double, shooting->windows * simulator->states * simulator->unknowns + 1);
 	for (size_t k = 0; k < shooting->windows; k++)
 		follow(shooting, k, moved, start_of(shooting, k));
 }
@@ -420,7 +413,9 @@ void shooting_jacobian(struct shooting *shooting, size_t k, uint64_t seed, doubl
 	const struct simulator *simulator = shooting->simulator;
 	const struct window *window = &shooting->window[k];
 	struct start_estimator estimator = estimator_of(shooting, k, seed, scratch);
-	struct window_result result = { .r = r, .by_start = estimator.by_start, .by_unknown = jacobian };
+	struct window_result result = { .r = r,
+					.by_start = estimator.by_start,
+					.by_unknown = jacobian };
 	int n = simulator->states, unknowns = (int)simulator->unknowns;
 	int rows = (int)window->samples * simulator->channels;
 	int head = (int)estimator.window->samples * simulator->channels;
@@ -440,8 +435,8 @@ void shooting_jacobian(struct shooting *shooting, size_t k, uint64_t seed, doubl
 	memset(f, 0, sizeof(double) * n * unknowns);
 	if (!unknowns || !start_factorise(&estimator, START_DAMPING, factor))
 		return;
-	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, unknowns, head, 1, estimator.by_start,
-		    n, jacobian, unknowns, 0, f, unknowns);
+	cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, unknowns, head, 1,
+		    estimator.by_start, n, jacobian, unknowns, 0, f, unknowns);
 	matrix_solve_columns(factor, n, f, unknowns);
 	cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, unknowns, n, -1,
 		    estimator.by_start, n, f, unknowns, 1, jacobian, unknowns);

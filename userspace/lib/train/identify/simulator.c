@@ -96,8 +96,8 @@ void simulator_init(struct simulator *simulator, const struct model *model,
 	simulator->evaluator = evaluator_create(model, by | (simulator->has_late ? WITH_PARTS : 0));
 	simulator->parameters = simulator->evaluator->parameters;
 	simulator->unknowns = weights + simulator->parameters;
-	simulator->space =
-		simulator->evaluator->space + lay_out(simulator, &(struct propagator){}, NULL);
+	simulator->space = simulator->evaluator->space +
+			   lay_out(simulator, &(struct propagator){}, NULL);
 }
 
 void simulator_release(struct simulator *simulator)

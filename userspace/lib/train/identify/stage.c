@@ -101,9 +101,9 @@ static void pseudo_residuals(const struct stage *stage, size_t item, double *r, 
 	memset(r, 0, rows * sizeof(*r));
 	for (size_t row = 0; row < rows && k < pseudo->count; row++, k++)
 		r[row] = pseudo_residual(pseudo, stage->net, k,
-					  stage->pseudo_gain[k % stage->net->out],
-					  jacobian ? jacobian + row * stage->problem.weights : NULL,
-					  scratch);
+					 stage->pseudo_gain[k % stage->net->out],
+					 jacobian ? jacobian + row * stage->problem.weights : NULL,
+					 scratch);
 }
 
 static void residuals(void *context, size_t item, double *r, double *jacobian, double *scratch)
@@ -256,8 +256,9 @@ static double held_out_error(struct stage *stage, int steps, bool searching)
 	double error = stage->validation.windows ? shooting_error(&stage->validation, steps) : 0;
 
 	if (stage->validation.windows < FEW_WINDOWS)
-		error = fmax(error, searching ? sqrt(problem_error(&stage->problem) / filled(stage)) :
-						shooting_error(&stage->training, steps));
+		error = fmax(error, searching ?
+					    sqrt(problem_error(&stage->problem) / filled(stage)) :
+					    shooting_error(&stage->training, steps));
 	if (stage->near.windows)
 		error *= pow(fmax(shooting_error(&stage->near, steps) / stage->plan.near_limit, 1),
 			     NEAR_POWER);
@@ -387,8 +388,7 @@ struct stage *stage_create(const struct stage_plan *plan)
 
 	stage->plan = *plan;
 	stage->net = plan->surrogate ? NULL : plan->model->net;
-	stage->weights = plan->surrogate ? plan->surrogate->weights :
-				       plan->model->net->weights;
+	stage->weights = plan->surrogate ? plan->surrogate->weights : plan->model->net->weights;
 	stage->problem = (struct problem){ .context = stage,
 					   .weights = stage->weights,
 					   .rows = 1,
@@ -441,7 +441,8 @@ double *stage_save(struct stage *stage)
 {
 	const struct shooting *training = &stage->training;
 	size_t n = stage->problem.weights, starts = training->windows * stage->simulator.states;
-	double *saved = NEW(double, n + starts + 1), *space __autofree = NEW(double, training->space);
+	double *saved = NEW(double, n + starts + 1),
+	       *space __autofree = NEW(double, training->space);
 
 	for (size_t k = 0; k < training->windows; k++)
 		window_resolve_start(&stage->simulator, &training->window[k],
@@ -507,7 +508,8 @@ int stage_run(struct stage *stage, struct stage_result *result)
 	int ret = 0;
 
 	if (stage->plan.data && !stage->training.windows)
-		return fail(EINVAL, "no sample has every state measured, as a measured start needs");
+		return fail(EINVAL,
+			    "no sample has every state measured, as a measured start needs");
 	if (stage->problem.validate)
 		options.min_gain *= fmin(held_out_error(stage, 0, false), 1);
 	if (stage->plan.data)
@@ -525,7 +527,9 @@ int stage_run(struct stage *stage, struct stage_result *result)
 	}
 	settle(stage);
 	stage->simulator.noise = 0;
-	result->training = stage->plan.data ? shooting_error(&stage->training, START_STEPS) : NAN;
+	result->training = stage->plan.data ? shooting_error(&stage->training,
+							     stage->weights ? START_STEPS : 1) :
+					      NAN;
 	result->after = stage->problem.validate || !stage->plan.data || stage->validation.windows ?
 				stage_error(stage) :
 				result->training;

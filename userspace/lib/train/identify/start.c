@@ -71,7 +71,8 @@ void start_guess(const struct plant *plant, const double *guess, double *start)
 void start_measure(const struct simulator *simulator, const struct window *window, double *start)
 {
 	for (int c = simulator->channels - 1; c >= 0; c--) {
-		for (size_t t = 0; simulator->state[c] >= 0 && t < MIN(window->samples, EARLY); t++) {
+		for (size_t t = 0; simulator->state[c] >= 0 && t < MIN(window->samples, EARLY);
+		     t++) {
 			double measured = window_measured(simulator, window, t)[c];
 
 			if (isnan(measured))
@@ -81,6 +82,21 @@ void start_measure(const struct simulator *simulator, const struct window *windo
 		}
 	}
 	plant_confine(simulator->model->plant, start);
+}
+
+void start_precision(const double *visit, size_t count, int states, double cost, double *precision)
+{
+	double *value __autofree = NEW(double, count);
+
+	for (int i = 0; i < states; i++) {
+		double spread;
+
+		for (size_t k = 0; k < count; k++)
+			value[k] = visit[k * states + i];
+		sort_doubles(value, count);
+		spread = sorted_quantile(value, count, 0.9) - sorted_quantile(value, count, 0.1);
+		precision[i] = spread > 0 ? cost / (spread * spread) : 0;
+	}
 }
 
 bool start_factorise(const struct start_estimator *estimator, double damping, double *factor)

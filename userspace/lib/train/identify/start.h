@@ -30,6 +30,12 @@ void start_guess(const struct plant *plant, const double *guess, double *start);
 void start_measure(const struct simulator *simulator, const struct window *window, double *start);
 
 /*
+ * A state that hardly shows in a window would leap to explain its errors. This sets @precision so
+ * that a move by a state's spread over @visit[@count][@states] has the @cost of a squared residual.
+ */
+void start_precision(const double *visit, size_t count, int states, double cost, double *precision);
+
+/*
  * From by_start = B, sets @factor[states][states] to the Cholesky factor of B'B plus the prior's
  * precision, with its diagonal raised by the share @damping.
  */

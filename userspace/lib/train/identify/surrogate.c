@@ -180,7 +180,8 @@ void surrogate_update_prior(struct surrogate *surrogate, const struct quadratic_
 
 			prior_group_add(&own, surrogate->weight[i] + step[i],
 					1 - posterior[i] / prior[i]);
-			prior[i] = fmax(prior_group_variance(&own, 0, 1e-6) / PRUNING, MIN_VARIANCE);
+			prior[i] =
+				fmax(prior_group_variance(&own, 0, 1e-6) / PRUNING, MIN_VARIANCE);
 		}
 		noise = predicted_loss(model, step) / model->samples;
 	}

@@ -101,7 +101,8 @@ static int finish_physics(struct training *t, struct stage *stage)
 	if (t->validation) {
 		struct shooting held_out;
 
-		shooting_init(&held_out, stage_windows(stage)->simulator, t->validation, &t->windows);
+		shooting_init(&held_out, stage_windows(stage)->simulator, t->validation,
+			      &t->windows);
 		report->validation = shooting_error(&held_out, 0);
 		shooting_release(&held_out);
 	}
@@ -272,9 +273,8 @@ struct model *train_model(const struct plant *plant, const struct net_shape *sha
 	return model ? train(model, shape ? wider : NULL, data, validation, options, report) : NULL;
 }
 
-struct model *train_further(struct model *start, struct dataset *data,
-			    struct dataset *validation, const struct train_options *options,
-			    struct train_report *report)
+struct model *train_further(struct model *start, struct dataset *data, struct dataset *validation,
+			    const struct train_options *options, struct train_report *report)
 {
 	return train(start, NULL, data, validation, options, report);
 }

@@ -48,8 +48,7 @@ struct model *train_model(const struct plant *plant, const struct net_shape *sha
 			  struct dataset *data, struct dataset *validation,
 			  const struct train_options *options, struct train_report *report);
 /* The same, going on from the weights, scaling and parameters of @start, which it takes over. */
-struct model *train_further(struct model *start, struct dataset *data,
-			    struct dataset *validation, const struct train_options *options,
-			    struct train_report *report);
+struct model *train_further(struct model *start, struct dataset *data, struct dataset *validation,
+			    const struct train_options *options, struct train_report *report);
 
 #endif /* HRPINN_TRAIN_H */

@@ -11,6 +11,7 @@
 #define INVOLVED 1e-6 /* a parameter's squared share in the directions that the data do not see */
 #define CORRELATED 0.998
 #define ABSORBED 0.5 /* the share of its variance that only the network's prior limits */
+#define UNCANCELLED 2e-4 /* or the share of its effect's square that the network cannot cancel */
 
 /* Whole symmetric matrices, but for @scale, by which the information was brought to unit size. */
 struct decomposition {
@@ -33,8 +34,8 @@ static bool decompose(struct decomposition *d, const double *information)
 	for (size_t k = 0; k < p; k++) {
 		bool seen = value[k] > NULL_EIGENVALUE;
 
-		cblas_dger(CblasRowMajor, (int)p, (int)p, seen ? 1 / value[k] : 1, vector + k * p, 1,
-			   vector + k * p, 1, seen ? d->inverse : d->blind, (int)p);
+		cblas_dger(CblasRowMajor, (int)p, (int)p, seen ? 1 / value[k] : 1, vector + k * p,
+			   1, vector + k * p, 1, seen ? d->inverse : d->blind, (int)p);
 	}
 	for (size_t i = 0; i < p * p; i++)
 		d->inverse[i] *= d->scale[i / p] * d->scale[i % p];
@@ -48,7 +49,8 @@ static double sandwich(const struct decomposition *d, double *x)
 	double *half __autofree = NEW(double, d->count * d->count), trace = 0;
 
 	cblas_dsymm(CblasRowMajor, CblasLeft, CblasUpper, p, p, 1, d->inverse, p, x, p, 0, half, p);
-	cblas_dsymm(CblasRowMajor, CblasRight, CblasUpper, p, p, 1, d->inverse, p, half, p, 0, x, p);
+	cblas_dsymm(CblasRowMajor, CblasRight, CblasUpper, p, p, 1, d->inverse, p, half, p, 0, x,
+		    p);
 	for (int i = 0; i < p; i++)
 		trace += half[i * p + i];
 	return trace;
@@ -60,7 +62,8 @@ static double sandwich(const struct decomposition *d, double *x)
  */
 static double small_sample_factor(const struct covariance *c, double taken)
 {
-	double starts = c->starts * (c->starts < 4 * (double)c->count ? taken / (double)c->count : 1);
+	double starts = c->starts *
+			(c->starts < 4 * (double)c->count ? taken / (double)c->count : 1);
 
 	return pow(1 - fmin((taken + starts) / c->errors, 0.7), -2);
 }
@@ -107,9 +110,9 @@ static void find_ties(struct uncertainty *u, const struct decomposition *d, cons
 				continue;
 			if (blind && fabs(d->blind[i * p + j]) > INVOLVED)
 				join(u, p, i, j, TIE_COMBINATION);
-			if (!blind && fabs(variance[i * p + j]) >
-					      CORRELATED * sqrt(variance[i * (p + 1)] *
-								variance[j * (p + 1)]))
+			if (!blind &&
+			    fabs(variance[i * p + j]) > CORRELATED * sqrt(variance[i * (p + 1)] *
+									  variance[j * (p + 1)]))
 				join(u, p, i, j, TIE_CORRELATED);
 		}
 	}
@@ -135,7 +138,8 @@ static void assess(struct uncertainty *u, struct covariance *c, const struct dec
 
 		if (!parameter->trainable)
 			continue;
-		error = d->blind[diagonal] > INVOLVED ? INFINITY : sqrt(fmax(c->scatter[diagonal], 0));
+		error = d->blind[diagonal] > INVOLVED ? INFINITY :
+							sqrt(fmax(c->scatter[diagonal], 0));
 		x[k] = parameter->value / unit[k];
 		u[k] = (struct uncertainty){
 			.standard_error = error * unit[k],
@@ -143,7 +147,8 @@ static void assess(struct uncertainty *u, struct covariance *c, const struct dec
 			.at_bound = parameter->value <= parameter->low ||
 				    parameter->value >= parameter->high,
 			.absorbed = isfinite(error) &&
-				    c->prior[diagonal] > ABSORBED * d->inverse[diagonal],
+				    (c->prior[diagonal] > ABSORBED * d->inverse[diagonal] ||
+				     c->information[diagonal] < UNCANCELLED * c->alone[k]),
 			.group = (int)k,
 		};
 		k++;
@@ -155,7 +160,7 @@ struct uncertainty *uncertainty_measure(struct stage *stage, const struct plant 
 					const double *unit)
 {
 	size_t p = stage_windows(stage)->simulator->parameters;
-	double *space __autofree = NEW(double, p *(2 * p + 1));
+	double *space __autofree = NEW(double, p * (2 * p + 1));
 	struct decomposition d = { p, space, space + p, space + p * (p + 1) };
 	struct uncertainty *u = NULL;
 	struct covariance covariance;

@@ -141,7 +141,8 @@ static bool predict(struct run *run, size_t t, const double *late, double share)
 
 		if (late && late[c] != share)
 			continue;
-		run->value[c] = i < 0 ? output[simulator->data->signal[c] - plant->states] : state[i];
+		run->value[c] = i < 0 ? output[simulator->data->signal[c] - plant->states] :
+					state[i];
 		if (run->p.width && t >= run->window->skip && !isnan(measured[c]))
 			differentiate(run, c, s, (t - run->window->skip) * simulator->channels + c);
 	}
@@ -309,7 +310,8 @@ static void pull_sample(struct propagator *p, const double *record, const double
 		if (simulator->state[c] >= 0)
 			lambda[simulator->state[c]] += simulator->gain[c] * r[c];
 		else
-			dy[simulator->data->signal[c] - simulator->states] += simulator->gain[c] * r[c];
+			dy[simulator->data->signal[c] - simulator->states] += simulator->gain[c] *
+									      r[c];
 	}
 	if (simulator->needs_outputs)
 		pull_back(p, EVALUATE_OUTPUTS, record, dy, lambda, gradient);
@@ -338,7 +340,8 @@ double window_gradient(const struct simulator *simulator, const struct window *w
 		       const double *start, uint64_t seed, double *gradient, double *scratch)
 {
 	size_t n = simulator->states, stride = sample_size(simulator), width, t;
-	size_t outputs = record_size(simulator, EVALUATE_STEP), errors = stride - simulator->channels;
+	size_t outputs = record_size(simulator, EVALUATE_STEP),
+	       errors = stride - simulator->channels;
 	double *history = scratch + simulator->space, squares = 0, lambda[PLANT_MAX_STATES] = {};
 	const double *by_origin;
 	struct run run;

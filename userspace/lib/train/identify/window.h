@@ -16,7 +16,8 @@ struct window {
 };
 
 /* Row @t of the window's inputs, and of its measurements. */
-const double *window_input(const struct simulator *simulator, const struct window *window, size_t t);
+const double *window_input(const struct simulator *simulator, const struct window *window,
+			   size_t t);
 const double *window_measured(const struct simulator *simulator, const struct window *window,
 			      size_t t);
 /* Its residuals, counting the zeros that stand for missing measurements. */

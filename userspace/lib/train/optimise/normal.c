@@ -194,7 +194,8 @@ static void absorb_block(struct normal *normal, size_t rows, double share)
 	}
 	for (size_t s = 0; normal->bundle && s < series; s++)
 		close_bundle(normal, &normal->bundle[s], share);
-	matrix_add_gram(normal->gram, n, normal->block, normal->kept, false, normal->problem->watch);
+	matrix_add_gram(normal->gram, n, normal->block, normal->kept, false,
+			normal->problem->watch);
 }
 
 /* A weight that the gradient presses against its bound stays there, as if it were very stiff. */

@@ -11,7 +11,8 @@ void search_changed(const struct search *search)
 	const struct problem *problem = search->problem;
 
 	for (size_t i = 0; problem->low && i < problem->weights; i++)
-		problem->weight[i] = fmin(fmax(problem->weight[i], problem->low[i]), problem->high[i]);
+		problem->weight[i] =
+			fmin(fmax(problem->weight[i], problem->low[i]), problem->high[i]);
 	if (problem->changed)
 		problem->changed(problem->context);
 }

@@ -15,8 +15,8 @@ static double radians(const struct hrpinn_oscillator *o)
 	return fmin(o->omega * o->duration * sqrt(fmax(o->zeta, 1)), PINN_MAX_RADIANS);
 }
 
-struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillator, enum hrpinn_recipe recipe,
-					enum architecture architecture)
+struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillator,
+					enum hrpinn_recipe recipe, enum architecture architecture)
 {
 	int units = 2 + (int)(radians(oscillator) / UNIT_RADIANS);
 	struct pinn_options options = { .recipe = recipe, .points = 200, .iterations = 5000 };
@@ -37,8 +37,8 @@ struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillat
 	return options;
 }
 
-struct model *oscillator_solve(const struct hrpinn_oscillator *o, const struct pinn_options *options,
-			       struct pinn_report *report)
+struct model *oscillator_solve(const struct hrpinn_oscillator *o,
+			       const struct pinn_options *options, struct pinn_report *report)
 {
 	double half = o->duration / 2, rate = fmax(o->omega, 1 / o->duration);
 	double size = hypot(o->position, o->velocity / (rate * fmax(2 * o->zeta, 1))) ?: 1;

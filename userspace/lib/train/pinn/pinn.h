@@ -24,15 +24,15 @@ struct pinn_report {
 	bool stopped;
 };
 
-struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillator, enum hrpinn_recipe recipe,
-					enum architecture architecture);
+struct pinn_options oscillator_defaults(const struct hrpinn_oscillator *oscillator,
+					enum hrpinn_recipe recipe, enum architecture architecture);
 struct pinn_options burgers_defaults(enum hrpinn_recipe recipe, enum architecture architecture);
 
 /* Bare networks, x of t and u of x and t, with weights rounded as their files will hold them. */
 struct model *oscillator_solve(const struct hrpinn_oscillator *oscillator,
 			       const struct pinn_options *options, struct pinn_report *report);
-struct model *burgers_solve(const struct hrpinn_burgers *burgers, const struct pinn_options *options,
-			    struct pinn_report *report);
+struct model *burgers_solve(const struct hrpinn_burgers *burgers,
+			    const struct pinn_options *options, struct pinn_report *report);
 
 /* The exact solutions on even grids, of 2,000 and of 512 x 201 points, for scoring alone. */
 struct samples oscillator_grid(const struct hrpinn_oscillator *oscillator);

@@ -7,6 +7,8 @@
 #include "train/score/free_run.h"
 
 #define WARM_UP 50 /* measured samples */
+#define SPREAD_SAMPLES 256
+#define SPREAD_COST 1e-4
 /* Squared errors of the warm-up, relative to those of a free estimate, that an assumption may have */
 #define REST_RATIO 1.5
 #define CARRIED_RATIO 4.0
@@ -37,7 +39,8 @@ int scorer_init(struct scorer *scorer, struct hrpinn_runner *runner, struct data
 	*scorer = (struct scorer){ .runner = runner, .data = data, .progress = progress };
 	if (options)
 		scorer->options = *options;
-	if (scorer->options.warm_up > HRPINN_MAX_WINDOW || scorer->options.ahead > HRPINN_MAX_WINDOW)
+	if (scorer->options.warm_up > HRPINN_MAX_WINDOW ||
+	    scorer->options.ahead > HRPINN_MAX_WINDOW)
 		return fail(EDOM, "expected at most %d samples of warm-up and steps ahead",
 			    HRPINN_MAX_WINDOW);
 	ret = start_check(model->plant, scorer->options.state);
@@ -89,6 +92,7 @@ static void attempt(const struct scorer *scorer, struct take *take, const struct
 	struct start_estimator estimator = start_estimator(simulator, window, 0, scorer->space);
 	struct trial trial = { .assumption = assumption };
 
+	estimator.precision = scorer->precision;
 	assume(scorer, take, assumption);
 	start_guess(simulator->model->plant, take->carried, trial.state);
 	if (window->samples || !scorer->options.state)
@@ -99,6 +103,26 @@ static void attempt(const struct scorer *scorer, struct take *take, const struct
 	window_resolve_start(simulator, window, trial.state, estimator.scratch);
 	if (trial.squares < best->squares)
 		*best = trial;
+}
+
+/* The states' spreads are those of a run from the guess. */
+static void set_precision(struct scorer *scorer, const struct take *take)
+{
+	const struct simulator *simulator = &scorer->simulator;
+	const struct window window = { take, 0, MIN(take->samples, SPREAD_SAMPLES), 0 };
+	double *states __autofree = NEW(double, window.samples * simulator->states + 1);
+	double state[PLANT_MAX_STATES];
+
+	memset(scorer->precision, 0, sizeof(scorer->precision));
+	start_guess(simulator->model->plant, scorer->options.state, state);
+	start_measure(simulator, &window, state);
+	if (!simulator->all_measured &&
+	    window_predict(simulator, &window, state, NULL, states, scorer->space))
+		start_precision(states, window.samples, simulator->states, SPREAD_COST,
+				scorer->precision);
+	for (int i = 0; i < simulator->states; i++)
+		if (simulator->measured >> i & 1)
+			scorer->precision[i] = 0;
 }
 
 static bool is_stated(const struct scorer *scorer)
@@ -130,12 +154,14 @@ static const char *find_start(const struct scorer *scorer, struct take *take, si
 		bool matters = !idle || simulator->model->plant->memory;
 
 		if (matters)
-			attempt(scorer, take, &window, (struct assumption){ !fits, false, idle }, &free);
+			attempt(scorer, take, &window, (struct assumption){ !fits, false, idle },
+				&free);
 		if (fresh && fits && stated && matters)
 			attempt(scorer, take, &window, (struct assumption){ true, false, idle },
 				&declared);
 		if (fresh && fits && hidden)
-			attempt(scorer, take, &window, (struct assumption){ true, true, idle }, &resting);
+			attempt(scorer, take, &window, (struct assumption){ true, true, idle },
+				&resting);
 	}
 	if (declared.squares < STATED_RATIO * free.squares)
 		best = &declared;
@@ -173,11 +199,12 @@ static int roll_out(const struct scorer *scorer, const struct take *take, double
 	/* The delays take in the earlier inputs one step at a time, with the state put back. */
 	for (size_t row = plant->memory ? take->earlier : 0; row && !ret; row--) {
 		memcpy(discarded, state, plant->states * sizeof(double));
-		ret = hrpinn_runner_rollout(
-			scorer->runner,
-			&(struct hrpinn_trajectory){ discarded, 1, take->input - row * plant->inputs, 2,
-						     .flags = trajectory.flags & HRPINN_CONTINUE },
-			NULL, NULL);
+		ret = hrpinn_runner_rollout(scorer->runner,
+					    &(struct hrpinn_trajectory){
+						    discarded, 1, take->input - row * plant->inputs,
+						    2,
+						    .flags = trajectory.flags & HRPINN_CONTINUE },
+					    NULL, NULL);
 		trajectory.flags |= HRPINN_CONTINUE;
 	}
 	ret = ret ?: hrpinn_runner_rollout(scorer->runner, &trajectory, scorer->progress, &result);
@@ -188,7 +215,8 @@ static int roll_out(const struct scorer *scorer, const struct take *take, double
 }
 
 /* A measurement between two steps is compared with a part of a step from the backend's state. */
-static void pick_channels(const struct scorer *scorer, const struct take *take, struct free_run *run)
+static void pick_channels(const struct scorer *scorer, const struct take *take,
+			  struct free_run *run)
 {
 	const struct simulator *simulator = &scorer->simulator;
 	const struct plant *plant = simulator->model->plant;
@@ -221,9 +249,11 @@ int free_run(struct scorer *scorer, struct take *take, struct free_run *run)
 	if (!scorer->options.warm_up)
 		run->warm_up = MIN(run->warm_up, take->samples / 2);
 	if (run->warm_up >= take->samples)
-		return fail(EINVAL,
-			    "a trajectory has %zu samples; expected more than the %zu of the warm-up",
-			    take->samples, run->warm_up);
+		return fail(
+			EINVAL,
+			"a trajectory has %zu samples; expected more than the %zu of the warm-up",
+			take->samples, run->warm_up);
+	set_precision(scorer, take);
 	run->start = find_start(scorer, take, run->warm_up, state);
 	run->rows = NEW(double, take->samples *(plant->states + plant->outputs));
 	run->predicted = NEW(double, take->samples * scorer->data->channels);

@@ -14,6 +14,7 @@ struct scorer {
 	const struct hrpinn_progress *progress;
 	struct simulator simulator;
 	size_t warm_up; /* at most */
+	double precision[PLANT_MAX_STATES]; /* for the starts of the latest run's trajectory */
 	double *space; /* for a window of that many samples */
 };
 

@@ -39,7 +39,8 @@ static void mark_data(struct plot *plot, const struct map *map)
 	else if (isfinite(in[0].high - in[0].low + in[1].high - in[1].low))
 		plot_series(plot, PLOT_OUTLINE, "trained range",
 			    (double[]){ in->low, in->high, in->high, in->low, in->low },
-			    (double[]){ in[1].low, in[1].low, in[1].high, in[1].high, in[1].low }, 5);
+			    (double[]){ in[1].low, in[1].low, in[1].high, in[1].high, in[1].low },
+			    5);
 	for (size_t k = 0; k < map->count; k++) {
 		const double *seen = map->seen + k * width;
 
@@ -79,7 +80,8 @@ static void draw_map(struct plot *plot, const struct map *map, residual_fn *trut
 					       .y.label = rows > 1 ? in[1].name : name,
 					       .z.label = name });
 	if (rows > 1)
-		plot_heat_map(plot, z, GRID, GRID, at[0], at[GRID - 1], along(&in[1], -MARGIN), own[1]);
+		plot_heat_map(plot, z, GRID, GRID, at[0], at[GRID - 1], along(&in[1], -MARGIN),
+			      own[1]);
 	else
 		plot_series(plot, PLOT_LINE, NULL, at, z, GRID);
 	mark_data(plot, map);
@@ -107,7 +109,8 @@ struct plot *picture_residual(const struct model *model, const double *seen, siz
 	if (system)
 		draw_map(plot, &map, discovery_truth(system));
 	if (sliced)
-		progress_note(progress, "inputs after the second are held at the middle of their ranges");
+		progress_note(progress,
+			      "inputs after the second are held at the middle of their ranges");
 	return plot;
 }
 
@@ -166,6 +169,7 @@ struct plot *picture_edges(const struct model *model, const char *title,
 			if (panels++ < MAX_PANELS)
 				draw_fan(plot, model, l, i);
 	if (panels > MAX_PANELS)
-		progress_note(progress, "drawing the edges of the first %d of %d units", MAX_PANELS, panels);
+		progress_note(progress, "drawing the edges of the first %d of %d units", MAX_PANELS,
+			      panels);
 	return plot;
 }

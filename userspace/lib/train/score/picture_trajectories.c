@@ -45,10 +45,10 @@ static bool opens_panel(const struct scorer *scorer, const struct plant_signal *
 
 static void open_panel(const struct page *page, const char *label)
 {
-	plot_panel(page->plot, &(struct plot_panel){
-				       .title = page->title,
-				       .x = { "t (s)", false, page->t[0], page->t[page->take->samples - 1] },
-				       .y.label = label });
+	plot_panel(page->plot, &(struct plot_panel){ .title = page->title,
+						     .x = { "t (s)", false, page->t[0],
+							    page->t[page->take->samples - 1] },
+						     .y.label = label });
 }
 
 static void draw_column(const struct page *page, enum plot_style style, const char *label,
@@ -72,12 +72,13 @@ static void draw_measured(const struct page *page, int c, bool errors, const cha
 
 		t[count] = page->t[k] + (take->late ? take->late[i] * page->plant->step : 0);
 		page->y[count] = errors ? plant_signal_error(page->plant, data->signal[c],
-							     page->run->predicted[i], take->measured[i]) :
+							     page->run->predicted[i],
+							     take->measured[i]) :
 					  take->measured[i];
 		count += !isnan(take->measured[i]);
 	}
-	plot_series(page->plot, 4 * count < take->samples ? PLOT_POINTS : PLOT_LINE, label, t, page->y,
-		    count);
+	plot_series(page->plot, 4 * count < take->samples ? PLOT_POINTS : PLOT_LINE, label, t,
+		    page->y, count);
 }
 
 static void draw_channel(struct page *page, int c)
@@ -156,8 +157,8 @@ static int draw_trajectory(struct page *page, struct scorer *scorer, size_t k)
 	double *t __autofree = NEW(double, 2 * take->samples);
 	struct free_run run;
 	int ret = free_run(scorer, take, &run);
-	struct page own = { page->plot, scorer, page->plant, take, &run, title, t, t + take->samples,
-			    k > 0 };
+	struct page own = { page->plot, scorer, page->plant,	   take, &run,
+			    title,	t,	t + take->samples, k > 0 };
 
 	for (size_t i = 0; i < take->samples; i++)
 		t[i] = take->time + (double)i * page->plant->step;
@@ -180,9 +181,10 @@ struct plot *picture_trajectories(struct scorer *scorer, const char *title)
 	if (shown > 1)
 		columns = panels <= 6 ? (int)panels : 4;
 	if (shown < data->trajectories)
-		progress_note(scorer->progress,
-			      "drawing the first %zu of %zu trajectories; a range of rows picks others",
-			      shown, data->trajectories);
+		progress_note(
+			scorer->progress,
+			"drawing the first %zu of %zu trajectories; a range of rows picks others",
+			shown, data->trajectories);
 	page.plot = plot_create(title, columns);
 	for (size_t k = 0; k < shown; k++) {
 		if (draw_trajectory(&page, scorer, k)) {

@@ -29,7 +29,8 @@ static bool add_errors(struct errors *errors, const struct scorer *scorer, const
 {
 	for (int c = 0; c < scorer->data->channels; c++) {
 		double error = plant_signal_error(scorer->simulator.model->plant,
-						  scorer->data->signal[c], predicted[c], measured[c]);
+						  scorer->data->signal[c], predicted[c],
+						  measured[c]);
 
 		if (isnan(measured[c]))
 			continue;
@@ -56,8 +57,8 @@ static bool has_measurement(const struct scorer *scorer, const struct take *take
 }
 
 /* Predicts evenly chosen samples, each from a state that a moving horizon before it estimates. */
-static int predict_ahead(struct errors *errors, const struct scorer *scorer, const struct take *take,
-			 const struct free_run *run)
+static int predict_ahead(struct errors *errors, const struct scorer *scorer,
+			 const struct take *take, const struct free_run *run)
 {
 	const struct simulator *simulator = &scorer->simulator;
 	const struct plant *plant = simulator->model->plant;
@@ -68,14 +69,17 @@ static int predict_ahead(struct errors *errors, const struct scorer *scorer, con
 	int ret = 0;
 
 	for (size_t first = 0; first + length <= take->samples && !ret; first++) {
-		struct window past = { take, first, horizon, 0 }, whole = { take, first, length, 0 };
-		struct start_estimator estimator = start_estimator(simulator, &past, 0, scorer->space);
+		struct window past = { take, first, horizon, 0 },
+			      whole = { take, first, length, 0 };
+		struct start_estimator estimator =
+			start_estimator(simulator, &past, 0, scorer->space);
 		size_t last = first + length - 1;
 
 		if (!has_measurement(scorer, take, last))
 			continue;
 		start_guess(plant, run->rows + first * (plant->states + plant->outputs), state);
 		start_measure(simulator, &past, state);
+		estimator.precision = scorer->precision;
 		if (horizon > 1)
 			start_estimate(&estimator, state);
 		if (!window_predict(simulator, &whole, state, predicted, NULL, estimator.scratch) ||
@@ -125,7 +129,8 @@ static int add_trajectory(struct tally *tally, struct scorer *scorer, size_t k)
 }
 
 static int gather(struct tally *tally, struct hrpinn_runner *runner, struct dataset *data,
-		  const struct hrpinn_score_options *options, const struct hrpinn_progress *progress)
+		  const struct hrpinn_score_options *options,
+		  const struct hrpinn_progress *progress)
 {
 	struct scorer scorer;
 	int ret = scorer_init(&scorer, runner, data, options, progress);
@@ -146,13 +151,12 @@ static json_t *tabulate(const struct plant *plant, const struct dataset *data,
 	for (int c = 0; c < data->channels; c++) {
 		double rmse = sqrt(errors->squares[c] / (double)errors->count[c]);
 
-		json_array_append_new(table,
-				      json_pack("{ss sI so so so}", "signal",
-						plant_signal(plant, data->signal[c])->name, "samples",
-						(json_int_t)errors->count[c], "rmse",
-						json_finite(rmse), "relative",
-						json_finite(rmse / dataset_deviation(data, c)),
-						"worst", json_finite(errors->worst[c])));
+		json_array_append_new(
+			table, json_pack("{ss sI so so so}", "signal",
+					 plant_signal(plant, data->signal[c])->name, "samples",
+					 (json_int_t)errors->count[c], "rmse", json_finite(rmse),
+					 "relative", json_finite(rmse / dataset_deviation(data, c)),
+					 "worst", json_finite(errors->worst[c])));
 	}
 	return table;
 }
@@ -200,8 +204,9 @@ static void add_signals(json_t *report, const struct plant *plant, const struct 
 		bool found = false;
 
 		for (int c = 0; c < data->channels; c++)
-			found |= data->signal[c] == signal ||
-				 (state >= 0 && plant_signal_state(plant, data->signal[c]) == state);
+			found |=
+				data->signal[c] == signal ||
+				(state >= 0 && plant_signal_state(plant, data->signal[c]) == state);
 		if (!found)
 			json_array_append_new(missing, json_string(name));
 		if (signal < plant->states)
@@ -238,7 +243,8 @@ static int add_recordings(json_t *report, struct hrpinn_runner *runner, struct d
 }
 
 char *hrpinn_score(struct hrpinn_runner *runner, const struct hrpinn_dataset *dataset,
-		   const struct hrpinn_score_options *options, const struct hrpinn_progress *progress)
+		   const struct hrpinn_score_options *options,
+		   const struct hrpinn_progress *progress)
 {
 	LIBRARY_ENTRY(NULL);
 	const struct hrpinn_model *model = hrpinn_runner_model(runner);
@@ -249,9 +255,9 @@ char *hrpinn_score(struct hrpinn_runner *runner, const struct hrpinn_dataset *da
 
 	if (system) {
 		json_object_set_new(report, "system", json_string(system));
-		json_object_set_new(
-			report, "discovery_r2",
-			json_finite(discovery_model_r2(discovery_truth(system), model->model)));
+		json_object_set_new(report, "discovery_r2",
+				    json_finite(discovery_model_r2(discovery_truth(system),
+								   model->model)));
 	}
 	if (dataset)
 		ret = scorer_copy_data(runner, dataset, &data) ?:
