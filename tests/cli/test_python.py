@@ -7,6 +7,7 @@ import importlib
 import os
 import pkgutil
 import re
+import runpy
 import signal
 import subprocess
 import threading
@@ -336,6 +337,16 @@ def test_notes_are_warnings_at_the_callers_line(hrpinn, root):
     assert caught[0].filename == __file__
     with pytest.warns(hrpinn.Note, match="residual is taken as zero"):
         hrpinn.load(root / "models/duffing.plant").rollout([1, 0], steps=1)
+
+
+def test_the_example_goes_from_arrays_to_a_rollout(hrpinn, root, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    names = runpy.run_path(str(root / "userspace/examples/identify.py"))
+    slope = 2 + 0.1 * 10
+    assert names["trained"].parameters["gain"] == pytest.approx(10, rel=0.02)
+    assert np.log(names["linear"].A[0, 0]) / 0.01 == pytest.approx(-slope, rel=0.1)
+    assert names["linear"].B[0, 0] == pytest.approx(10 * -np.expm1(-slope / 100) / slope, rel=0.02)
+    assert names["rows"][-1, 0] == pytest.approx(10, rel=0.02)
 
 
 def test_the_manuals_examples_run(hrpinn, root, tmp_path, monkeypatch):

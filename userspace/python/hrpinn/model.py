@@ -90,7 +90,10 @@ def _owned_variables(function: Any, *arguments: int) -> dict[str, Variable]:
 
 
 def runner_options(
-    backend: Backend = "user", layers: bool = False, budget: int = 0, native: bool = False,
+    backend: Backend = "user",
+    layers: bool = False,
+    budget: int = 0,
+    native: bool = False,
 ) -> c.RunnerOptions:
     how = c.CompileOptions(0, bool(layers), _ffi.whole("budget", budget, 0, MAX_BUDGET))
     return c.RunnerOptions(_ffi.choice("backend", backend, c.BACKENDS), how, bool(native))
@@ -460,7 +463,12 @@ class Model(_core.Handle):
 
 
 def load(
-    source: FilePath, backend: Backend = "user", *, layers: bool = False, budget: int = 0, native: bool = False,
+    source: FilePath,
+    backend: Backend = "user",
+    *,
+    layers: bool = False,
+    budget: int = 0,
+    native: bool = False,
 ) -> Model:
     """Opens a model file, a plant description, a program file, or a name that the kernel keeps."""
     options = runner_options(backend, layers, budget, native)
@@ -468,7 +476,12 @@ def load(
 
 
 def parse(
-    description: str | bytes, backend: Backend = "user", *, layers: bool = False, budget: int = 0, native: bool = False,
+    description: str | bytes,
+    backend: Backend = "user",
+    *,
+    layers: bool = False,
+    budget: int = 0,
+    native: bool = False,
 ) -> Model:
     """Makes a model of a plant description, or of the bytes of a model file."""
     options = runner_options(backend, layers, budget, native)
