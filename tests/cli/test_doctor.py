@@ -126,9 +126,6 @@ def test_governor(machine):
 
 def test_tracing_is_explained_step_by_step(machine):
     assert "no tracepoints; boot Debian's kernel" in machine.check("tracing")
-    env = {**os.environ, "HRPINN_SYSROOT": str(machine.top)}
-    refusal = machine.ctl("trace", "-d", "1ms", status=1, env=env).stderr
-    assert "CONFIG_FTRACE" in refusal or "built without" in refusal
     for name, text, finding in [
         ("proc/filesystems", "nodev\ttracefs\n", "mount -t tracefs"),
         ("sys/kernel/tracing/events/enable", "", "cannot attach BPF"),

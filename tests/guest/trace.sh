@@ -115,6 +115,7 @@ failures_are_named() {
 	refuses 'status 3' hrpinnctl trace -- sh -c 'exit 3'
 	refuses 'cannot write' hrpinnctl trace --perfetto "$scratch/none/timeline"
 	refuses 'expected an id or a name' hrpinnctl trace -p nothing
+	refuses 'no tracepoints.*CONFIG_FTRACE' env HRPINN_SYSROOT="$scratch" hrpinnctl trace -d 1ms
 	refuses 'needs root' /usr/bin/setpriv --bounding-set -all hrpinnctl trace -d 1ms
 }
 

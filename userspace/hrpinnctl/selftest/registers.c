@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A loop that lands on this CPU must leave no trace in a task's registers, or in a section's. */
 #include <fenv.h>
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "hrpinnctl/selftest/selftest.h"
-#include "runtime/fpenv.h"
 #include "support/host/host.h"
 
 #define PERIOD_NS 500000
@@ -47,6 +47,14 @@ static void hold(struct registers *held)
 			 : "cc", "memory");
 }
 
+/* Tells the four modes apart by their results. On x86, fegetround() asks only the x87 unit. */
+static __attribute__((noinline)) int rounding_seen(void)
+{
+	volatile double one = 1, minus_one = -1, quarter = DBL_EPSILON / 4;
+
+	return (one + quarter > 1) | (minus_one - quarter < -1) << 1 | (one + 3 * quarter > 1) << 2;
+}
+
 struct trial {
 	const struct subject *subject;
 	const volatile struct hrpinn_loop_shared *status;
@@ -60,12 +68,11 @@ static int try_once(struct trial *trial)
 {
 	const struct subject *subject = trial->subject;
 	size_t size = hrpinn_runner_info(subject->user)->states * sizeof(double);
-	unsigned long control = hrpinn_fpenv_enter();
+	int rounding = rounding_seen();
 	struct registers pattern, held;
 	uint64_t before;
 	int ret;
 
-	hrpinn_fpenv_leave(control);
 	for (size_t i = 0; i < ARRAY_SIZE(pattern.word); i++)
 		pattern.word[i] = rng_next(&trial->rng);
 	held = pattern;
@@ -80,7 +87,7 @@ static int try_once(struct trial *trial)
 	trial->in_rollout += trial->status->rows_written - before;
 	if (!ret && memcmp(trial->state, trial->expected, size) != 0)
 		return fail(EIO, "an interrupted rollout gave other bits");
-	if (!ret && (hrpinn_fpenv_enter() ^ control) & FPENV_CONTROL)
+	if (!ret && rounding_seen() != rounding)
 		return fail(EIO, "the rounding mode changed");
 	return ret;
 }

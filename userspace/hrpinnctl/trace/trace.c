@@ -141,8 +141,8 @@ static int trace(int argc, char **argv)
 	how.buffer_size = getpagesize();
 	while (how.buffer_size < (size_t)buffer_kib << 10)
 		how.buffer_size *= 2;
-	ret = output_guard(view.perfetto_path, OUTPUT_TRACE) ?: check_kernel();
-	ret = ret ?: find_program(program, &how.program);
+	ret = output_guard(view.perfetto_path, OUTPUT_TRACE);
+	ret = ret ?: find_program(program, &how.program) ?: check_kernel();
 	view.tracer = ret ? NULL : tracer_open(&how);
 	if (!view.tracer)
 		return -EINVAL;
