@@ -16,7 +16,8 @@ KERNEL_FLAGS_x86 := -mavx2 -mfma
 
 # Native code is long stretches without a branch, which need scheduling within the registers.
 NATIVE_FLAGS := -w
-NATIVE_FLAGS_riscv := -fsched-pressure
+NATIVE_FLAGS_riscv := -fsched-pressure --param=sched-pressure-algorithm=2 -fsection-anchors \
+	-fno-merge-constants -msmall-data-limit=0
 
 # Without this, GCC calls libm for fmaxf(). No address in that file depends on a float's class.
 DENSE_FLAGS_riscv := -ffinite-math-only

@@ -31,7 +31,8 @@ INLINE const struct insn *hyperpatches(const struct insn *insn, size_t outputs, 
 	if (rarely(!grid))
 		return proceed(insn);
 	spot = spot_in_hypergrid(grid, inputs, insn->plane.x);
-	if (!patch_if_any(insn->y, outputs < 4 ? outputs : insn->plane.outputs, (const float *)(grid + 1), &spot, inputs))
+	if (!patch_if_any(insn->y, outputs < 4 ? outputs : insn->plane.outputs,
+			  (const float *)(grid + 1), &spot, inputs))
 		return proceed(insn);
 	return landing->run(landing);
 }

@@ -81,14 +81,14 @@ INLINE float horner_0(const float **c, const float *u, size_t degree)
 	return *--*c;
 }
 
-#define HORNER(variables, others)                                                          \
+#define HORNER(variables, others)                                                       \
 	INLINE float horner_##variables(const float **c, const float *u, size_t degree) \
-	{                                                                                  \
-		float sum = *--*c;                                                         \
-                                                                                           \
-		for_each_unrolled(k, degree)                                               \
-			sum = madd(sum, u[0], horner_##others(c, u + 1, k + 1));           \
-		return sum;                                                                \
+	{                                                                               \
+		float sum = *--*c;                                                      \
+                                                                                        \
+		for_each_unrolled(k, degree)                                            \
+			sum = madd(sum, u[0], horner_##others(c, u + 1, k + 1));        \
+		return sum;                                                             \
 	}
 HORNER(1, 0)
 HORNER(2, 1)
@@ -115,14 +115,16 @@ struct spot {
 	_Bool outside[4];
 };
 
-INLINE struct spot spot_in_plane(const float *axes, size_t cells, size_t outputs, float x0, float x1)
+INLINE struct spot spot_in_plane(const float *axes, size_t cells, size_t outputs, float x0,
+				 float x1)
 {
 	float place0 = place_along(axes, 0, x0), place1 = place_along(axes, 1, x1);
 	size_t row = bucket_of(place0), column = bucket_of(place1);
 
 	/* An offset and a place are whole numbers, so the distance from the middle is rounded once. */
 	return (struct spot){ (row * cells + column) * outputs * PATCH_WORDS(2),
-			      { madd(x0, axes[0], axes[1] - place0), madd(x1, axes[2], axes[3] - place1) },
+			      { madd(x0, axes[0], axes[1] - place0),
+				madd(x1, axes[2], axes[3] - place1) },
 			      { row >= cells, column >= cells } };
 }
 
@@ -131,7 +133,8 @@ INLINE struct spot spot_in_hypergrid(const struct hypergrid *grid, size_t inputs
 	struct spot spot = { 0 };
 
 	for_each_unrolled(i, inputs) {
-		float along = madd(x[i], grid->scale[i], grid->offset[i]), place = along + CELL_ZERO;
+		float along = madd(x[i], grid->scale[i], grid->offset[i]),
+		      place = along + CELL_ZERO;
 
 		spot.u[i] = along - (place - CELL_ZERO);
 		spot.outside[i] = bucket_of(place) >= grid->cells[i];
@@ -186,7 +189,7 @@ INLINE _Bool value_hyperpatches(float *y, const float *x, const void *data, cons
 	const struct hypergrid *grid = data;
 	struct spot spot = spot_in_hypergrid(grid, op->inputs, x);
 
-	return patch_anyway(y, op->outputs, (const float *)(grid + 1), &spot, op->inputs);
+	return patch_if_any(y, op->outputs, (const float *)(grid + 1), &spot, op->inputs);
 }
 
 #endif /* HRPINN_VALUES_PLANE_H */

@@ -196,8 +196,8 @@ static void fill_block(const struct fitter *fitter, struct block block)
 		return;
 	}
 	for (size_t n = 0; n < cells; n++) {
-		uint32_t *record =
-			fitter->table + block_cell(fitter, &block, n, cell) * record_words(fitter);
+		uint32_t *record = fitter->table +
+				   block_cell(fitter, &block, n, cell) * record_words(fitter);
 
 		if (points <= MOST_SAMPLES && fit_cell(fitter, cell) &&
 		    (covered || holds_between(fitter, cell, side, points)))
@@ -282,7 +282,8 @@ static void weigh_axes(struct fitter *fitter, double *need)
 		for (int k = 0; k < fitter->outputs * basis->terms; k++)
 			for (int i = 0; i < fitter->inputs; i++)
 				if (basis->power[k % basis->terms][i] == HRPINN_PATCH_DEGREE)
-					need[i] += fabs(fitter->c[k]) / fitter->floor[k / basis->terms];
+					need[i] += fabs(fitter->c[k]) /
+						   fitter->floor[k / basis->terms];
 	}
 	for (int i = 0; i < fitter->inputs; i++)
 		need[i] = sqrt(sqrt(need[i]));
@@ -297,7 +298,8 @@ static void lay_finest(struct fitter *fitter, const double *need, double room)
 		int axis = -1;
 
 		for (int i = 0; i < fitter->inputs; i++)
-			if (total / cells[i] * (cells[i] + 1) <= room && cells[i] < HRPINN_MAX_CELLS &&
+			if (total / cells[i] * (cells[i] + 1) <= room &&
+			    cells[i] < HRPINN_MAX_CELLS &&
 			    (axis < 0 || need[i] / cells[i] > need[axis] / cells[axis]))
 				axis = i;
 		if (axis < 0)
@@ -363,11 +365,13 @@ bool patches_build(const struct subject *subject, const struct probes *probes,
 {
 	int inputs = subject->net->in, outputs = layers->results;
 	struct polynomial_basis *basis __autofree = polynomial_basis_create(inputs);
-	float *x __autofree = NEW(float, (size_t)MOST_SAMPLES * inputs);
-	float *y __autofree = NEW(float, (size_t)MOST_SAMPLES * outputs);
+	float *x __autofree = NEW(float, (size_t)MOST_SAMPLES *inputs);
+	float *y __autofree = NEW(float, (size_t)MOST_SAMPLES *outputs);
 	double *c __autofree = NEW(double, (size_t)outputs * basis->terms);
-	struct fitter fitter = { subject, .basis = basis, .inputs = inputs,
-				 .outputs = outputs, .x = x, .y = y, .c = c };
+	struct fitter fitter = {
+		subject, .basis = basis, .inputs = inputs, .outputs = outputs, .x = x,
+		.y = y,	 .c = c
+	};
 	double room = (double)budget / (double)(record_words(&fitter) * sizeof(uint32_t));
 
 	/* Small layers with many outputs take less time than their polynomials. */
@@ -378,7 +382,10 @@ bool patches_build(const struct subject *subject, const struct probes *probes,
 		return false;
 	for (int j = 0; j < outputs; j++)
 		fitter.floor[j] = probes_floor(probes, j);
-	*node = (struct node){ .op = { .code = inputs > 2 ? HRPINN_OP_HYPERPATCHES : HRPINN_OP_PATCHES, .inputs = inputs, .outputs = outputs } };
+	*node = (struct node){ .op = { .code = inputs > 2 ? HRPINN_OP_HYPERPATCHES :
+							    HRPINN_OP_PATCHES,
+				       .inputs = inputs,
+				       .outputs = outputs } };
 	if (inputs > 2 ? choose_box(&fitter, room) : choose_plane(&fitter, room, &node->op))
 		fill_table(&fitter, node);
 	hrpinn_close(fitter.layers);

@@ -183,7 +183,8 @@ static void follow(struct steepness *steepness, const struct curves *curves, int
 			for (int j = 0; j < out; j++) {
 				double change = fabs(value[j] - last[j]) / stride * x.change;
 
-				y[j] = (struct span){ MIN(y[j].low, value[j]), MAX(y[j].high, value[j]),
+				y[j] = (struct span){ MIN(y[j].low, value[j]),
+						      MAX(y[j].high, value[j]),
 						      MAX(y[j].change, change) };
 				last[j] = value[j];
 			}

@@ -12,7 +12,7 @@
 #include "runtime/simd.h"
 #include "support/entry.h"
 
-#define BUILD_OBJECT                                                                      \
+#define BUILD_OBJECT                                                                             \
 	"for part in *.c; do ${CC:-cc} -w -fPIC " ENGINE_FLAGS " -c $part & jobs=\"$jobs $!\"; " \
 	"done; for job in $jobs; do wait $job || exit; done; ${CC:-cc} -shared -o code *.o"
 #define BUILD_MODULE "${MAKE:-make} -s -j2 -C \"$1\" M=\"$PWD\" modules && mv *.ko code"
@@ -51,12 +51,11 @@ static char *entries_source(const struct hrpinn_header *program, enum dialect di
 {
 	const char *prefix = dialect == DIALECT_BATCH ? "batch" : "single";
 	char *entries __autofree = generate_entries(program, dialect, prefix);
-	const struct substitution values[] = {
-		{ "LANES", dialect == DIALECT_BATCH ? "NATIVE_LANES" : "1" },
-		{ "PREFIX", prefix },
-		{ "ENTRIES", entries },
-		{}
-	};
+	const struct substitution values[] = { { "LANES",
+						 dialect == DIALECT_BATCH ? "NATIVE_LANES" : "1" },
+					       { "PREFIX", prefix },
+					       { "ENTRIES", entries },
+					       {} };
 
 	return text_expand("entries.c.in", values);
 }
@@ -74,9 +73,10 @@ static int choose_kernel(struct order *order, const struct utsname *system)
 
 	order->headers = version ? realpath(chosen ?: usual, NULL) : NULL;
 	if (!order->headers)
-		return fail(ENOENT,
-			    "native code for the kernel needs its headers in %s: install linux-headers-%s, set KDIR, or insmod a module that was exported on another machine",
-			    chosen ?: usual, system->release);
+		return fail(
+			ENOENT,
+			"native code for the kernel needs its headers in %s: install linux-headers-%s, set KDIR, or insmod a module that was exported on another machine",
+			chosen ?: usual, system->release);
 	order->identity = xasprintf("%s%s", version, config);
 	return 0;
 }
@@ -111,12 +111,16 @@ static int make(const struct order *order, const char *name, const char *path,
 
 	ret = ret ?: workshop_write(&shop, "program", order->program, order->program->size);
 	ret = ret ?: workshop_write(&shop, "single.c", order->single, strlen(order->single));
-	ret = ret ?: workshop_expand(&shop, "glue.c", order->headers ? "module.c.in" : "code.h.in", values);
+	ret = ret   ?:
+		      workshop_expand(&shop, "glue.c", order->headers ? "module.c.in" : "code.h.in",
+				      values);
 	if (!ret && order->batch)
 		ret = workshop_write(&shop, "batch.c", order->batch, strlen(order->batch));
 	if (!ret && order->headers)
 		ret = workshop_expand(&shop, "Kbuild", "Kbuild.in", values);
-	ret = ret ?: workshop_run(&shop, "building native code", order->headers ? BUILD_MODULE : BUILD_OBJECT, order->headers);
+	ret = ret   ?:
+		      workshop_run(&shop, "building native code",
+				   order->headers ? BUILD_MODULE : BUILD_OBJECT, order->headers);
 	return ret ?: workshop_deliver(&shop, "code", path);
 }
 

@@ -12,13 +12,16 @@ static int write_c(const struct hrpinn_model *model, const char *path,
 		   const struct hrpinn_compile_options *options, unsigned int flags)
 {
 	const char *dot = strrchr(basename(path), '.');
-	char *header __autofree = xasprintf("%.*s.h", (int)(dot ? dot - path : (long)strlen(path)), path);
+	char *header __autofree =
+		xasprintf("%.*s.h", (int)(dot ? dot - path : (long)strlen(path)), path);
 	struct standalone code __attribute__((cleanup(standalone_release))) = {};
 	int ret;
 
 	if (!strcmp(path, header))
-		return fail(EINVAL, "%s is where the header goes; name the source, which ends in .c", path);
-	ret = output_guard(header, OUTPUT_SOURCE) ?: standalone_create(&code, model, path, options, flags | STANDALONE_JACOBIANS);
+		return fail(EINVAL,
+			    "%s is where the header goes; name the source, which ends in .c", path);
+	ret = output_guard(header, OUTPUT_SOURCE) ?:
+		      standalone_create(&code, model, path, options, flags | STANDALONE_JACOBIANS);
 	ret = ret ?: file_write(header, code.header, strlen(code.header));
 	return ret ?: file_write(path, code.source, strlen(code.source));
 }

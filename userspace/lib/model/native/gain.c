@@ -22,8 +22,11 @@ double hrpinn_native_gain(const struct hrpinn *handle)
 
 	if (!handle->machine)
 		return 0;
-	for (const struct hrpinn_op *op = hrpinn_ops(program); op < hrpinn_entry_ops(program, HRPINN_ENTRY_RANGE); op += 1 + op->skip) {
-		const struct shares *share = op->code == HRPINN_OP_TERMS ? &of_terms : op_is_vector(op) ? &of_network : &of_others;
+	for (const struct hrpinn_op *op = hrpinn_ops(program);
+	     op < hrpinn_entry_ops(program, HRPINN_ENTRY_RANGE); op += 1 + op->skip) {
+		const struct shares *share = op->code == HRPINN_OP_TERMS ? &of_terms :
+					     op_is_vector(op)		 ? &of_network :
+									   &of_others;
 
 		sum.interpreted += share->interpreted * hrpinn_op_cost(program, op);
 		sum.native += share->native * hrpinn_op_cost(program, op);

@@ -104,7 +104,8 @@ static int prepare_lines(FILE *declare, const struct generator *generator, const
 	for (const struct hrpinn_op *op = part->first; op < part->end; op += 1 + op->skip) {
 		struct line *line = &lines[op - part->first];
 		const struct statement to = { declare, buffer_open(&line->compute),
-					      buffer_open(&line->doubt), buffer_open(&line->repair) };
+					      buffer_open(&line->doubt),
+					      buffer_open(&line->repair) };
 
 		line->op = op;
 		put_statement(&to, generator, op);
@@ -281,7 +282,7 @@ static void put_entry(FILE *out, const struct generator *generator, int entry)
 }
 
 char *generate_entries(const struct hrpinn_header *program, enum dialect dialect,
-		      const char *prefix)
+		       const char *prefix)
 {
 	const struct hrpinn_op **writer __autofree =
 		NEW(const struct hrpinn_op *, double_count(program));

@@ -22,7 +22,7 @@ enum dialect {
  * describes. A standalone program gets no function for its range.
  */
 char *generate_entries(const struct hrpinn_header *program, enum dialect dialect,
-		      const char *prefix);
+		       const char *prefix);
 
 static inline double double_of(__u64 bits)
 {

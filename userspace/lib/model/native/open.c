@@ -11,7 +11,6 @@
 #include "runtime/handle.h"
 #include "support/entry.h"
 
-
 #define MODULES "/sys/module/"
 
 static void close_indirect(const int *fd)

@@ -25,7 +25,8 @@ static char *prefix_of(const char *path)
 	const char *name = basename(path), *dot = strrchr(name, '.');
 	int length = (int)MIN(dot ? (size_t)(dot - name) : strlen(name), 40);
 	bool clashes = !isalpha((unsigned char)*name) || !strncmp(name, "plain", 5) ||
-		       !strncmp(name, "linear", 6) || !strncmp(name, "compute", 7) || !strncmp(name, "float", 5);
+		       !strncmp(name, "linear", 6) || !strncmp(name, "compute", 7) ||
+		       !strncmp(name, "float", 5);
 	char *prefix = xasprintf("%s%.*s", clashes ? "model_" : "", length, name);
 
 	for (char *c = prefix; *c; c++)
@@ -40,8 +41,10 @@ static int check_single(__u64 bits)
 
 	if (size == 0 || !isfinite(size) || (size >= FLT_MIN && size <= FLT_MAX))
 		return 0;
-	return fail(ERANGE, "the model's constant %g is beyond a float; export it in double precision, or choose other units",
-		    double_of(bits));
+	return fail(
+		ERANGE,
+		"the model's constant %g is beyond a float; export it in double precision, or choose other units",
+		double_of(bits));
 }
 
 static int check_constants(const struct hrpinn_header *program)
@@ -50,7 +53,8 @@ static int check_constants(const struct hrpinn_header *program)
 
 	for (int i = 0; !ret && i < program->hidden + program->tunables + program->constants; i++)
 		ret = check_single(hrpinn_values(program)[i]);
-	for (const struct hrpinn_op *op = hrpinn_ops(program); op < hrpinn_entry_ops(program, HRPINN_ENTRY_RANGE); op++) {
+	for (const struct hrpinn_op *op = hrpinn_ops(program);
+	     op < hrpinn_entry_ops(program, HRPINN_ENTRY_RANGE); op++) {
 		const struct hrpinn_term *term = op_data(program, op);
 
 		for (__u32 k = 0; !ret && op->code == HRPINN_OP_TERMS && k < op->count; k++)
@@ -78,14 +82,17 @@ static void put_program(FILE *out, const struct hrpinn_header *program, const ch
 	}
 	fprintf(out, " 0\n};\nstatic const unsigned short %s_sources[] = { ", name);
 	for (unsigned int j = 0; j < program->outputs; j++)
-		fprintf(out, "%u, ", floats ? program->output_register + j : hrpinn_outputs(program)[j].source);
-	fprintf(out, "0 };\nstatic const struct layout %s_layout = { %zu, %zu, %zu, %u, %u, %u, %u, %u, %u, %s_values, %s_sources };\n\n",
+		fprintf(out, "%u, ",
+			floats ? program->output_register + j : hrpinn_outputs(program)[j].source);
+	fprintf(out,
+		"0 };\nstatic const struct layout %s_layout = { %zu, %zu, %zu, %u, %u, %u, %u, %u, %u, %s_values, %s_sources };\n\n",
 		name, extent->reals, extent->floats, extent->reals + first.end, first.inputs,
 		first.tunables, values, program->hidden, program->outputs,
 		program->flags | (floats ? FLOAT_OUTPUTS : 0), name, name);
 	extent->reals += first.end + program->history;
 	extent->floats += program->registers + SPARE_FLOATS;
-	for (const struct hrpinn_op *op = hrpinn_ops(program); op < hrpinn_entry_ops(program, HRPINN_ENTRIES); op++)
+	for (const struct hrpinn_op *op = hrpinn_ops(program);
+	     op < hrpinn_entry_ops(program, HRPINN_ENTRIES); op++)
 		if (op->code == HRPINN_OP_PIECES)
 			extent->room = MAX(extent->room, 2 * (size_t)op->inputs);
 }
@@ -104,7 +111,8 @@ static void put_names(FILE *out, const char *prefix, const char *kind,
 static void put_bounds(FILE *out, const struct hrpinn_header *program, bool high)
 {
 	fprintf(out, "static const real tunable_%s[] = { ", high ? "high" : "low");
-	for (const struct hrpinn_signal *s = hrpinn_tunables(program); s < hrpinn_tunables(program) + program->tunables; s++) {
+	for (const struct hrpinn_signal *s = hrpinn_tunables(program);
+	     s < hrpinn_tunables(program) + program->tunables; s++) {
 		if (s->flags & HRPINN_SIGNAL_BOUNDED)
 			put_real(out, high ? s->high : s->low);
 		else
@@ -116,7 +124,8 @@ static void put_bounds(FILE *out, const struct hrpinn_header *program, bool high
 
 static void put_signals(FILE *out, const struct hrpinn_header *program, const char *prefix)
 {
-	const struct hrpinn_signal *state = hrpinn_signals(program), *input = state + program->states;
+	const struct hrpinn_signal *state = hrpinn_signals(program),
+				   *input = state + program->states;
 
 	put_names(out, prefix, "state", state, program->states);
 	put_names(out, prefix, "input", input, program->inputs);
@@ -144,9 +153,11 @@ static int put_places(FILE *out, const struct hrpinn_header *program)
 	fputs("static const uint32_t entry_place[] = { ", out);
 	for (uint32_t k = 0; of && k < of->entries; k++) {
 		uint32_t lower = of->row[k] >= of->states, right = of->column[k] >= of->states;
-		uint32_t row = of->row[k] - lower * of->states, column = of->column[k] - right * of->states;
+		uint32_t row = of->row[k] - lower * of->states,
+			 column = of->column[k] - right * of->states;
 
-		fprintf(out, "%u, ", 4 * (row * (right ? of->inputs : of->states) + column) + 2 * lower + right);
+		fprintf(out, "%u, ",
+			4 * (row * (right ? of->inputs : of->states) + column) + 2 * lower + right);
 	}
 	fputs("0 };\n", out);
 	hrpinn_jacobian_close(jacobian);
@@ -155,14 +166,16 @@ static int put_places(FILE *out, const struct hrpinn_header *program)
 }
 
 /* NULL if the model has none in terms of its named states alone, or none that fit a program. */
-static struct hrpinn_header *jacobians_of(const struct hrpinn_model *model, const struct hrpinn_header *plain,
+static struct hrpinn_header *jacobians_of(const struct hrpinn_model *model,
+					  const struct hrpinn_header *plain,
 					  const struct hrpinn_compile_options *options)
 {
 	struct hrpinn_header *program = NULL;
 	struct hrpinn_model *derived;
 	size_t size;
 
-	if (!plain->states || plain->hidden || plain->history || plain->flags & HRPINN_PROGRAM_OUTPUTS_FIRST)
+	if (!plain->states || plain->hidden || plain->history ||
+	    plain->flags & HRPINN_PROGRAM_OUTPUTS_FIRST)
 		return NULL;
 	derived = hrpinn_model_with_jacobians(model);
 	if (derived)
@@ -177,17 +190,25 @@ static void expand(struct standalone *standalone, const char *programs, const st
 	const struct hrpinn_header *program = standalone->program;
 	char *macro __autofree = xstrdup(standalone->prefix);
 	const struct number_text step = number_text(double_of(program->step));
-	const size_t sizes[] = { program->states, program->inputs, program->outputs, program->tunables,
-				 extent->reals, extent->floats, extent->room };
+	const size_t sizes[] = { program->states,   program->inputs, program->outputs,
+				 program->tunables, extent->reals,   extent->floats,
+				 extent->room };
 	char size[ARRAY_SIZE(sizes)][24];
-	const struct substitution values[] = {
-		{ "STATES", size[0] }, { "INPUTS", size[1] }, { "OUTPUTS", size[2] },
-		{ "TUNABLES", size[3] }, { "REALS", size[4] }, { "FLOATS", size[5] },
-		{ "ROOM", size[6] }, { "STEP", step.text }, { "PREFIX", standalone->prefix },
-		{ "MACRO", macro }, { "REAL", single ? "float" : "double" },
-		{ "SINGLE", single ? "1" : "0" }, { "HAS_JACOBIANS", jacobians ? "1" : "0" },
-		{ "PROGRAMS", programs }, {}
-	};
+	const struct substitution values[] = { { "STATES", size[0] },
+					       { "INPUTS", size[1] },
+					       { "OUTPUTS", size[2] },
+					       { "TUNABLES", size[3] },
+					       { "REALS", size[4] },
+					       { "FLOATS", size[5] },
+					       { "ROOM", size[6] },
+					       { "STEP", step.text },
+					       { "PREFIX", standalone->prefix },
+					       { "MACRO", macro },
+					       { "REAL", single ? "float" : "double" },
+					       { "SINGLE", single ? "1" : "0" },
+					       { "HAS_JACOBIANS", jacobians ? "1" : "0" },
+					       { "PROGRAMS", programs },
+					       {} };
 
 	for (size_t k = 0; k < ARRAY_SIZE(sizes); k++)
 		snprintf(size[k], sizeof(size[k]), "%zu", sizes[k]);

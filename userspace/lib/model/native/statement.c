@@ -18,7 +18,10 @@ void put_real(FILE *out, __u64 bits)
 	if (isfinite(value))
 		fprintf(out, "(real)%a", value);
 	else
-		fputs(isnan(value) ? "REAL_NAN" : value < 0 ? "-REAL_INFINITY" : "REAL_INFINITY", out);
+		fputs(isnan(value) ? "REAL_NAN" :
+		      value < 0	   ? "-REAL_INFINITY" :
+				     "REAL_INFINITY",
+		      out);
 }
 
 static void put_float(FILE *out, __u32 bits)
@@ -52,7 +55,7 @@ void put_double(FILE *out, const struct generator *generator, __u32 number)
 
 	if (writer)
 		fprintf(out, "%c%u%s", "vw"[number - writer->dst], op_number(generator, writer),
-			generator->lane);
+			generator -> lane);
 	else if (is_constant(generator, number))
 		put_real(out, hrpinn_value_of(generator->program, number));
 	else
@@ -66,7 +69,8 @@ static unsigned int first_alike(const struct generator *generator, const struct 
 	const struct hrpinn_op *first = op->same ? hrpinn_ops(generator->program) : op;
 
 	while (first->data != op->data ||
-	       (wholly && (first->flags != op->flags || memcmp(first->value, op->value, sizeof(op->value)) != 0)))
+	       (wholly && (first->flags != op->flags ||
+			   memcmp(first->value, op->value, sizeof(op->value)) != 0)))
 		first++;
 	return op_number(generator, first);
 }
@@ -197,7 +201,7 @@ static void put_double_op(const struct statement *to, const struct pen *pen)
 
 	for (__u32 k = 0; k < op->outputs; k++)
 		fprintf(to->declare, "\treal %c%u%s;\n", "vw"[k], op_number(pen->generator, op),
-			*pen->generator->lane ? "[LANES]" : "");
+			*pen -> generator -> lane ? "[LANES]" : "");
 	if (op->code == HRPINN_OP_TERMS) {
 		put_terms(pen);
 	} else if (op->code == HRPINN_OP_WIDEN) {
@@ -246,8 +250,9 @@ static void put_advance(const struct pen *pen)
 		say(pen, "\n\t\tsum = %r;", *weight << 1 ? *weight : 0);
 		for (__u32 i = 0; i < states + pen->op->inputs; i++) {
 			weight += states;
-			say(pen, i < states ? " sum = value_terms(sum, %r, 1, %D);" :
-					      " sum = value_terms(sum, %r, 1, %f);",
+			say(pen,
+			    i < states ? " sum = value_terms(sum, %r, 1, %D);" :
+					 " sum = value_terms(sum, %r, 1, %f);",
 			    *weight, i < states ? i : list[i - states]);
 		}
 		say(pen, " next[%u * LANES + l] = sum;", j);
@@ -267,7 +272,8 @@ static void put_state_op(const struct pen *pen)
 	else if (op->code == HRPINN_OP_ADVANCE)
 		put_advance(pen);
 	else if (op->code == HRPINN_OP_PUSH)
-		say(pen, "value_push(%d, at->history + %u, %u, *at->age);", i, op->value[0], op->count);
+		say(pen, "value_push(%d, at->history + %u, %u, *at->age);", i, op->value[0],
+		    op->count);
 	else
 		say(pen, "EACH_LANE { %D = value_%s(%D, %r, %r); %f = (float)%D; }", i,
 		    signal[i].flags & HRPINN_SIGNAL_WRAPS ? "wrap" : "bound", i, signal[i].low,
@@ -303,10 +309,11 @@ static void put_float_op(const struct pen *pen)
 	}
 }
 
+/* Hyperpatches need most of the registers, or their chains of multiply-adds cannot overlap. */
 static bool is_shared(const struct hrpinn_op *op)
 {
-	return !op->skip && op->size > MOST_INLINE_WEIGHTS * sizeof(float) &&
-	       op->code != HRPINN_OP_REGIONS;
+	return op->size > MOST_INLINE_WEIGHTS * sizeof(float) && op->code != HRPINN_OP_REGIONS &&
+	       op->code != HRPINN_OP_PATCHES;
 }
 
 /* The op's function, on the arrays that @y and @x name. */
@@ -315,7 +322,8 @@ static void put_vector_call(const struct pen *pen, const char *y, const char *x)
 	const struct hrpinn_op *op = pen->op;
 
 	if (is_shared(op)) {
-		say(pen, "%p_%N_%u(%s, %s, %t, at->room)", first_alike(pen->generator, op, true), y, x);
+		say(pen, "%p_%N_%u(%s, %s, %t, at->room)", first_alike(pen->generator, op, true), y,
+		    x);
 		return;
 	}
 	say(pen, op->size ? "value_%N(%s, %s, %t, " : "value_%N(%s, %s, 0, ", y, x);
@@ -340,7 +348,8 @@ static void put_vector(const struct statement *to, const struct pen *pen)
 	const struct pen doubt = pen_on(to->doubt, pen), repair = pen_on(to->repair, pen);
 	const struct pen declare = pen_on(to->declare, pen);
 	const struct hrpinn_op *op = pen->op;
-	char *y __autofree = xasprintf("f + %u", op->dst), *x __autofree = xasprintf("f + %u", op->src[0]);
+	char *y __autofree = xasprintf("f + %u", op->dst),
+		*x __autofree = xasprintf("f + %u", op->src[0]);
 
 	if (op->skip) {
 		say(&declare, "\t_Bool found%n;\n");
@@ -410,13 +419,16 @@ void put_definitions(FILE *out, const struct generator *generator, const struct 
 
 	if (!op->same && (op->code == HRPINN_OP_INTERVAL || op->code == HRPINN_OP_ELEMENT))
 		put_reals(&pen);
-	if (!op_is_vector(op) || (is_shared(op) && first_alike(generator, op, true) != op_number(generator, op)))
+	if (!op_is_vector(op) ||
+	    (is_shared(op) && first_alike(generator, op, true) != op_number(generator, op)))
 		return;
 	if (!op->same && op->size && generator->dialect == DIALECT_STANDALONE)
 		put_words(&pen);
-	say(&pen, "static const struct shape %p_shape_%n = { %u, %u, %u, %u, { %c, %c, %c, %c }, 0 };\n",
+	say(&pen,
+	    "static const struct shape %p_shape_%n = { %u, %u, %u, %u, { %c, %c, %c, %c }, 0 };\n",
 	    op->inputs, op->outputs, op->count, op->flags, op->value[0], op->value[1], op->value[2],
 	    op->value[3]);
 	if (is_shared(op))
-		say(&pen, "SHARED_OP(%p_%N_%n, value_%N, %p_shape_%n)\n");
+		say(&pen, "SHARED_OP(%s, %p_%N_%n, value_%N, %p_shape_%n)\n",
+		    op->skip ? "_Bool, return" : "void, ");
 }

@@ -39,7 +39,8 @@ static const char *text_named(const char *name)
 /* Gives what follows the substitution or the single character at @text. */
 static const char *put_next(const struct expansion *expansion, const char *text)
 {
-	for (const struct substitution *s = expansion->substitutions; *text == '@' && s->name; s++) {
+	for (const struct substitution *s = expansion->substitutions; *text == '@' && s->name;
+	     s++) {
 		size_t length = strlen(s->name);
 
 		if (!strncmp(text + 1, s->name, length) && text[1 + length] == '@') {
@@ -73,7 +74,8 @@ static void expand(struct expansion *expansion, const char *text)
 char *text_expand(const char *name, const struct substitution *substitutions)
 {
 	struct buffer buffer;
-	struct expansion expansion = { .out = buffer_open(&buffer), .substitutions = substitutions };
+	struct expansion expansion = { .out = buffer_open(&buffer),
+				       .substitutions = substitutions };
 
 	expand(&expansion, text_named(name));
 	free(expansion.included);

@@ -17,7 +17,8 @@ void workshop_close(struct workshop *workshop);
 #define __autoremove __attribute__((cleanup(workshop_close)))
 
 /* Folders in @name are made as needed. */
-int workshop_write(const struct workshop *workshop, const char *name, const void *data, size_t size);
+int workshop_write(const struct workshop *workshop, const char *name, const void *data,
+		   size_t size);
 int workshop_expand(const struct workshop *workshop, const char *name, const char *text,
 		    const struct substitution *substitutions);
 
