@@ -94,7 +94,8 @@ static int build_native(const char *path)
 	size_t size;
 	struct u74_job *job = file_read(path, 2 * HRPINN_MAX_PROGRAM_SIZE, &size);
 	const struct hrpinn_header *image = job ? (const void *)(job + 1) : NULL;
-	char *module = image ? hrpinn_native_build(image, image->size, HRPINN_BACKEND_KERNEL, NULL) : NULL;
+	char *module =
+		image ? hrpinn_native_build(image, image->size, HRPINN_BACKEND_KERNEL, NULL) : NULL;
 
 	if (!module)
 		errx(1, "%s", hrpinn_error());
@@ -117,7 +118,8 @@ int main(int argc, char **argv)
 	options.target = strcmp(argv[4], "network") ? COMPILE_MODEL : COMPILE_NETWORK;
 	compiled = hrpinn_open_file(argv[1], HRPINN_BACKEND_USER);
 	if (compiled) {
-		program = (struct program){ compiled->header, "given", .cost = compiled->info.cost };
+		program =
+			(struct program){ compiled->header, "given", .cost = compiled->info.cost };
 	} else {
 		model = model_read(argv[1]);
 		if (!model || compile(model, &options, &program))

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """Running the project's programs, and laying out what they measured."""
 
+import json
 import os
+import struct
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 TOP = Path(__file__).resolve().parents[3]
 BUILD = TOP / os.environ.get("HRPINN_BUILD", "build")
@@ -33,6 +37,17 @@ def shaped(scratch: Path, architecture: str, widths: str, integrator: str = "eul
     if not path.exists():
         run(BUILD / "bench/shape", path, architecture, integrator, *widths.split("-"))
     return path
+
+
+def save_tensors(path: Path, tensors: dict[str, np.ndarray]) -> None:
+    header, data = {}, b""
+    for name, array in tensors.items():
+        raw = array.astype("<f4").tobytes()
+        span = [len(data), len(data) + len(raw)]
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": span}
+        data += raw
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """CPU times on the machine that runs the benchmark."""
 
-import json
 import math
 import random
 import re
 import resource
-import struct
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from .common import BUILD, TOP, figures, run, shaped, table
+import numpy as np
+
+from .common import BUILD, TOP, figures, run, save_tensors, shaped, table
 
 CTL = BUILD / "bin/hrpinnctl"
 KAN = TOP / "models/duffing_kan_small.safetensors"
@@ -41,16 +41,12 @@ def points(scratch: Path, count: int) -> Path:
 
 def state_dict(scratch: Path, weights: int) -> Path:
     """An nn.Sequential of three Linear layers, most of whose weights are in the second."""
-    rng, width, path = random.Random(weights), math.isqrt(weights), scratch / "mlp.safetensors"
-    header, data = {}, b""
+    rng, width = np.random.default_rng(weights), math.isqrt(weights)
+    path, tensors = scratch / "mlp.safetensors", {}
     for layer, (inputs, outputs) in enumerate([(3, width), (width, width), (width, 1)]):
-        for name, shape in (("weight", [outputs, inputs]), ("bias", [outputs])):
-            values = [rng.uniform(-0.2, 0.2) for _ in range(math.prod(shape))]
-            span = [len(data), len(data) + 4 * len(values)]
-            header[f"{2 * layer}.{name}"] = {"dtype": "F32", "shape": shape, "data_offsets": span}
-            data += struct.pack(f"<{len(values)}f", *values)
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+        tensors[f"{2 * layer}.weight"] = rng.uniform(-0.2, 0.2, (outputs, inputs))
+        tensors[f"{2 * layer}.bias"] = rng.uniform(-0.2, 0.2, outputs)
+    save_tensors(path, tensors)
     return path
 
 
