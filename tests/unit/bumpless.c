@@ -85,7 +85,8 @@ static void commands_fade_and_the_filter_goes_on(void **unused)
 		double share = fmin((double)k / FADE_STEPS, 1);
 
 		value = hrpinn_loop_values(loop) + 1;
-		assert_true(fabs(value[COMMAND] - (1 - share) * before[COMMAND] - share * 10) < 1e-9);
+		assert_true(fabs(value[COMMAND] - (1 - share) * before[COMMAND] - share * 10) <
+			    1e-9);
 	}
 	hrpinn_loop_close(loop);
 	hrpinn_close(new);

@@ -52,7 +52,8 @@ static struct hrpinn_lqr *design_regulator(const struct hrpinn_runner *runner,
 	const struct hrpinn_model *model = hrpinn_runner_model(runner);
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
 	const struct regulator_words *words = &request->regulator;
-	char *track __autofree = words->track ? xstrdup(words->track) : names_of(words->integral ?: "");
+	char *track __autofree = words->track ? xstrdup(words->track) :
+						names_of(words->integral ?: "");
 	uint32_t m, p, n = info->states;
 	struct hrpinn_variable *command __autofree =
 		control_select(model, "--command", HRPINN_SELECT_INPUTS, words->command, &m);
@@ -66,7 +67,8 @@ static struct hrpinn_lqr *design_regulator(const struct hrpinn_runner *runner,
 	double *high __autofree = control_figures("--high", words->high, command, m);
 
 	scenario_parse_list("--state", signal, (int)n, request->point.state, point);
-	scenario_parse_list("--hold", signal + n, (int)info->inputs, request->point.hold, point + n);
+	scenario_parse_list("--hold", signal + n, (int)info->inputs, request->point.hold,
+			    point + n);
 	return hrpinn_lqr_design(model, &(struct hrpinn_lqr_options){
 						.state = point,
 						.inputs = point + n,
@@ -83,11 +85,11 @@ static struct hrpinn_lqr *design_regulator(const struct hrpinn_runner *runner,
 static json_t *regulator_report(const struct hrpinn_lqr *lqr, bool json)
 {
 	json_t *errors = json_array();
-	json_t *report = json_pack(
-		"{so,sf,so}", "gain",
-		report_matrix(lqr->gain, lqr->u, lqr->commands, lqr->e, lqr->errors, json),
-		"slowest_pole", lqr->decay, "time_constant_s",
-		report_number(-lqr->linear->step / log(lqr->decay)));
+	json_t *report = json_pack("{so,sf,so}", "gain",
+				   report_matrix(lqr->gain, lqr->u, lqr->commands, lqr->e,
+						 lqr->errors, json),
+				   "slowest_pole", lqr->decay, "time_constant_s",
+				   report_number(-lqr->linear->step / log(lqr->decay)));
 
 	for (uint32_t k = 0; k < lqr->errors; k++)
 		json_array_append_new(errors, report_text(lqr->e[k].name));
@@ -107,8 +109,8 @@ static json_t *linear_report(const struct hrpinn_linear *linear, bool json)
 		cli_note("A and B are shown without their %u rows that shift the past inputs along",
 			 size - n);
 	return json_pack("{sf,so,so,so,so,so,so,so,s{so,so}}", "step_s", linear->step, "state",
-			 report_by_name(x, size, NULL), "inputs", report_by_name(u, m, NULL), "rate",
-			 report_by_name(x, n, linear->rate), "A",
+			 report_by_name(x, size, NULL), "inputs", report_by_name(u, m, NULL),
+			 "rate", report_by_name(x, n, linear->rate), "A",
 			 report_matrix(linear->A, x, rows, x, size, json), "B",
 			 report_matrix(linear->B, x, rows, u, m, json), "C",
 			 report_matrix(linear->C, y, p, x, size, json), "D",
@@ -119,7 +121,8 @@ static json_t *linear_report(const struct hrpinn_linear *linear, bool json)
 
 /* The point is the regulator's equilibrium, if there is one. */
 static struct hrpinn_linear *linearize_at(const struct hrpinn_runner *runner,
-					  const struct request *request, const struct hrpinn_lqr *lqr)
+					  const struct request *request,
+					  const struct hrpinn_lqr *lqr)
 {
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
 	struct scenario point __release_scenario = {};
@@ -156,7 +159,8 @@ static int carry_out(const struct hrpinn_runner *runner, const struct request *r
 		report = linear_report(linear, request->json);
 		json_object_set(report, "observer", observer ?: json_null());
 		if (lqr)
-			json_object_set_new(report, "regulator", regulator_report(lqr, request->json));
+			json_object_set_new(report, "regulator",
+					    regulator_report(lqr, request->json));
 		report_print(stdout, report, request->json);
 	}
 	json_decref(observer);
@@ -186,8 +190,9 @@ static int linearize(int argc, char **argv)
 	struct regulator_words *regulator = &request.regulator;
 	struct observer_words *observer = &request.observer;
 	const struct cli_option options[] = {
-		OPT_STRING("state", &request.point.state, "LIST",
-			   "the point: 1,0.5 in order, or x=1 with the others as declared, or zero"),
+		OPT_STRING(
+			"state", &request.point.state, "LIST",
+			"the point: 1,0.5 in order, or x=1 with the others as declared, or zero"),
 		OPT_STRING("hold", &request.point.hold, "LIST", "the inputs there, likewise"),
 		OPT_SET(&request.how),
 		OPT_STRING(
@@ -222,8 +227,9 @@ static int linearize(int argc, char **argv)
 			   "the inputs that it drives (default: all)"),
 		OPT_STRING("track", &regulator->track, "NAMES",
 			   "states and outputs that get a set point, such as speed_target"),
-		OPT_STRING("integral", &regulator->integral, "LIST",
-			   "add integral action, with this weight on each tracked error's integral"),
+		OPT_STRING(
+			"integral", &regulator->integral, "LIST",
+			"add integral action, with this weight on each tracked error's integral"),
 		OPT_STRING("low", &regulator->low, "LIST", "the least value of each command"),
 		OPT_STRING("high", &regulator->high, "LIST", "the greatest"),
 		OPT_JSON(&request.json),
@@ -237,7 +243,8 @@ static int linearize(int argc, char **argv)
 
 	check_usage(&request);
 	runner = source_open(source, &request.how);
-	if (!runner || source_need_states(runner) || control_need_plant(hrpinn_runner_model(runner)))
+	if (!runner || source_need_states(runner) ||
+	    control_need_plant(hrpinn_runner_model(runner)))
 		return -EINVAL;
 	if (output_guard(observer->path, OUTPUT_OBSERVER, source, observer->data) ||
 	    output_guard(regulator->path, OUTPUT_DESCRIPTION, source, observer->data))

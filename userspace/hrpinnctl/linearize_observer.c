@@ -23,7 +23,8 @@ static void read_noise(struct design *design, const struct observer_words *words
 	const struct hrpinn_linear *linear = design->linear;
 	double least = INFINITY;
 
-	design->noise = control_deviations("--noise", words->noise, linear->y, linear->measurements);
+	design->noise =
+		control_deviations("--noise", words->noise, linear->y, linear->measurements);
 	for (uint32_t j = 0; j < linear->measurements; j++) {
 		if (isnan(design->noise[j]))
 			design->noise[j] = DEFAULT_NOISE;
@@ -80,10 +81,11 @@ static int replay_data(struct design *design, const struct scenario_options *giv
 	if (ret)
 		return ret;
 	measurements_start(&data, runner, &design->observer);
-	ret = hrpinn_loop_calibrate_alarm(
-		hrpinn_runner_program(runner), &design->observer,
-		&(struct hrpinn_loop_recording){ data.state, data.inputs, data.measured, data.rows },
-		design->kalman->decay, &design->alarm);
+	ret = hrpinn_loop_calibrate_alarm(hrpinn_runner_program(runner), &design->observer,
+					  &(struct hrpinn_loop_recording){ data.state, data.inputs,
+									   data.measured,
+									   data.rows },
+					  design->kalman->decay, &design->alarm);
 	if (!ret && design->alarm.raised_while_settling)
 		cli_note(
 			"the alarm was up while the observer settled: start a loop from a better --state, or ignore its first %llu rows",
@@ -103,8 +105,8 @@ static int set_alarm(struct design *design, const struct observer_words *words,
 		return 0;
 	design->observer.persistence = words->persistence ?: DEFAULT_PERSISTENCE;
 	ret = words->data ? replay_data(design, &given) : 0;
-	design->observer.threshold =
-		isnan(words->threshold) ? design->alarm.threshold : words->threshold;
+	design->observer.threshold = isnan(words->threshold) ? design->alarm.threshold :
+							       words->threshold;
 	return ret;
 }
 
@@ -142,7 +144,8 @@ static json_t *observer_report(const struct design *design, bool json)
 		"process_noise", report_by_name(linear->x, n, design->process_noise), "gain",
 		report_matrix(kalman->gain, linear->x, n, linear->y, p, json), "slowest_pole",
 		kalman->decay, "time_constant_s", report_number(-linear->step / log(kalman->decay)),
-		"scale", report_by_name(linear->y, p, alarm->rows ? observer->scale : kalman->spread));
+		"scale",
+		report_by_name(linear->y, p, alarm->rows ? observer->scale : kalman->spread));
 
 	if (alarm->rows)
 		json_object_set_new(report, "replay",
