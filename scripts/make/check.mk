@@ -14,7 +14,7 @@ guests = @for guest in $1; do HRPINN_VERBOSE=1 scripts/guest/prepare $$guest || 
 demo:
 	+$(call ready,guest)
 	$(call guests,stock)
-	@scripts/vm scripts/guest/demo
+	@scripts/vm --icount scripts/guest/demo
 
 test:
 	+$(call ready,test,unit-tests python)

@@ -43,6 +43,7 @@ install: all $(MAN_PAGES)/hrpinnctl.1
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/hrpinnctl.bash)
 	@$(call tree,$(PREFIX)/share/hrpinn/models,models/,$(call find,models,%.plant %.safetensors %.csv %.ports))
 	@$(call tree,$(PREFIX)/share/hrpinn/examples,userspace/examples/,$(EXAMPLE_SRC))
+	$(call put,644,$(PREFIX)/share/hrpinn/overlays,packaging/overlays/*)
 	$(call put,644,$(PREFIX)/share/hrpinn/licenses,COPYING LICENSES/*)
 	$(call put,644,$(SYSTEMDIR)/udev/rules.d,packaging/60-hrpinn.rules)
 	$(call put,644,$(SYSTEMDIR)/sysusers.d,packaging/sysusers.d/hrpinn.conf)
