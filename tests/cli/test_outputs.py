@@ -26,6 +26,7 @@ COMMANDS = {
     "selftest lag.plant -o": ".json",
     "simulate lag.plant --inputs a.csv -o": ".csv",
     "train lag.plant a.csv --validate b.csv -o": ".safetensors",
+    "train net.safetensors a.csv --init net.safetensors -o": ".safetensors",
 }
 
 
@@ -34,13 +35,25 @@ def test_nothing_is_lost(ctl, root, tmp_path, command):
     shutil.copy(root / "models/duffing_mlp_tiny.safetensors", tmp_path / "net.safetensors")
     shutil.copy(root / "tests/fuzz/import/mlp.onnx", tmp_path)
     shutil.copy(root / "tests/fuzz/recording/external.jsonl", tmp_path / "run.jsonl")
-    for name, text in {"lag.plant": PLANT, "a.csv": ROWS, "b.csv": ROWS, "notes": "Mine.\n"}.items():
+    for name, text in {
+        "lag.plant": PLANT,
+        "a.csv": ROWS,
+        "b.csv": ROWS,
+        "notes": "Mine.\n",
+    }.items():
         (tmp_path / name).write_text(text)
     words = command.split()
-    for name in ["notes", *(word for word in words if (tmp_path / word).is_file())]:
+    for name in {"notes", *(word for word in words if (tmp_path / word).is_file())}:
         before = (tmp_path / name).read_bytes()
         link = tmp_path / f"to-{name}{COMMANDS[command]}"
         link.symlink_to(name)
         error = ctl(*words, link, status=1, cwd=tmp_path).stderr
         assert "is the input" in error or "would be replaced" in error
         assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_study_spares_its_data(ctl, tmp_path):
+    (tmp_path / "data.csv").write_text(ROWS)
+    error = ctl("study", "data", "data.csv", "-o", ".", status=1, cwd=tmp_path).stderr
+    assert "is the input" in error
+    assert (tmp_path / "data.csv").read_text() == ROWS
