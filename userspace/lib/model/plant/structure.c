@@ -103,7 +103,8 @@ int *plant_levels(const struct plant *plant, const struct expr *node, int nodes)
 	return level;
 }
 
-uint64_t *plant_state_dependencies(const struct plant *plant)
+/* For each node, a bit for each state that it depends on. The caller frees it. */
+static uint64_t *state_dependencies(const struct plant *plant)
 {
 	uint64_t *needs = NEW(uint64_t, plant->nodes);
 
@@ -130,7 +131,7 @@ uint64_t *plant_state_dependencies(const struct plant *plant)
  */
 void plant_find_positions(struct plant *plant)
 {
-	uint64_t *needs __autofree = plant_state_dependencies(plant);
+	uint64_t *needs __autofree = state_dependencies(plant);
 	uint64_t positions = 0, velocities = 0;
 
 	for (int plain = 1; plain >= 0; plain--) {

@@ -3,8 +3,6 @@
 #ifndef HRPINN_PLANT_STRUCTURE_H
 #define HRPINN_PLANT_STRUCTURE_H
 
-#include <stdint.h>
-
 #include "model/plant/plant.h"
 
 /* Removes the nodes that nothing needs. A residual among them is left with node -1. */
@@ -15,8 +13,6 @@ void plant_find_smooth_pivots(struct plant *plant);
 
 /* For each of @nodes, how many calls of the network must come before it. The caller frees it. */
 int *plant_levels(const struct plant *plant, const struct expr *node, int nodes);
-/* For each node, a bit for each state that it depends on. The caller frees it. */
-uint64_t *plant_state_dependencies(const struct plant *plant);
 
 /*
  * delay.c. Sets the delay lines and gives -1, or else an EXPR_DELAY whose time, which lies between
