@@ -186,7 +186,7 @@ enum hrpinn_opcode {
 	HRPINN_OP_DIFFERENCE,
 	/* y = w * state src[0] modulo 2 pi, likewise; value[0..2) are the double w */
 	HRPINN_OP_PHASE,
-	/* y = value[0] + w . x; data: float w[inputs] */
+	/* y[j] = value[j] + w[j] . x, for one output or two; data: float w[outputs][inputs] */
 	HRPINN_OP_DOT,
 	/* y = b + x W; data: float b[outputs], W[inputs][outputs] */
 	HRPINN_OP_DENSE,

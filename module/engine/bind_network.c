@@ -23,12 +23,19 @@ static struct insn *emit_dense(struct binder *binder, const struct hrpinn_op *op
 
 static void bind_dot(struct binder *binder, const struct hrpinn_op *op)
 {
-	loop_fn *run = op->inputs > SHORT_DOT ? hrpinn_loop_long_dot :
-						hrpinn_dot_loops[op->inputs - 1];
-	struct insn *insn = emit_dense(binder, op, run, 0);
+	bool is_long = op->inputs > SHORT_DOT;
 
-	insn->dense.bias = (const float *)op->value;
-	insn->dense.weight = op_data(binder->program, op);
+	for (__u32 j = 0; j < (is_long ? op->outputs : 1); j++) {
+		struct insn *insn =
+			emit_dense(binder, op,
+				   is_long ? hrpinn_loop_long_dot :
+					     hrpinn_dot_loops[op->outputs - 1][op->inputs - 1],
+				   j);
+
+		insn->dense.bias = (const float *)op->value + j;
+		insn->dense.weight = (const float *)op_data(binder->program, op) +
+				     (size_t)j * op->inputs;
+	}
 }
 
 static void bind_dense(struct binder *binder, const struct hrpinn_op *op)

@@ -45,7 +45,7 @@ struct plane_operands {
 };
 
 /* Tables of loops are indexed by a count less one, unless they say otherwise. */
-extern loop_fn *const hrpinn_dot_loops[SHORT_DOT];
+extern loop_fn *const hrpinn_dot_loops[2][SHORT_DOT];
 extern loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK]; /* by ReLU */
 extern loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK]; /* for two inputs */
 extern loop_fn *const hrpinn_square_loops[SMALL_SQUARE];
@@ -56,7 +56,8 @@ extern loop_fn *const hrpinn_locate_loops[CURVE_GROUP];
 extern loop_fn *const hrpinn_cubic_loops[2][PIECES_BLOCK]; /* by whether there are two inputs */
 extern loop_fn *const hrpinn_regions_loops[2]; /* one output, or several */
 extern loop_fn *const hrpinn_patches_loops[2];
-extern loop_fn *const hrpinn_hyperpatches_loops[2][4]; /* by 3 or 4 inputs; the last is for any outputs */
+extern loop_fn
+	*const hrpinn_hyperpatches_loops[2][4]; /* by 3 or 4 inputs; the last is for any outputs */
 extern loop_fn *const hrpinn_uniform_loops[UNIFORM_GROUP]; /* by what is left after whole groups */
 loop_fn hrpinn_loop_clamp, hrpinn_loop_long_dot, hrpinn_loop_miss;
 

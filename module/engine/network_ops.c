@@ -120,13 +120,15 @@ static const char *check_patches(const struct hrpinn_op *op, const __u32 *record
 
 const char *hrpinn_check_dot(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
-	return check_floats(op, op_data(program, op), op->inputs * sizeof(__u32));
+	if (op->outputs == 1 && op->value[1])
+		return unused_field;
+	return check_floats(op, op_data(program, op), sizeof(__u32) * op->inputs * op->outputs);
 }
 
 __u32 hrpinn_cost_dot(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
 	(void)program;
-	return 90 + 3 * op->inputs;
+	return (90 + 3 * op->inputs) * op->outputs;
 }
 
 const char *hrpinn_check_dense(const struct hrpinn_header *program, const struct hrpinn_op *op)
@@ -215,8 +217,8 @@ __u32 hrpinn_cost_regions(const struct hrpinn_header *program, const struct hrpi
 
 const char *hrpinn_check_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
 {
-	return check_patches(op, op_data(program, op), 0, (__u64)op->count * op->count * op->outputs,
-			     1 + HRPINN_PATCH_TERMS);
+	return check_patches(op, op_data(program, op), 0,
+			     (__u64)op->count * op->count * op->outputs, 1 + HRPINN_PATCH_TERMS);
 }
 
 __u32 hrpinn_cost_patches(const struct hrpinn_header *program, const struct hrpinn_op *op)
@@ -225,7 +227,8 @@ __u32 hrpinn_cost_patches(const struct hrpinn_header *program, const struct hrpi
 	return 40 + 45 * op->outputs;
 }
 
-const char *hrpinn_check_hyperpatches(const struct hrpinn_header *program, const struct hrpinn_op *op)
+const char *hrpinn_check_hyperpatches(const struct hrpinn_header *program,
+				      const struct hrpinn_op *op)
 {
 	const struct hrpinn_hypergrid *grid = op_data(program, op);
 	__u32 words = HRPINN_HYPERPATCH_WORDS(op->inputs);
@@ -235,10 +238,12 @@ const char *hrpinn_check_hyperpatches(const struct hrpinn_header *program, const
 		return wrong_size;
 	if (!all_finite(grid->scale, 4) || !all_finite(grid->offset, 4))
 		return not_finite;
-	if (op->inputs == 3 && (grid->scale[3] | grid->offset[3] | grid->cells[3] | grid->stride[3]))
+	if (op->inputs == 3 &&
+	    (grid->scale[3] | grid->offset[3] | grid->cells[3] | grid->stride[3]))
 		return "a grid has more axes than inputs";
 	for (int i = op->inputs; i--; records *= grid->cells[i])
-		if (!grid->cells[i] || grid->cells[i] > HRPINN_MAX_CELLS || grid->stride[i] != records * words)
+		if (!grid->cells[i] || grid->cells[i] > HRPINN_MAX_CELLS ||
+		    grid->stride[i] != records * words)
 			return "a grid's cells do not agree with its strides";
 	return check_patches(op, (const __u32 *)(grid + 1), sizeof(*grid), records, words);
 }

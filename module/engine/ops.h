@@ -35,7 +35,7 @@
 	SIMPLE(CHECK,		check,		FLOATS,	FLOATS,	 1, 1, 2, 26) \
 	SIMPLE(DIFFERENCE,	difference,	STATES,	FLOATS,	 2, 1, 0, 20) \
 	SHAPED(PHASE,		phase,		STATES,	FLOATS,	 (1, 1), (1, 1), (0, 0), 2, false) \
-	SHAPED(DOT,		dot,		VECTOR,	FLOATS,	 (1, OP_WIDE), (1, 1), (0, 0), 1, true) \
+	SHAPED(DOT,		dot,		VECTOR,	FLOATS,	 (1, OP_WIDE), (1, 2), (0, 0), 2, true) \
 	SHAPED(DENSE,		dense,		VECTOR,	VECTORS, (1, OP_WIDE), (1, OP_WIDE), (0, 0), 0, true) \
 	SHAPED(PIECES,		pieces,		VECTOR,	VECTORS, (1, OP_WIDE), (1, OP_WIDE), (1, HRPINN_MAX_BUCKETS), 0, true) \
 	SHAPED(MAP,		map,		VECTOR,	FLOATS,	 (1, OP_WIDE), (1, OP_WIDE), (1, HRPINN_MAX_BUCKETS), 0, true) \

@@ -201,7 +201,8 @@ def onnx_graph(path, inputs, outputs, nodes, tensors, functions=()):
         shape = message(*((1, message((2 if isinstance(n, str) else 1, n))) for n in sizes))
         parts.append((11, message((1, name), (2, message((1, message((1, 1), (2, shape))))))))
     parts += [(12, message((1, name))) for name in outputs]
-    path.write_bytes(message((1, 8), (7, message(*parts)), *((25, f) for f in functions)))
+    opset = 8, message((2, 17))
+    path.write_bytes(message((1, 8), (7, message(*parts)), opset, *((25, f) for f in functions)))
     return path
 
 

@@ -176,3 +176,28 @@ def test_the_input_is_never_written_over(ctl, root, tmp_path, command):
 def test_the_format_option_wins_over_the_extension(ctl, tmp_path):
     ctl("export", SAMPLE, "--format", "native", "-o", tmp_path / "model.khrp")
     assert ck.load(tmp_path / "model.khrp")[1]["hrpinn_format"] == "1"
+
+
+RELEASED = "tests/released/motor-short-recording.safetensors"
+
+
+def last_speed(ctl, model, backend="user"):
+    return table(ctl("run", model, "--hold", 6, "--steps", 1000, "--backend", backend))[-1, 2]
+
+
+def test_a_model_of_the_first_trainer_is_held(ctl, tmp_path):
+    true = last_speed(ctl, "models/motor_rig.plant")
+    ctl("export", RELEASED, "-o", tmp_path / "again.safetensors")
+    for model, backend in (RELEASED, "reference"), (tmp_path / "again.safetensors", "user"):
+        assert last_speed(ctl, model, backend) == pytest.approx(true, rel=0.04)
+    ctl("import", RELEASED, "--no-hold", "-o", tmp_path / "free")
+    assert last_speed(ctl, tmp_path / "free") > 1e6
+
+
+def test_an_import_is_not_taken_for_such_a_model(ctl, tmp_path):
+    source = ck.save(tmp_path / "in", {"weight": np.ones((1, 1))})
+    options = "--activation none --input-scale 2 --input-low -2 --input-high 2".split()
+    options += ["--output-scale", 1 / 3, "--plant", "models/motor.plant"]
+    ctl("import", source, *options, "-o", tmp_path / "model")
+    (tmp_path / "x.csv").write_text("speed\n60\n")
+    assert table(ctl("eval", tmp_path / "model", tmp_path / "x.csv")) == pytest.approx(10)

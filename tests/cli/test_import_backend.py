@@ -67,7 +67,9 @@ def test_no_backend_test_is_wrong(hrpinn):
                 # The compiler may refuse what floats cannot follow, and a run what is not finite.
                 with contextlib.suppress(hrpinn.Error):
                     error = abs(model.copy(backend).evaluate(x) - expected)
-                    if not (error <= (1e-3 if coarse else 1e-4) * np.fmax(abs(expected), size)).all():
+                    if not (
+                        error <= (1e-3 if coarse else 1e-4) * np.fmax(abs(expected), size)
+                    ).all():
                         wrong.append((folder.name, backend, error.max()))
                     elif backend == "user":
                         right += 1

@@ -63,7 +63,11 @@ def activation_first(rng):
 
 
 def statistics(rng):
-    t = {"obs.mean": ck.draw(rng, 1, 3), "obs.var": 1 + ck.draw(rng, 1, 3) ** 2, "obs.count": np.ones(())}
+    t = {
+        "obs.mean": ck.draw(rng, 1, 3),
+        "obs.var": 1 + ck.draw(rng, 1, 3) ** 2,
+        "obs.count": np.ones(()),
+    }
     t |= {"y_mean": ck.draw(rng, 1), "y_std": np.array([3.0])}
     before = "", t, lambda x: (x - t["obs.mean"]) / np.sqrt(t["obs.var"] + 0.01)
     return ck.chain(before, ("net.", *small_mlp(rng)), step(lambda y: 3 * y + t["y_mean"]))
@@ -124,7 +128,11 @@ def test_a_policy_keeps_its_names(ctl, refusal, tmp_path):
     source, model = ck.save(tmp_path / "in", make(small_mlp)[0]), tmp_path / "model"
     options = ["--activation", "tanh", "--output-names", "force", "--input-names"]
     ctl("import", source, *options, "angle, v[2]", "-o", model)
-    assert [port["name"] for port in json.loads(ck.load(model)[1]["inputs"])] == ["angle", "v_0", "v_1"]
+    assert [port["name"] for port in json.loads(ck.load(model)[1]["inputs"])] == [
+        "angle",
+        "v_0",
+        "v_1",
+    ]
     assert "too many names" in refusal(source, *options, "v[4]")
     assert "too few names" in refusal(source, *options, "a,b")
     assert "the name force" in refusal(source, *options, "a,b,force")

@@ -25,7 +25,9 @@ def nodes_of(text):
         operator, rest = call.split("(")
         inputs, attributes = rest.split(")")
         inputs = inputs.split(", ") if inputs else []
-        constants |= {name: np.array(json.loads(name)) for name in inputs if name[0] in "-[0123456789"}
+        constants |= {
+            name: np.array(json.loads(name)) for name in inputs if name[0] in "-[0123456789"
+        }
         given = dict(word.split("=") for word in attributes.split())
         given = {k: v if v[0] == "@" else json.loads(v) for k, v in given.items()}
         nodes.append(ck.onnx_node(operator, inputs, results.split(", "), **given))
@@ -35,7 +37,9 @@ def nodes_of(text):
 def graph(path, text, inputs=None, outputs=("y",), functions=()):
     nodes, constants = nodes_of(text)
     tensors = [ck.onnx_tensor(*item) for item in (CONSTANTS | constants).items()]
-    return ck.onnx_graph(path / "net.onnx", inputs or {"x": ["n", 4]}, outputs, nodes, tensors, functions)
+    return ck.onnx_graph(
+        path / "net.onnx", inputs or {"x": ["n", 4]}, outputs, nodes, tensors, functions
+    )
 
 
 @pytest.fixture
@@ -87,8 +91,16 @@ def gelu_tanh(x):
         ),
         ("s = Softplus(h); t = Tanh(s); a = Mul(h, t)", lambda h: h * np.tanh(softplus(h)), "mish"),
         ("s = Softplus(h); g = Greater(h, 20.0); a = Where(g, h, s)", softplus, "softplus"),
-        ("s = Softplus(h); g = Greater(h, 1.0); a = Where(g, h, s)", lambda h: np.where(h > 1, h, softplus(h)), None),
-        ("k = Mul(h, 1.702); s = Sigmoid(k); a = Mul(h, s)", lambda h: ck.silu(1.702 * h) / 1.702, None),
+        (
+            "s = Softplus(h); g = Greater(h, 1.0); a = Where(g, h, s)",
+            lambda h: np.where(h > 1, h, softplus(h)),
+            None,
+        ),
+        (
+            "k = Mul(h, 1.702); s = Sigmoid(k); a = Mul(h, s)",
+            lambda h: ck.silu(1.702 * h) / 1.702,
+            None,
+        ),
         ("a = Clip(h, -0.5, 1.5)", lambda h: h.clip(-0.5, 1.5), None),
         ("m = Max(h, S); a = Min(m, G)", lambda h: np.minimum(np.maximum(h, SHIFT), GAIN), None),
         ("a = PRelu(h, S)", lambda h: np.where(h > 0, h, SHIFT * h), None),
@@ -99,14 +111,22 @@ def gelu_tanh(x):
             lambda h: np.tanh((h - B) / np.sqrt(GAIN + 0.25) * GAIN + SHIFT),
             "tanh",
         ),
-        ("a = LayerNormalization(h, G, S) epsilon=0.5", lambda h: normalized(h, 0.5) * GAIN + SHIFT, None),
+        (
+            "a = LayerNormalization(h, G, S) epsilon=0.5",
+            lambda h: normalized(h, 0.5) * GAIN + SHIFT,
+            None,
+        ),
         (
             "m = ReduceMean(h) axes=[-1]; d = Sub(h, m); q = Pow(d, 2.0); v = ReduceMean(q) axes=[-1]; "
             "e = Add(v, 0.001); r = Sqrt(e); a = Div(d, r)",
             lambda h: normalized(h, 0.001),
             None,
         ),
-        ("p, q = Split(h, [2,4]) axis=1; a = Concat(q, p) axis=-1", lambda h: np.roll(h, 4, 1), None),
+        (
+            "p, q = Split(h, [2,4]) axis=1; a = Concat(q, p) axis=-1",
+            lambda h: np.roll(h, 4, 1),
+            None,
+        ),
         ("a = Slice(h, [-1], [-99], [1], [-1])", lambda h: h[:, ::-1], None),
         ("a = Gather(h, [5,0,0,2,-2,1]) axis=1", lambda h: h[:, [5, 0, 0, 2, 4, 1]], None),
         (
@@ -142,7 +162,13 @@ def test_tensors_are_chosen_by_name(agrees, refusal, tmp_path):  # noqa: F811
     assert 'outputs are "y", "q", "r"' in refusal(source, "--outputs", "z")
     assert "an input that was not chosen" in refusal(source, "--outputs", "q", "--inputs", "x")
     agrees(source, y, "--outputs", "y")
-    agrees(source, lambda x: np.hstack([y(x[:, 1:]) * x[:, :1], y(x[:, 1:])]), "--outputs", "q,y", width=5)
+    agrees(
+        source,
+        lambda x: np.hstack([y(x[:, 1:]) * x[:, :1], y(x[:, 1:])]),
+        "--outputs",
+        "q,y",
+        width=5,
+    )
     agrees(source, lambda x: y(x[:, :4]) * x[:, 4:], "--outputs", "q", "--inputs", "x,u", width=5)
 
 
@@ -159,7 +185,9 @@ def test_rows_that_differ_or_mix_are_no_batch(agrees, tmp_path):
 
 
 def test_a_mean_far_from_zero_costs_no_precision(ctl, tmp_path):
-    source = graph(tmp_path, "d = Sub(x, 1048576.0); n = Div(d, 2.0); h = Gemm(n, W, B); y = Tanh(h)")
+    source = graph(
+        tmp_path, "d = Sub(x, 1048576.0); n = Div(d, 2.0); h = Gemm(n, W, B); y = Tanh(h)"
+    )
     x = np.round(X[:, :4] * 8) / 8
     ctl("import", source, "-o", tmp_path / "model")
     found = evaluate(ctl, tmp_path / "model", write_csv(tmp_path / "x.csv", x + 2**20))
@@ -173,7 +201,10 @@ def function_of(name, text, default=None):
 
 
 def test_functions_pass_attributes_and_have_defaults(agrees, tmp_path):
-    functions = [function_of("Inner", "q = LeakyRelu(p) alpha=@k", 0.5), function_of("Outer", "t = Inner(p); q = Inner(t) k=@k")]
+    functions = [
+        function_of("Inner", "q = LeakyRelu(p) alpha=@k", 0.5),
+        function_of("Outer", "t = Inner(p); q = Inner(t) k=@k"),
+    ]
     source = graph(tmp_path, "y = Outer(x) k=0.25", functions=functions)
     agrees(source, lambda x: np.where(x > 0, x, x / 8))
 

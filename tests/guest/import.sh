@@ -31,6 +31,18 @@ checkpoints_match_pytorch_in_the_kernel() {
 	done
 }
 
+graphs_run_in_the_kernel() {
+	printf '%s\n' in0,in1,in2,in3 0.5,-1,2,0.25 -3,0.1,0,7 40,-0.2,1,-1 >"$scratch/points"
+	for file in tests/fuzz/import/graph-*.onnx; do
+		hrpinnctl import "$file" -o "$scratch/model"
+		for backend in kernel user reference; do
+			hrpinnctl eval "$scratch/model" "$scratch/points" --backend $backend >"$scratch/$backend"
+		done
+		cmp "$scratch/kernel" "$scratch/user"
+		within_tolerance "$scratch/kernel" "$scratch/reference"
+	done
+}
+
 a_quantised_model_loads_like_any_other() {
 	hrpinnctl quant models/duffing_kan_very_small.safetensors --bits 6 --steps 10 -o "$scratch/six"
 	hrpinnctl load "$scratch/six" --name six
@@ -50,5 +62,5 @@ a_full_disk_keeps_the_old_model() {
 	[ "$(ls -A "$scratch/disk")" = model ]
 }
 
-run_tests checkpoints_match_pytorch_in_the_kernel a_quantised_model_loads_like_any_other \
-	a_full_disk_keeps_the_old_model
+run_tests checkpoints_match_pytorch_in_the_kernel graphs_run_in_the_kernel \
+	a_quantised_model_loads_like_any_other a_full_disk_keeps_the_old_model

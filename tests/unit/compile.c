@@ -139,7 +139,9 @@ TEST(units_of_any_size_keep_their_accuracy)
 		for (int i = 0; i < 3; i++)
 			model->in[i].scale = pow(10, power);
 		model->out->scale = pow(10, -power);
-		expect_method(model, (struct compile_options){ 0 }, "layers", 2e-5);
+		expect_method(model, (struct compile_options){ .layers_only = true }, "layers",
+			      2e-5);
+		expect_accuracy(model, 5e-5);
 		model_free(model);
 	}
 }
@@ -220,6 +222,73 @@ TEST(the_plant_borrows_no_result_from_behind_a_patch)
 	model_free(model);
 }
 
+/* The worst error at even steps across [-1.2, 1.2], which leaves no bump of these tests unseen. */
+static void expect_on_line(const struct model *model, const char *method, double tolerance)
+{
+	double *tape __autofree = NEW(double, net_tape_size(model->net)), y;
+	struct program program;
+	struct hrpinn *handle;
+
+	if (compile(model, NULL, &program))
+		fail_msg("%s", hrpinn_error());
+	assert_string_equal(program.method, method);
+	handle = hrpinn_open_image(program.image, program.image->size, HRPINN_BACKEND_USER);
+	for (int k = -24000; k <= 24000; k++) {
+		float x = (float)k / 20000, found;
+
+		model_network(model, &(double){ x }, &y, tape);
+		assert_int_equal(hrpinn_step(handle, NULL, &x, &found), 0);
+		if (!(fabs(found - y) <= tolerance))
+			fail_msg("%s gives %g for %g at %g", method, found, y, x);
+	}
+	hrpinn_close(handle);
+	program_release(&program);
+}
+
+TEST(one_held_input_makes_one_curve)
+{
+	static const struct net_shape shapes[] = {
+		{ ARCH_KAN, 2, .width = { 1, 8, 1 } },
+		{ ARCH_ERKAN, 2, .width = { 1, 4, 1 } },
+		{ ARCH_MLP, 3, .width = { 1, 16, 16, 1 } },
+		{ ARCH_MLP, 3, .width = { 1, 9, 9, 1 }, .activation = ACT_TANH },
+	};
+
+	for (size_t k = 0; k < ARRAY_SIZE(shapes); k++) {
+		struct model *model = bare(shapes[k]);
+
+		model->in->scale = k % 2 ? -0.9 : 0.9;
+		expect_on_line(model, "layers", 1e-5);
+		model_hold_input(model, 0, -0.8, 1);
+		expect_on_line(model, "curve", 1e-5);
+		model_free(model);
+	}
+}
+
+/* Two steep units after a gentle one make a bump about 0.002 wide at 0.31. */
+TEST(a_narrow_bump_survives_in_layers_and_in_a_curve)
+{
+	struct model *model =
+		bare((struct net_shape){ ARCH_MLP, 3, .width = { 1, 1, 2, 1 }, ACT_TANH });
+	const double weight[] = { 1, 0, 800, 800, -239.5, -241, 1, -1, 1 };
+
+	memcpy(model->net->weight, weight, sizeof(weight));
+	expect_on_line(model, "layers", 1e-4);
+	model_hold_input(model, 0, -1, 1);
+	expect_on_line(model, "curve", 1e-5);
+	model_free(model);
+}
+
+TEST(more_narrow_gaussians_than_a_table_can_follow_are_refused)
+{
+	struct model *model = bare((struct net_shape){
+		ARCH_ERKAN, 1, .width = { 1, 40 }, .grid = 64, .sigma = 1e-6, .per_edge = true });
+	struct program program;
+
+	assert_int_equal(compile(model, NULL, &program), -E2BIG);
+	model_free(model);
+}
+
 /* Each width takes another of the loops that are compiled for a size. */
 TEST(every_width_agrees_with_the_reference)
 {
@@ -284,6 +353,9 @@ int main(void)
 		cmocka_unit_test(a_trained_range_out_of_proportion_to_its_scale_misleads_no_table),
 		cmocka_unit_test(an_output_that_is_zero_does_not_tighten_the_others),
 		cmocka_unit_test(the_plant_borrows_no_result_from_behind_a_patch),
+		cmocka_unit_test(one_held_input_makes_one_curve),
+		cmocka_unit_test(a_narrow_bump_survives_in_layers_and_in_a_curve),
+		cmocka_unit_test(more_narrow_gaussians_than_a_table_can_follow_are_refused),
 		cmocka_unit_test(every_width_agrees_with_the_reference),
 		cmocka_unit_test(a_step_past_the_cost_limit_is_refused),
 		cmocka_unit_test(a_network_that_floats_cannot_follow_is_refused),

@@ -93,6 +93,8 @@ static int import(int argc, char **argv)
 		OPT_NUMBERS("input-low", &in[2], "LIST",
 			    "the least physical inputs that it was trained on"),
 		OPT_NUMBERS("input-high", &in[3], "LIST", "the greatest"),
+		OPT_FLAG("no-hold", &how.no_hold,
+			 "let a trained model's network extrapolate beyond its data"),
 		OPT_JSON(&json),
 		{}
 	};

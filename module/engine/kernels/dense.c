@@ -54,9 +54,9 @@ INLINE const struct insn *sparse(const struct insn *insn, size_t count)
 	return proceed(insn);
 }
 
-INLINE const struct insn *dot(const struct insn *insn, size_t count)
+INLINE const struct insn *dot(const struct insn *insn, size_t count, size_t outputs)
 {
-	*insn->y = short_dot(insn->dense.x, insn->dense.weight, *insn->dense.bias, count);
+	short_dots(insn->y, insn->dense.x, insn->dense.weight, insn->dense.bias, count, outputs);
 	return proceed(insn);
 }
 
@@ -84,7 +84,8 @@ VARIANTS(DENSE_BLOCK, linear_pair, dense_pair, false)
 VARIANTS(DENSE_BLOCK, relu_pair, dense_pair, true)
 VARIANTS(DENSE_BLOCK, sparse, sparse)
 VARIANTS(SMALL_SQUARE, square, square)
-VARIANTS(SHORT_DOT, dot, dot)
+VARIANTS(SHORT_DOT, dot, dot, 1)
+VARIANTS(SHORT_DOT, dot_pair, dot, 2)
 
 loop_fn *const hrpinn_dense_loops[2][DENSE_BLOCK] = {
 	LIST(DENSE_BLOCK, linear),
@@ -98,5 +99,5 @@ loop_fn *const hrpinn_dense_pair_loops[2][DENSE_BLOCK] = {
 
 loop_fn *const hrpinn_sparse_loops[DENSE_BLOCK] = LIST(DENSE_BLOCK, sparse);
 loop_fn *const hrpinn_square_loops[SMALL_SQUARE] = LIST(SMALL_SQUARE, square);
-loop_fn *const hrpinn_dot_loops[SHORT_DOT] = LIST(SHORT_DOT, dot);
+loop_fn *const hrpinn_dot_loops[2][SHORT_DOT] = { LIST(SHORT_DOT, dot), LIST(SHORT_DOT, dot_pair) };
 loop_fn *const hrpinn_uniform_loops[UNIFORM_GROUP] = LIST(UNIFORM_GROUP, uniform);

@@ -21,6 +21,17 @@ INLINE void add_row(vector *sum, size_t count, const float *row, float x)
 		sum[k] = vector_madd(vector_at(row, k), x, sum[k]);
 }
 
+/* Gives the row after them. */
+INLINE const float *add_rows(vector *sum, size_t count, const float *row, size_t stride,
+			     const float *x, size_t rows)
+{
+	for_each_unrolled(i, rows) {
+		add_row(sum, count, row, x[i]);
+		row = base(row + stride);
+	}
+	return row;
+}
+
 INLINE void begin_block(const struct block *block, vector *sum, size_t count)
 {
 	for_each_unrolled(k, count)
@@ -35,21 +46,20 @@ INLINE void end_block(const struct block *block, vector *sum, size_t count, _Boo
 
 /*
  * A weight costs one load and one multiply-add, which the U74 issues together.
- * Four rows a turn hide the latency of the loads.
+ * Each turn waits once for its first loads, so it takes four rows, or eight in a wide layer.
  */
 INLINE void dense_block(const struct block *block, size_t count, _Bool relu)
 {
 	const float *x = block->x, *row = block->weight;
 	const float *fours = x + (block->inputs & ~(size_t)3), *end = x + block->inputs;
+	const float *eights = x + (block->inputs & ~(size_t)7);
 	vector sum[DENSE_BLOCK];
 
 	begin_block(block, sum, count);
-	for (; x != fours; x += 4) {
-		for_each_unrolled(i, 4) {
-			add_row(sum, count, row, x[i]);
-			row = base(row + block->stride);
-		}
-	}
+	for (; VECTOR_FLOATS == 1 && count == DENSE_BLOCK && x != eights; x += 8)
+		row = add_rows(sum, count, row, block->stride, x, 8);
+	for (; x != fours; x += 4)
+		row = add_rows(sum, count, row, block->stride, x, 4);
 	for (; x != end; x++, row += block->stride)
 		add_row(sum, count, row, *x);
 	end_block(block, sum, count, relu);
@@ -86,17 +96,23 @@ INLINE void sparse_block(const struct block *block, size_t count)
 	end_block(block, sum, count, 1);
 }
 
-/* @count is at most SHORT_DOT. */
-INLINE float short_dot(const float *x, const float *w, float bias, size_t count)
+/* @count is at most SHORT_DOT. Two @outputs share the loads of @x, and wait for their sums together. */
+INLINE void short_dots(float *y, const float *x, const float *w, const float *bias, size_t count,
+		       size_t outputs)
 {
 	size_t sums = count > PARTIAL_SUMS ? PARTIAL_SUMS : 4;
-	float sum[PARTIAL_SUMS];
+	float sum[2][PARTIAL_SUMS];
 
-	sum[0] = madd(w[0], x[0], bias);
-	for_each_unrolled(i, count)
-		if (i)
-			sum[i % sums] = i < sums ? w[i] * x[i] : madd(w[i], x[i], sum[i % sums]);
-	return tree_sum(sum, count < sums ? count : sums);
+	for_each_unrolled(i, count) {
+		for_each_unrolled(j, outputs) {
+			float weight = w[j * count + i], *into = &sum[j][i % sums];
+
+			*into = i && i < sums ? weight * x[i] :
+						madd(weight, x[i], i ? *into : bias[j]);
+		}
+	}
+	for_each_unrolled(j, outputs)
+		y[j] = tree_sum(sum[j], count < sums ? count : sums);
 }
 
 INLINE float long_dot(const float *x, const float *w, float rest, size_t count)
@@ -122,8 +138,10 @@ INLINE float long_dot(const float *x, const float *w, float rest, size_t count)
 
 INLINE void value_dot(float *y, const float *x, const void *data, const struct shape *op)
 {
-	*y = op->inputs > SHORT_DOT ? long_dot(x, data, op->value[0], op->inputs) :
-				      short_dot(x, data, op->value[0], op->inputs);
+	if (op->inputs <= SHORT_DOT)
+		short_dots(y, x, data, op->value, op->inputs, op->outputs);
+	for (size_t j = 0; op->inputs > SHORT_DOT && j < op->outputs; j++)
+		y[j] = long_dot(x, (const float *)data + j * op->inputs, op->value[j], op->inputs);
 }
 
 INLINE void any_block(float *y, const float *x, const float *bias, const struct shape *op,

@@ -26,14 +26,14 @@ INLINE void value_clamp(float *y, const float *x, const void *data, const struct
 struct uniform {
 	const char *cell;
 	float scale, offset, last; /* the place of the last cell */
-	unsigned int mask; /* of a cell's offset in bytes */
+	long mask; /* of a cell's offset in bytes */
 };
 
 INLINE struct uniform uniform_of(const void *data, unsigned int cells, float scale, float offset)
 {
 	return (struct uniform){ data, scale, offset,
 				 bits_float(float_bits(UNIFORM_FIRST) + ((cells - 1) << 12)),
-				 (cells - 1) * 16 };
+				 (cells - 1) * 16L };
 }
 
 #if VECTOR_FLOATS == 8
@@ -47,7 +47,8 @@ INLINE void uniform_vector(float *y, const float *from, const struct uniform *cu
 	words at;
 
 	place = __builtin_ia32_maxps256(place, UNIFORM_FIRST - zero);
-	at = (words)__builtin_ia32_minps256(place, curve->last - zero) >> 8 & curve->mask;
+	at = (words)__builtin_ia32_minps256(place, curve->last - zero) >> 8 &
+	     (unsigned int)curve->mask;
 	__asm__("" : "+m"(at)); /* loads are cheaper than extractions */
 	for_each_unrolled(k, 4)
 		pair[k] = __builtin_shufflevector(*(const half *)(curve->cell + at[k]),
@@ -88,7 +89,8 @@ INLINE void uniform_group(float *y, const float *from, const struct uniform *cur
 		x[i] = from[i];
 		place = at_most(at_least(madd(x[i], curve->scale, curve->offset), UNIFORM_FIRST),
 				curve->last);
-		c[i] = (const float *)(curve->cell + (float_bits(place) >> 8 & curve->mask));
+		c[i] = (const float *)(curve->cell +
+				       ((long)(int)float_bits(place) >> 8 & curve->mask));
 	}
 	for_each_unrolled(i, count)
 		value[i] = madd(c[i][3], x[i], c[i][2]);

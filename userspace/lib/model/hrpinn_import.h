@@ -42,6 +42,7 @@ struct hrpinn_numbers {
  * @input_low: the least physical inputs that it was trained on
  * @input_high: the greatest
  * @no_scaling: with a plant, confirms that the network works in physical units
+ * @no_hold: takes the holds off a native model, so that its network extrapolates
  * @check: the path of a table of inputs and then outputs, as the source computed them
  * @header_line: of that file, counted from 1; -1 if it has none, and 0 to have it found
  * @first_line: of its rows, or 0
@@ -65,7 +66,7 @@ struct hrpinn_import_options {
 	const char *plant, *plant_text, *input_names, *output_names;
 	struct hrpinn_numbers input_offset, input_scale, output_offset, output_scale;
 	struct hrpinn_numbers input_low, input_high;
-	bool no_scaling;
+	bool no_scaling, no_hold;
 	const char *check;
 	int64_t header_line, first_line, last_line;
 	const double *check_rows;

@@ -4,8 +4,19 @@
 import ctypes
 from typing import Annotated
 
-from ._ffi import U32, U64, Int, New, NewText, Path, Pointer, Size, Status, Structure
-from ._ffi import function, structure
+from ._ffi import (
+    U32,
+    U64,
+    Int,
+    New,
+    NewText,
+    Path,
+    Pointer,
+    Size,
+    Structure,
+    function,
+    structure,
+)
 
 I64 = Annotated[int, ctypes.c_int64]
 
@@ -46,6 +57,7 @@ class ImportOptions(Structure):
     input_low: Numbers
     input_high: Numbers
     no_scaling: bool
+    no_hold: bool
     check: bytes
     header_line: I64
     first_line: I64
@@ -72,17 +84,26 @@ class QuantOptions(Structure):
 
 
 @function("model")
-def hrpinn_import(path: Path, options: ImportOptions, report: Pointer, progress: Pointer) -> New: ...
-
-
-@function("model")
-def hrpinn_import_parse(
-    data: Pointer, size: Size, origin: Path, options: ImportOptions, report: Pointer, progress: Pointer
+def hrpinn_import(
+    path: Path, options: ImportOptions, report: Pointer, progress: Pointer
 ) -> New: ...
 
 
 @function("model")
-def hrpinn_quantize(model: Pointer, options: QuantOptions, report: Pointer, progress: Pointer) -> New: ...
+def hrpinn_import_parse(
+    data: Pointer,
+    size: Size,
+    origin: Path,
+    options: ImportOptions,
+    report: Pointer,
+    progress: Pointer,
+) -> New: ...
+
+
+@function("model")
+def hrpinn_quantize(
+    model: Pointer, options: QuantOptions, report: Pointer, progress: Pointer
+) -> New: ...
 
 
 @function("model")

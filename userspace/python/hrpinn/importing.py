@@ -105,6 +105,7 @@ def import_network(
     input_low: ArrayLike | None = None,
     input_high: ArrayLike | None = None,
     no_scaling: bool = False,
+    no_hold: bool = False,
     report: Report | None = None,
 ) -> Model:
     """Makes a model of a torch.nn.Module, or of the path or bytes of an ONNX file or state dict.
@@ -118,7 +119,7 @@ def import_network(
         source, rows = _export(source, example, checks=check is None and not (inputs or outputs))
         check = rows if check is None else check
     options, arrays = c.ImportOptions(tolerance=tolerance, epsilon=epsilon), []
-    options.no_scaling = no_scaling
+    options.no_scaling, options.no_hold = no_scaling, no_hold
     options.norm_groups = _ffi.whole("norm_groups", norm_groups, 0, 1024)
     for field, names in {
         "inputs": inputs,

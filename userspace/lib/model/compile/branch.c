@@ -3,6 +3,7 @@
 
 #include "model/compile/branch.h"
 #include "model/compile/emitter.h"
+#include "model/compile/line.h"
 #include "model/compile/plane.h"
 #include "model/compile/slopes.h"
 
@@ -51,6 +52,16 @@ static int measure_layers(struct probes *probes, const struct code *code, struct
 	return probes_measure(probes, code, accuracy);
 }
 
+static double least_floor(const struct subject *subject, const struct probes *probes)
+{
+	double floor = 1;
+
+	for (int j = 0; j < subject->net->out; j++)
+		if (probes_floor(probes, j) > PROBES_LEAST_SIZE)
+			floor = fmax(fmin(floor, probes_floor(probes, j)), 1e-8);
+	return floor;
+}
+
 static double shortfall(const struct accuracy *accuracy)
 {
 	return fmax(accuracy->strict / AIM, 2 * accuracy->error / NETWORK_TOLERANCE);
@@ -64,12 +75,9 @@ static double shortfall(const struct accuracy *accuracy)
 static int compile_layers(struct compiled_branch *branch, const struct subject *subject,
 			  struct probes *probes, bool *rough)
 {
-	double floor = 1, tolerance, steep = INFINITY, last = INFINITY;
+	double floor = least_floor(subject, probes), tolerance = FIRST_TOLERANCE * floor;
+	double steep = INFINITY, last = INFINITY;
 
-	for (int j = 0; j < subject->net->out; j++)
-		if (probes_floor(probes, j) > PROBES_LEAST_SIZE)
-			floor = fmax(fmin(floor, probes_floor(probes, j)), 1e-8);
-	tolerance = FIRST_TOLERANCE * floor;
 	for (int round = 0; round < ROUNDS; round++) {
 		struct lowering lowering = { .sampled = true, .tolerance = tolerance };
 		struct accuracy accuracy;
@@ -103,7 +111,7 @@ static int compile_layers(struct compiled_branch *branch, const struct subject *
 }
 
 /* Takes over @code in place of the layers, if it proves accurate too. */
-static void adopt(struct compiled_branch *branch, struct probes *probes, struct code *code,
+static bool adopt(struct compiled_branch *branch, struct probes *probes, struct code *code,
 		  const char *method)
 {
 	struct accuracy accuracy;
@@ -111,11 +119,12 @@ static void adopt(struct compiled_branch *branch, struct probes *probes, struct 
 	if (probes_measure(probes, code, &accuracy) || accuracy.error > NETWORK_TOLERANCE ||
 	    accuracy.strict > fmax(NETWORK_TOLERANCE / 2, 2 * branch->accuracy.strict)) {
 		code_release(code);
-		return;
+		return false;
 	}
 	code_replace(&branch->code, code);
 	branch->accuracy = accuracy;
 	branch->method = method;
+	return true;
 }
 
 static void try_plane(struct compiled_branch *branch, const struct subject *subject,
@@ -144,6 +153,28 @@ static void try_plane(struct compiled_branch *branch, const struct subject *subj
 	adopt(branch, probes, &code, rough ? "regions" : "patches");
 }
 
+static void try_curve(struct compiled_branch *branch, struct probes *probes, size_t budget,
+		      bool rough)
+{
+	struct line_curves *line __autofree = NEW(struct line_curves, 1);
+	struct lowering lowering = { .sampled = true,
+				     .tolerance = FIRST_TOLERANCE *
+						  least_floor(&branch->subject, probes) };
+	int x, y[NET_MAX_WIDTH];
+
+	if (line_outline(line, &branch->subject, rough)) {
+		lower_inputs(&branch->subject, &lowering, &x);
+		lower_edges(&lowering, &x, 1, &line->curves, y, branch->net->out);
+		lower_results(&lowering, y, branch->net->out);
+		lowering.code = lowering_finish(&lowering);
+		if (lowering.code.bytes <= budget)
+			branch->holds_itself = adopt(branch, probes, &lowering.code, "curve");
+		else
+			code_release(&lowering.code);
+	}
+	free(line->tape);
+}
+
 int branch_compile(struct compiled_branch *branch, size_t budget)
 {
 	const struct subject *subject = &branch->subject;
@@ -156,8 +187,11 @@ int branch_compile(struct compiled_branch *branch, size_t budget)
 	for (int j = 0; subject->net->in > 2 && j < subject->net->out; j++)
 		branch->subject.unit[j] = INFINITY;
 	/* One op is already quicker than a table. */
-	if (!ret && subject->net->in >= 2 && subject->net->in <= 4 && budget && branch->code.nodes > 1)
+	if (!ret && subject->net->in >= 2 && subject->net->in <= 4 && budget &&
+	    branch->code.nodes > 1)
 		try_plane(branch, subject, probes, budget, rough);
+	if (!ret && subject->net->in == 1 && subject->held[0] && budget && branch->code.nodes > 1)
+		try_curve(branch, probes, budget, rough);
 	probes_free(probes);
 	if (!ret && !(branch->accuracy.error <= NETWORK_TOLERANCE))
 		ret = fail(

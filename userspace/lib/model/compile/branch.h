@@ -15,6 +15,7 @@ struct compiled_branch {
 	struct code
 		slopes; /* likewise to those and then their slopes [out][in] by the net's own inputs */
 	double tolerance; /* that its curves were fitted to */
+	bool holds_itself; /* @code takes inputs beyond their holds too */
 	const char *method;
 	struct accuracy accuracy;
 };

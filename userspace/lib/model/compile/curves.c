@@ -83,7 +83,10 @@ static void *pack(const struct cubics *cubics, size_t count, size_t size)
 
 static void amplify(struct lowering *lowering, double steepest)
 {
-	lowering->gain = lowering->gain == 0 ? 1 : lowering->gain * steepest;
+	lowering->gain = lowering->gain == 0 ?
+				 1 :
+				 lowering->gain * steepest * fmax(lowering->weights_gain, 1);
+	lowering->weights_gain = 1;
 }
 
 /* Gives @node its data, unless too many buckets need a search and there could be more of them. */
@@ -136,8 +139,16 @@ static int add_vector(struct lowering *lowering, struct node *node, int first)
 static int emit_curves(struct lowering *lowering, struct node *node, const int *x,
 		       const struct operand *operand, const struct curves *curves)
 {
-	for (__u32 i = 0; i < op_curves(&node->op) && !lowering->rough; i++)
-		lowering->rough = curves_are_rough(curves, (int)i, (int)op_curve_width(&node->op));
+	for (int i = 0; i < (int)op_curves(&node->op); i++) {
+		double point[CURVES_MAX_BREAKS];
+
+		curves->breaks(curves->context, i, point);
+		if (isnan(*point))
+			lowering->code.bytes = HRPINN_MAX_PROGRAM_SIZE + 1;
+		else if (!lowering->rough)
+			lowering->rough =
+				curves_are_rough(curves, i, (int)op_curve_width(&node->op));
+	}
 	if (node->op.code == HRPINN_OP_MAP) {
 		double steepest = uniform_fit(curves, lowering->tolerance, node);
 

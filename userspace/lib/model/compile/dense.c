@@ -61,21 +61,19 @@ static int emit_layer(struct lowering *lowering, const int *x, int in, const dou
 	struct node node = { .op = { .code = HRPINN_OP_DENSE, .inputs = in, .outputs = out } };
 	struct operand operand[HRPINN_MAX_WIDTH];
 	uint32_t *data;
-	int first;
 
 	node.src[0] = lower_operands(lowering, x, in, operand);
 	if (!relu && out <= MOST_DOTS) {
-		first = code_block(&lowering->code, out);
-		node.op = (struct hrpinn_op){ .code = HRPINN_OP_DOT, .inputs = in, .outputs = 1 };
-		node.op.size = in * sizeof(*data);
-		for (size_t j = 0; j < (size_t)out; j++) {
-			node.dst = first + (int)j;
-			node.data = NEW(uint32_t, in);
-			node.op.value[0] =
-				fold(operand, in, weight + j * in, bias[j], node.data, 1);
-			code_add(&lowering->code, &node);
-		}
-		return first;
+		node.op.code = HRPINN_OP_DOT;
+		node.op.size = sizeof(*data) * in * out;
+		data = xcalloc(1, node.op.size);
+		for (size_t j = 0; j < (size_t)out; j++)
+			node.op.value[j] =
+				fold(operand, in, weight + j * in, bias[j], data + j * in, 1);
+		node.data = data;
+		node.dst = code_block(&lowering->code, out);
+		code_add(&lowering->code, &node);
+		return node.dst;
 	}
 
 	node.op.size = ((1 + in) * out + HRPINN_LANES) * sizeof(*data);
@@ -91,6 +89,21 @@ static int emit_layer(struct lowering *lowering, const int *x, int in, const dou
 	return node.dst;
 }
 
+/* The most that one output magnifies errors of its inputs that are unrelated. */
+static double longest_row(const double *weight, int in, int out)
+{
+	double longest = 0;
+
+	for (int j = 0; j < out; j++) {
+		double squares = 0;
+
+		for (int i = 0; i < in; i++, weight++)
+			squares += *weight * *weight;
+		longest = fmax(longest, squares);
+	}
+	return sqrt(longest);
+}
+
 void lower_dense(struct lowering *lowering, const int *x, int in, const double *weight,
 		 const double *bias, double slope, int *y, int out)
 {
@@ -103,6 +116,7 @@ void lower_dense(struct lowering *lowering, const int *x, int in, const double *
 	for (int j = 0; j < out; j++)
 		y[j] = follow(lowering, x, in, weight + (size_t)j * in, bias[j], slope == 0,
 			      first + j);
+	lowering->weights_gain *= longest_row(weight, in, out);
 	if (slope != 0 && slope != 1)
 		lower_map(lowering, y, out, &leaky, y);
 	lowering->rough |= slope != 1;

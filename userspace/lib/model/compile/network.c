@@ -119,6 +119,8 @@ static int include_branch(const struct network *network, const struct branch *pl
 			  const struct code *code, struct lowering *lowering, const int *x, int *y,
 			  int *excess)
 {
+	const struct compiled_branch *branch =
+		&network->branch[place - network->model->net->branch];
 	const struct port *out = network->model->out;
 	int moved[NET_MAX_WIDTH], first;
 	struct hold hold[NET_MAX_WIDTH];
@@ -130,7 +132,7 @@ static int include_branch(const struct network *network, const struct branch *pl
 		hold[k] = hold_of(network, i);
 		held |= is_held(network, i);
 	}
-	if (held)
+	if (held && !(branch->holds_itself && code == &branch->code))
 		lower_clamp(lowering, moved, place->in, hold, moved);
 	for (int k = 0; k < place->in; k++)
 		excess[k] = value_add(lowering, excess[k], -1, moved[k]);

@@ -89,7 +89,7 @@ static bool holds(const struct table *table, const struct grid *grid)
 	for (int n = 0; grid->scale != SHARP && n < grid->cells; n++)
 		for (int k = 0; k <= CHECKS; k++)
 			if (!holds_at(table, (n - grid->cells / 2.0 +
-					      MIN((double)k / CHECKS, 1 - 0x1p-13)) /
+					      MIN((double)k / CHECKS, 1 - 0x1.ep-14)) /
 						     grid->scale))
 				return false;
 	return true;

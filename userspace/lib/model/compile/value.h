@@ -32,6 +32,7 @@ struct value {
  * @sampled: values carry samples
  * @tolerance: for each curve
  * @gain: how much later curves may amplify the error of the first; 0 without curves
+ * @weights_gain: the same for the dense layers since the last curve
  * @rough: some function has a jump or a kink
  */
 struct lowering {
@@ -39,7 +40,7 @@ struct lowering {
 	struct value *value;
 	size_t values;
 	bool sampled;
-	double tolerance, gain;
+	double tolerance, gain, weights_gain;
 	bool rough;
 };
 

@@ -16,6 +16,7 @@ struct array {
 	bool half; /* of a type of 16 bits */
 	/* If each element is one smooth function of @origin's: its values at a few fixed points. */
 	const struct array *origin, *shadow;
+	int choices; /* comparisons in that function; between two, a stretch could hide from the points */
 	struct element at[];
 };
 

@@ -317,6 +317,7 @@ static const struct array *shadow_of(struct call *call, const struct array *x,
 static bool follow_shadows(struct call *call, const struct array *origin)
 {
 	const struct array *in[MAX_OPERANDS];
+	int choices = call->op->each == compare;
 	struct call shadow = *call;
 	struct array *out;
 
@@ -329,9 +330,11 @@ static bool follow_shadows(struct call *call, const struct array *origin)
 		in[k] = call->in[k] ? shadow_of(call, call->in[k], origin) : NULL;
 		if (!in[k])
 			return false;
+		choices += call->in[k] == origin ? 0 : call->in[k]->choices;
 	}
-	if (run_elements(&shadow) || out->count != ARRAY_SIZE(points))
+	if (choices > 1 || run_elements(&shadow) || out->count != ARRAY_SIZE(points))
 		return false;
+	call->out[0]->choices = choices;
 	call->out[0]->origin = origin;
 	call->out[0]->shadow = out;
 	return true;

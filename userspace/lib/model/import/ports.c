@@ -139,6 +139,8 @@ int import_scale_ports(const struct import *import, struct model *model)
 					      given->input_low, given->input_high };
 	const struct hrpinn_numbers out[4] = { given->output_offset, given->output_scale };
 
+	for (int i = 0; given->no_hold && i < model->net->in; i++)
+		net_set_hold(model->net, i, -INFINITY, INFINITY);
 	if (model->plant && import->library && !given->no_scaling &&
 	    !(in[0].count + in[1].count && out[0].count + out[1].count))
 		return fail(

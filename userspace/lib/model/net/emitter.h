@@ -11,7 +11,7 @@
 #include "model/net/net.h"
 #include "model/plant/plant.h"
 
-#define CURVES_MAX_BREAKS 512
+#define CURVES_MAX_BREAKS 2048
 
 struct emitter;
 
@@ -23,7 +23,8 @@ struct emitter;
  *	repeated, and returns their number, at least 1. They include every point
  *	where a curve of input @i is not smooth, and lie close enough that no bump
  *	hides between two. Beyond the outermost, the curves settle to straight
- *	lines at least exponentially, over a scale of about 1.
+ *	lines at least exponentially, over a scale of about 1. The first is NaN if
+ *	that takes more points than there is room for.
  * @context: passed to all three
  * @formula: for exporters: sets the values y[0..out) to those curves in closed form, through
  *	the calls for scalars alone. These include EXPR_LESS, which gives 1 or 0.

@@ -5,6 +5,8 @@
 #include "model/net/layer.h"
 
 #define REACH 6 /* beyond this |u|, a Gaussian is below a float's resolution */
+#define WIDEST_STRIDE \
+	6 /* sigmas; with a sample halfway, each Gaussian still shows a third of its height */
 #define MAX_BREAKS (CURVES_MAX_BREAKS - ACTIVATION_BREAKS)
 
 VECTORIZED void gaussians_expand(const struct layer *layer, const double *restrict inverse_sigma,
@@ -64,14 +66,14 @@ int gaussians_breaks(const double *centre, const double *sigma, size_t count, do
 		low = fmin(low, centre[g] - REACH * sigma[g]);
 		high = fmax(high, centre[g] + REACH * sigma[g]);
 	}
-	points[0] = isfinite(high - low) ? low : 0;
-	for (int attempt = 0; attempt < 16 && isfinite(high - low); attempt++, stride *= 2) {
+	points[0] = low;
+	for (; stride <= WIDEST_STRIDE && isfinite(high - low); stride *= 2) {
 		int found = walk(centre, sigma, count, stride, points, high);
 
 		if (found)
 			return found;
 	}
-	/* Widths that doubles cannot resolve: the compiler's check will refuse the model. */
+	points[0] = NAN;
 	return 1;
 }
 
