@@ -119,11 +119,15 @@ def test_what_the_data_leave_open_is_named(run):
 def test_a_delay_is_found_or_given_and_stays_in_the_model(run):
     q = steps(5, 0, 100)
     columns = {"Q": q, "T": heat(np.r_[np.zeros(7), q[:-7]])[1] + noise(0.02)}
-    plant = HEATER.replace("state H, T", "parameter L = 3 in [0, 20] trainable\nstate H = Ta, T = Ta")
+    plant = HEATER.replace(
+        "state H, T", "parameter L = 3 in [0, 20] trainable\nstate H = Ta, T = Ta"
+    )
     found = run("train", plant.replace("K * Q", "K * delay(Q, L)"), columns)
     assert found["parameters"] == pytest.approx({**TRUTH, "L": 7}, rel=0.02)
     assert run("score", None, columns)["free_run"][0]["rmse"] < 0.025
-    assert run("train", HEATER, columns, "--delay", "Q=7")["parameters"] == pytest.approx(TRUTH, 0.01)
+    assert run("train", HEATER, columns, "--delay", "Q=7")["parameters"] == pytest.approx(
+        TRUTH, 0.01
+    )
     for again in (), ("--delay", "Q=7"):
         assert run("score", None, columns, *again)["free_run"][0]["rmse"] < 0.025
 

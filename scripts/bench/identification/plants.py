@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""Synthetic plants whose true residual is known, to choose the training recipe on and to check it."""
+"""Synthetic plants whose true residual is known: to choose the recipe on, and to check it."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,14 @@ CHOICE = {
     "radiation": Plant(0.2, "h, y", HEAT, "-0.02 * ((h + 2)^4 - 16) / 8", "h", HEATS, "y", 0.02),
     "no residual": Plant(0.2, "h, y", HEAT, "0 * h", "h", HEATS, "y", 0.05),
     "pendulum": Plant(
-        0.05, "x, v", SWING, "-0.3 * v - 0.4 * tanh(5 * v)", "v", {"k": (9, 7), "b": (4, 2)}, "x", 0.01
+        0.05,
+        "x, v",
+        SWING,
+        "-0.3 * v - 0.4 * tanh(5 * v)",
+        "v",
+        {"k": (9, 7), "b": (4, 2)},
+        "x",
+        0.01,
     ),
     "stribeck": Plant(
         0.05, "x", LAG, "-tanh(10 * x) * (0.3 + 0.3 * exp(-4 * x^2))", "x", GAIN, "x", 0.01

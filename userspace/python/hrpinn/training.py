@@ -83,7 +83,9 @@ class _Call(ExitStack):
         unknown = np.full(len(model.states), np.nan)
         if state is None:
             return None
-        return self.keep(np.ascontiguousarray(_arrays.vector("state", state, model.states, unknown)))
+        return self.keep(
+            np.ascontiguousarray(_arrays.vector("state", state, model.states, unknown))
+        )
 
     def network(self, network: Network) -> c.NetworkOptions:
         widths = [_ffi.whole("widths", width, 1, U32_MAX) for width in network.widths]
@@ -178,7 +180,9 @@ def _collect(run: Callable[[c.Trained], object], options: Any = None) -> Trained
     try:
         run(result)
         model, result.model = result.model, None
-        return Trained(Model._from_model(model, options), json.loads(ctypes.string_at(result.report)))
+        return Trained(
+            Model._from_model(model, options), json.loads(ctypes.string_at(result.report))
+        )
     finally:
         base.hrpinn_model_free(result.model)
         _ffi.free(result.report)

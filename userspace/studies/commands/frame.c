@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
-#include <unistd.h>
 
 #include "studies/commands/frame.h"
 #include "support/output.h"

@@ -262,9 +262,6 @@ static void search(struct training *t, struct candidate *best)
 
 	begin_search(t, t->described->plant, stated);
 	shoot_once(t, best);
-	/* Starting values that proved wrong may have led the parameters astray. */
-	if (stated && !best->assumption.stated)
-		compete(t, best, t->described->plant, shoot_once, 1 / ACCEPTANCE);
 	if (!best->white && !training_stopped(t) &&
 	    (t->parameters || !(best->error < UNPREDICTABLE)) &&
 	    t->first_window < t->longest_window)
@@ -274,6 +271,9 @@ static void search(struct training *t, struct candidate *best)
 		try_midway_inputs(t, best);
 	if (t->parameters && !t->model->net)
 		restart(t, best);
+	/* Starting values that proved wrong may have led the parameters astray. */
+	if (stated && !best->assumption.stated)
+		compete(t, best, t->described->plant, shoot_once, 1 / ACCEPTANCE);
 	if (dataset_samples(t->data) > BUDGET && !training_stopped(t)) {
 		open_stage(t, best, best->steps, 0);
 		improve(t, best);
