@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""ONNX's own tests of its operators, from Debian's libonnx-testdata: right or refused, never wrong."""
+"""ONNX's own tests of its operators, from libonnx-testdata: right or refused, never wrong."""
 
 import contextlib
 from pathlib import Path
@@ -12,12 +12,14 @@ numpy_helper = pytest.importorskip("onnx.numpy_helper")
 DATA = Path("/usr/share/libonnx-testdata/data")
 
 # Each must pass at least one of its tests with an input that varies.
-CLAIMED = """Abs Add ArgMax BatchNormalization Cast CastLike Celu Clip Concat Cos Div Dropout Elu Erf
-Exp Expand Flatten Gather GatherElements Gemm Greater GreaterOrEqual HardSigmoid HardSwish Identity
-InstanceNormalization LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max Mean
-Min Mul Neg PRelu Pow Reciprocal ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
-ReduceSum Relu Reshape Selu Shape Sigmoid Sin Size Slice Softmax Softplus Softsign Split Sqrt Squeeze
-Sub Sum Tanh Tile Transpose Unsqueeze Where""".split()
+CLAIMED = """
+Abs Add ArgMax BatchNormalization Cast CastLike Celu Clip Concat Cos Div Dropout Elu Erf Exp
+Expand Flatten Gather GatherElements Gemm Greater GreaterOrEqual HardSigmoid HardSwish Identity
+InstanceNormalization LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max
+Mean Min Mul Neg PRelu Pow Reciprocal ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+ReduceProd ReduceSum Relu Reshape Selu Shape Sigmoid Sin Size Slice Softmax Softplus Softsign
+Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Unsqueeze Where
+""".split()
 
 
 def tensors(folder, stem):

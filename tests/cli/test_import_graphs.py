@@ -117,8 +117,8 @@ def gelu_tanh(x):
             None,
         ),
         (
-            "m = ReduceMean(h) axes=[-1]; d = Sub(h, m); q = Pow(d, 2.0); v = ReduceMean(q) axes=[-1]; "
-            "e = Add(v, 0.001); r = Sqrt(e); a = Div(d, r)",
+            "m = ReduceMean(h) axes=[-1]; d = Sub(h, m); q = Pow(d, 2.0); "
+            "v = ReduceMean(q) axes=[-1]; e = Add(v, 0.001); r = Sqrt(e); a = Div(d, r)",
             lambda h: normalized(h, 0.001),
             None,
         ),
@@ -147,7 +147,8 @@ def test_a_discrete_policy(agrees, tmp_path):
         h = x @ W + B
         return np.stack([h.argmax(1), h.max(1) - np.log(np.exp(h).sum(1))], 1)
 
-    text = "h = Gemm(x, W, B); l = LogSoftmax(h); y = ArgMax(l) axis=1; p = GatherElements(l, y) axis=1"
+    text = "h = Gemm(x, W, B); l = LogSoftmax(h); y = ArgMax(l) axis=1; "
+    text += "p = GatherElements(l, y) axis=1"
     agrees(graph(tmp_path, text, outputs=["y", "p"]), function)
 
 
@@ -242,8 +243,8 @@ def test_graphs_without_end_are_refused(refusal, tmp_path):  # noqa: F811
 def test_a_graph_is_a_residual_and_is_quantised(ctl, tmp_path):
     plant, model, few = tmp_path / "p.plant", tmp_path / "model", tmp_path / "few"
     plant.write_text(
-        "version 1\nstep 0.1 s\nintegrator euler\nstate a, b, c, d\nresidual r, s = network(a, b, c, d)\n"
-        "a' = r\nb' = s\nc' = -c\nd' = -d\n"
+        "version 1\nstep 0.1 s\nintegrator euler\nstate a, b, c, d\n"
+        "residual r, s = network(a, b, c, d)\na' = r\nb' = s\nc' = -c\nd' = -d\n"
     )
     source = graph(tmp_path, "h = Gemm(x, W, B); e = Elu(h); k = Add(e, h); y = MatMul(k, V)")
     ctl("import", source, "--plant", plant, "--no-scaling", "-o", model)
