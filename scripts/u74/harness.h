@@ -6,9 +6,11 @@
 
 enum {
 	SYS_WRITE = 64,
+	SYS_PREAD = 67,
 	SYS_MMAP = 222,
 	PROT_READ = 1,
-	MAP_PRIVATE = 2
+	MAP_PRIVATE = 2,
+	MAP_FIXED = 16
 };
 
 /* Further arguments are zero. */

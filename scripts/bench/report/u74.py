@@ -78,7 +78,9 @@ def paper_tables() -> dict[str, str]:
             ),
         ])  # fmt: skip
     return {
-        "usual": table(["Network", "Paper", "RTNeural", "ns", "ns_llvm", "Single step", "Layers"], usual),
+        "usual": table(
+            ["Network", "Paper", "RTNeural", "ns", "ns_llvm", "Single step", "Layers"], usual
+        ),
         "memory": table(
             ["Network", "Bound, ns", "Deepest path, ns", "Program, KiB", "Step, lines",
              "Rollout, KiB"],
