@@ -64,7 +64,7 @@ void reset(void)
 }
 __attribute__((used, section(".vectors"))) void *const vectors[] = { (void *)0x20010000, reset };
 """
-LAYOUT = "SECTIONS { . = 0; .text : { *(.vectors) *(.text*) *(.rodata*) } }"
+LAYOUT = "SECTIONS { .text 0 : { *(.vectors) *(.text*) *(.rodata*) } /DISCARD/ : { *(.ARM.ex*) } }"
 
 CASES = {
     "everything": (EVERYTHING, [3, 2, 0.9, 0.3, -0.2, 0], [0.7]),

@@ -74,7 +74,14 @@ def test_networks_and_their_tables(hrpinn, ctl, tmp_path, widths, activation):
     plant = f"step 10 ms\nstate x, v\ninput u\nresidual r[{widths[-1]}] = network({features})\n"
     (tmp_path / "p.plant").write_text(plant + "x' = v\nv' = sum(r) - sin(x) + u\n")
     source, model = ck.save(tmp_path / "net.st", tensors), tmp_path / "m.safetensors"
-    ctl("import", source, "--activation", activation, "--plant", tmp_path / "p.plant", "-o", model)
+    scales = [
+        "--input-scale",
+        ",".join("1" * widths[0]),
+        "--output-scale",
+        ",".join("1" * widths[-1]),
+    ]
+    joined = ["--plant", tmp_path / "p.plant", *scales]
+    ctl("import", source, "--activation", activation, *joined, "-o", model)
     assert_same_bits(hrpinn, model)
 
 
