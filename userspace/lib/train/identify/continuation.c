@@ -16,7 +16,6 @@
 #define FIRST_BUDGET 4096
 #define NEAR_BUDGET 4096
 #define ITERATIONS 60
-#define PASSING_ITERATIONS 5
 #define PATIENCE 8
 
 bool training_stopped(struct training *t)
@@ -278,7 +277,7 @@ int training_lengthen(struct training *t, struct surrogate *surrogate, const cha
 		      struct stage_result result)
 {
 	struct stage_plan plan = training_plan(t, surrogate);
-	int iterations = plan.optimise.iterations, ret = 0;
+	int ret = 0;
 
 	/* These fits only lead the way to the physics' last one. */
 	if (surrogate == t->nothing)
@@ -293,10 +292,6 @@ int training_lengthen(struct training *t, struct surrogate *surrogate, const cha
 		plan.windows.steps *= LENGTHEN;
 		if (3 * plan.windows.steps > 2 * t->last_window)
 			plan.windows.steps = t->last_window;
-		/* A fit that leaves only noise need not linger on its way to the longest windows. */
-		plan.optimise.iterations = result.white && plan.windows.steps < t->windows.steps ?
-						   MIN(iterations, PASSING_ITERATIONS) :
-						   iterations;
 		stage = stage_create(&plan);
 		stage_errors(stage, &training, &validation);
 		predictable = t->options->window || training < UNPREDICTABLE;

@@ -296,7 +296,7 @@ static int fit_with_surrogate(struct training *t, const struct net_shape *shape,
 		training_replace(t, rival.model);
 		return training_fit_free(t, rival.begun);
 	}
-	/* A polynomial that has proved a poor guide may also have led into a poor minimum. */
+	/* A polynomial that has proved a poor fit may also have led into a poor minimum. */
 	if (!training_stopped(t) &&
 	    (challenge(t, model_copy(t->model), NULL, error) || rival.begun) &&
 	    !training_stopped(t) && !training_assess(t, t->model, NULL).white)
