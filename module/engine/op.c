@@ -2,10 +2,7 @@
 /* The table of ops as data, and what follows from it. */
 #include "op.h"
 
-#define PAIR(least, most)   \
-	{                   \
-		least, most \
-	}
+#define PAIR(least, most) { least, most }
 #define SIMPLE_TYPE(code, title, from, to, in, out, used, time)                         \
 	[HRPINN_OP_##code] = { #title,	     READS_##from,   WRITES_##to,   { in, in }, \
 			       { out, out }, .values = used, .cycles = time },

@@ -40,7 +40,7 @@ INLINE void combine(const struct insn *insn, size_t states, size_t inputs, size_
 	/* Each turn fetches the next register, whose address and conversion take as long as a column. */
 	widen(x, insn->advance.first);
 	for (const __u16 *last = list + inputs - 1; list != last;) {
-		const float *reg = insn->y + (size_t) * ++list * LANES;
+		const float *reg = insn->y + (size_t)*++list * LANES;
 
 		add_column(next, count, weight += states, x);
 		widen(x, reg);

@@ -167,8 +167,10 @@ INLINE _Bool fits_float(real a)
 #define TINY_STATE BY_PRECISION(0x1p-300, 0x1p-126f)
 #define TINY_STATE_OF_FORMAT_1 ((real)0x1p-100)
 
-/* A new state or hidden value. The op faults unless all of them pass fits_float(). Advance
- * differs in one thing: it turns -0 into 0 as well. */
+/*
+ * A new state or hidden value. The op faults unless all of them pass fits_float(). Advance
+ * differs in one thing: it turns -0 into 0 as well.
+ */
 INLINE real value_commit(real a, real tiny)
 {
 	return real_abs(a) < tiny && a != 0 ? 0 : a;

@@ -164,7 +164,7 @@ static int load_in_kernel(struct hrpinn *program, const void *image, size_t size
 		return read_back(program, false);
 	if (load.cause[0])
 		return refuse(errno, load.cause, load.op);
-	return hrpinn_device_fail("loading the program");
+	return hrpinn_device_fail("loading the program") ?: -EIO;
 }
 
 static int load_in_process(struct hrpinn *program, const void *image, size_t size)

@@ -11,13 +11,14 @@
 
 #define NAMES_SHOWN 8
 
-_Static_assert(HRPINN_IS_BOUNDED == HRPINN_SIGNAL_BOUNDED &&
-		       HRPINN_IS_WRAPPED == HRPINN_SIGNAL_WRAPS &&
-		       HRPINN_IS_STARTED == HRPINN_SIGNAL_STARTS &&
-		       HRPINN_IS_OPTIONAL == HRPINN_SIGNAL_OPTIONAL &&
-		       HRPINN_IS_ALARM == HRPINN_SIGNAL_ALARM &&
-		       HRPINN_IS_JACOBIAN == HRPINN_SIGNAL_JACOBIAN,
+#define SAME_FLAG(ours, theirs) (HRPINN_IS_##ours == HRPINN_SIGNAL_##theirs)
+
+/* NOLINTBEGIN(misc-redundant-expression) */
+_Static_assert(SAME_FLAG(BOUNDED, BOUNDED) && SAME_FLAG(WRAPPED, WRAPS) &&
+		       SAME_FLAG(STARTED, STARTS) && SAME_FLAG(OPTIONAL, OPTIONAL) &&
+		       SAME_FLAG(ALARM, ALARM) && SAME_FLAG(JACOBIAN, JACOBIAN),
 	       "flags are passed through as they are");
+/* NOLINTEND(misc-redundant-expression) */
 
 const char *hrpinn_signal_name(const struct hrpinn *program, unsigned int signal)
 {
