@@ -365,6 +365,7 @@ static int loop_command(int argc, char **argv)
 			    "rows that may wait to be printed (default: up to 65536)"),
 		OPT_ENGINE(&how),
 		OPT_COMPILE(&how),
+		OPT_NATIVE(&how),
 		OPT_FLAG("quiet,q", &request.quiet, "print no summary"),
 		OPT_FLAG("json", &request.json, "print the summary, on stderr, as JSON"),
 		{}
