@@ -4,6 +4,7 @@
 #include "hrpinnctl/common/scenario.h"
 #include "hrpinnctl/training/outcome.h"
 #include "hrpinnctl/training/scoring.h"
+#include "model/hrpinn_plant.h"
 #include "support/output.h"
 #include "support/table/writer.h"
 
@@ -78,6 +79,15 @@ static int record(struct request *r, const struct hrpinn_runner *runner)
 	return rows ? write_rows(r, runner, rows) : -errno;
 }
 
+static int guard(const struct request *r, const char *source, const struct hrpinn_model *model)
+{
+	int ret = output_guard(r->output, OUTPUT_TABLE, source, r->given.inputs);
+
+	for (unsigned int i = 0; !ret && hrpinn_model_table_file(model, i); i++)
+		ret = output_guard(r->output, OUTPUT_TABLE, hrpinn_model_table_file(model, i));
+	return ret;
+}
+
 static int run(int argc, char **argv)
 {
 	const struct source_options how = { .runner.backend = HRPINN_RUN_REFERENCE };
@@ -116,7 +126,7 @@ static int run(int argc, char **argv)
 		return fail(EINVAL, "%s is a compiled program; expected a plant", source);
 	r.trajectories = r.trajectories ?: paper ? PAPER_TRAJECTORIES : 1;
 	r.simulation.spread = isnan(spread) ? paper * PAPER_SPREAD : spread;
-	return output_guard(r.output, OUTPUT_TABLE, source, r.given.inputs) ?: record(&r, runner);
+	return guard(&r, source, hrpinn_runner_model(runner)) ?: record(&r, runner);
 }
 
 COMMAND(run, "simulate", "make recordings from a plant that is fully known");
