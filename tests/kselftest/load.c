@@ -61,18 +61,24 @@ FIXTURE_TEARDOWN(load)
 	}
 
 /* The op that writes the states. */
-static struct hrpinn_op *advance_of(struct hrpinn_header *image)
+static struct hrpinn_op *sum_of(struct hrpinn_header *image)
 {
 	struct hrpinn_op *op = (struct hrpinn_op *)hrpinn_ops(image);
 
-	while (op->code != HRPINN_OP_ADVANCE)
+	while (op->code != HRPINN_OP_TERMS)
 		op++;
 	return op;
 }
 
 static void spoil_weight(struct hrpinn_header *image, double value)
 {
-	memcpy((char *)image + advance_of(image)->data, &value, sizeof(value));
+	memcpy((char *)image + sum_of(image)->data, &value, sizeof(value));
+}
+
+static void name_unwritten_output(struct hrpinn_header *image)
+{
+	((struct hrpinn_signal *)hrpinn_outputs(image))->source = hrpinn_doubles(image).end;
+	image->scratch++;
 }
 
 LOAD_REJECTS(padding, EINVAL, false, self->request.padding = 1)
@@ -86,10 +92,9 @@ LOAD_REJECTS(wrong_magic, ENOEXEC, true, self->image->magic++)
 LOAD_REJECTS(wrong_version, ENOEXEC, true, self->image->version++)
 LOAD_REJECTS(unknown_flag, ENOEXEC, true, self->image->flags |= 1U << 31)
 LOAD_REJECTS(too_many_states, E2BIG, true, self->image->states = HRPINN_MAX_STATES + 1)
-LOAD_REJECTS(data_outside, ENOEXEC, true, advance_of(self->image)->data = 1 << 20)
-LOAD_REJECTS(misaligned_data, ENOEXEC, true, advance_of(self->image)->data += 4)
-LOAD_REJECTS(register_never_written, ENOEXEC, true,
-	     self->image->output_register = self->image->registers++)
+LOAD_REJECTS(data_outside, ENOEXEC, true, sum_of(self->image)->data = 1 << 20)
+LOAD_REJECTS(misaligned_data, ENOEXEC, true, sum_of(self->image)->data += 4)
+LOAD_REJECTS(register_never_written, ENOEXEC, true, name_unwritten_output(self->image))
 LOAD_REJECTS(too_few_registers, ENOEXEC, true, self->image->registers = 1)
 LOAD_REJECTS(nan_weight, ENOEXEC, true, spoil_weight(self->image, NAN))
 LOAD_REJECTS(infinite_weight, ENOEXEC, true, spoil_weight(self->image, INFINITY))
@@ -97,7 +102,7 @@ LOAD_REJECTS(escape_in_summary, ENOEXEC, true, self->image->summary[0] = '\033')
 
 TEST_F(load, names_the_op_at_fault)
 {
-	struct hrpinn_op *op = advance_of(self->image);
+	struct hrpinn_op *op = sum_of(self->image);
 
 	op->code = HRPINN_OPCODES;
 	EXPECT_ERRNO(ENOEXEC, ioctl(self->fd, HRPINN_IOC_LOAD, &self->request));

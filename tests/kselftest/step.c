@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "model/plant/plant.h"
 #include "support/harness.h"
 
 REJECTS(unbound, EBADFD, ioctl(unbound_fd(), HRPINN_IOC_STEP, NULL))
@@ -84,13 +85,13 @@ TEST_F(step, is_stamped)
 TEST(most_states)
 {
 	char *plant = "step 1 s\nintegrator euler\n";
-	double state[HRPINN_MAX_STATES] = {};
+	double state[PLANT_MAX_STATES] = {};
 	struct hrpinn_ioc_step step = { .state = ADDRESS(state) };
 
-	for (int i = 0; i < HRPINN_MAX_STATES; i++)
+	for (int i = 0; i < PLANT_MAX_STATES; i++)
 		plant = xasprintf("%sstate s%d\ns%d' = %d\n", plant, i, i, i);
 	ASSERT_EQ(0, ioctl(bound_fd(plant), HRPINN_IOC_STEP, &step));
-	for (int i = 0; i < HRPINN_MAX_STATES; i++)
+	for (int i = 0; i < PLANT_MAX_STATES; i++)
 		EXPECT_TRUE(state[i] == i);
 }
 
