@@ -6,9 +6,9 @@
  * Speed is measured by the M/T method: the counts since the last reading, over the time between
  * the last edge before that reading and the last edge before this one.
  */
+#include <linux/ktime.h>
 #include <linux/math64.h>
 #include <linux/spinlock.h>
-#include <linux/timekeeping.h>
 
 #include "line.h"
 #include "ports.h"

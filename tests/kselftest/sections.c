@@ -7,7 +7,7 @@
 #include "support/harness.h"
 #include "support/periodic.h"
 
-#define WIDE HRPINN_MAX_WIDTH
+#define WIDE 256
 #define MOST_OPS 512
 #define FIRST_DATA (64 << 10)
 #define IMAGE_SIZE (1 << 20)
