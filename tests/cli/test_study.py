@@ -139,3 +139,14 @@ def test_surrogates_learn_the_residual(ctl, study, tmp_path):
 )
 def test_bad_usage(ctl, tmp_path, words, message):
     assert message in ctl("study", *words.split(), "-o", tmp_path, status=2).stderr
+
+
+def test_results_of_the_first_release_are_reused(ctl, root, tmp_path):
+    stored = (root / "tests/released/sweep-seed-0.json").read_text()
+    (tmp_path / "sweep-seed-0.json").write_text(stored)
+    options = "--arch erkan,mlp --samples 25 --noise 0.1 --seeds 1 --iterations 3".split()
+    result = ctl("study", "sweep", *options, "-o", tmp_path, "--json")
+    assert "2 of 2 jobs were already done" in result.stderr
+    (jobs,) = json.loads(stored).values()
+    errors = sorted(row["rmse"] ** 2 for row in json.loads(result.stdout))
+    assert errors == pytest.approx(sorted(job["mse"] for job in jobs.values()), rel=2e-3)
