@@ -17,6 +17,8 @@ COMMANDS = {
     "export net.safetensors -o": ".safetensors",
     "export net.safetensors --format program -o": ".bin",
     "export lag.plant --format plant -o": ".plant",
+    "export lag.plant -o": ".c",
+    "export lag.plant --output": ".fmu",
     "fit a.csv -o": ".safetensors",
     "import mlp.onnx --check a.csv -o": ".safetensors",
     "linearize lag.plant --measure x --noise 1 --process-noise 1 --data a.csv -o": ".observer",

@@ -71,6 +71,11 @@ static uint64_t shortest(double value, const struct format *format, int *decimal
 	low = (uint64_t)((centre - (reach >> uneven)) >> 64) + 1;
 	high = (centre + reach) >> 64;
 
+	for (; (low + 9999) / 10000 <= high / 10000; scale *= 10000) {
+		low = (low + 9999) / 10000;
+		high /= 10000;
+		*decimal += 4;
+	}
 	for (; (low + 9) / 10 <= high / 10; scale *= 10) {
 		low = (low + 9) / 10;
 		high /= 10;
@@ -80,10 +85,24 @@ static uint64_t shortest(double value, const struct format *format, int *decimal
 	return MIN(MAX(digits, low), high);
 }
 
+/* Spells @digits backwards from @end. Taking two at a time halves the chain of divisions. */
+static char *spell_digits(char *end, uint64_t digits)
+{
+	for (; digits >= 10; digits /= 100) {
+		unsigned int pair = digits % 100;
+
+		*--end = (char)('0' + pair % 10);
+		*--end = (char)('0' + pair / 10);
+	}
+	if (digits)
+		*--end = (char)('0' + digits);
+	return end;
+}
+
 /* printf() has no shortest form, and would take most of a long run's time. */
 static char *format_number(char *text, double value, const struct format *format)
 {
-	char buffer[20] = "", *end = buffer + sizeof(buffer), *digit = end;
+	char buffer[20] = "", *end = buffer + sizeof(buffer), *digit;
 	int exponent, count, point;
 
 	if (isnan(value))
@@ -95,8 +114,7 @@ static char *format_number(char *text, double value, const struct format *format
 	if (value == 0)
 		return mempcpy(text, "0", 1);
 
-	for (uint64_t digits = shortest(fabs(value), format, &exponent); digits; digits /= 10)
-		*--digit = (char)('0' + digits % 10);
+	digit = spell_digits(end, shortest(fabs(value), format, &exponent));
 	count = (int)(end - digit);
 	point = count + exponent;
 
@@ -115,13 +133,13 @@ static char *format_number(char *text, double value, const struct format *format
 		return text;
 	}
 	if (point <= 0)
-		text = mempcpy(text, "0.0000", 2 - point);
-	for (int i = 0; i < count || i < point; i++) {
-		if (i && i == point)
-			*text++ = '.';
-		*text++ = (char)(i < count ? digit[i] : '0');
-	}
-	return text;
+		return mempcpy(mempcpy(text, "0.0000", 2 - point), digit, count);
+	if (point >= count)
+		return (char *)memset(mempcpy(text, digit, count), '0', point - count) + point -
+		       count;
+	text = mempcpy(text, digit, point);
+	*text++ = '.';
+	return mempcpy(text, digit + point, count - point);
 }
 
 /* The wide margin lets the text be read as a double first. */

@@ -224,20 +224,3 @@ const double *table_measurements(const struct table *table, int column)
 		    (struct field){ fault->text, fault->length }, "a finite number, or nothing");
 	return NULL;
 }
-
-void table_write_text(FILE *stream, const char *text)
-{
-	/* A spreadsheet runs a field that starts like a formula, even in quotes. */
-	bool formula = *text && strchr("=+-@\t\r", *text);
-	char *field __autofree = xasprintf("%s%s", formula ? "'" : "", text);
-	size_t length = strlen(field);
-
-	for (char *p = field; *p; p++) {
-		if ((unsigned char)*p < ' ' || *p == '\x7f')
-			*p = ' ';
-	}
-	if (strpbrk(field, ",;|\" #"))
-		csv_fwrite(stream, field, length);
-	else
-		fputs(field, stream);
-}

@@ -51,7 +51,4 @@ const double *table_times(const struct table *table, int column);
 /* The same for a column of measurements, with NaN where one is missing. */
 const double *table_measurements(const struct table *table, int column);
 
-/* Writes one field of a CSV row, so that a reader and a spreadsheet take it as text. */
-void table_write_text(FILE *stream, const char *text);
-
 #endif /* HRPINN_TABLE_H */

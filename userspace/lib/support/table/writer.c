@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "support/table/table.h"
 #include "support/table/writer.h"
 
 #define TIME_DIGITS 15
@@ -49,8 +48,20 @@ void table_end_row(struct table_writer *writer)
 
 void table_put_text(struct table_writer *writer, const char *text)
 {
-	put(writer, text, text);
-	table_write_text(writer->stream, text);
+	/* A spreadsheet runs a field that starts like a formula, even in quotes. */
+	bool formula = *text && strchr("=+-@\t\r", *text);
+	char *field __autofree = xasprintf("%s%s", formula ? "'" : "", text);
+	size_t length = strlen(field);
+
+	for (char *p = field; *p; p++) {
+		if ((unsigned char)*p < ' ' || *p == '\x7f')
+			*p = ' ';
+	}
+	put(writer, field, field);
+	if (strpbrk(field, ",;|\" #"))
+		csv_fwrite(writer->stream, field, length);
+	else
+		fputs(field, writer->stream);
 }
 
 void table_put_double(struct table_writer *writer, double value)
