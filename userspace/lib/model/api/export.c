@@ -4,7 +4,7 @@
 
 #include "support/output.h"
 #include "model/api/runner.h"
-#include "model/native/export.h"
+#include "model/format/format.h"
 #include "runtime/handle.h"
 
 int model_compile(const struct hrpinn_model *model, const struct hrpinn_compile_options *options,
@@ -41,60 +41,13 @@ void *hrpinn_model_compile(const struct hrpinn_model *model,
 	return program.image;
 }
 
-static int write_khrp(const struct hrpinn_model *model, const char *path,
-		      const struct hrpinn_compile_options *)
-{
-	return model_write_khrp(model->model, path);
-}
-
-static int write_native(const struct hrpinn_model *model, const char *path,
-			const struct hrpinn_compile_options *)
-{
-	return model_write_native(model->model, path);
-}
-
-static int write_program(const struct hrpinn_model *model, const char *path,
-			 const struct hrpinn_compile_options *options)
-{
-	size_t size;
-	void *image __autofree = hrpinn_model_compile(model, options, &size);
-
-	return image ? file_write(path, image, size) : -errno;
-}
-
-static int write_plant(const struct hrpinn_model *model, const char *path,
-		       const struct hrpinn_compile_options *)
-{
-	char *text __autofree = hrpinn_model_description(model);
-
-	return text ? file_write(path, text, strlen(text)) : -errno;
-}
-
-static const struct exporter {
-	const char *name, *extension;
-	enum output_kind kind;
-	bool compiles;
-	int (*write)(const struct hrpinn_model *model, const char *path,
-		     const struct hrpinn_compile_options *options);
-} exporters[] = {
-	{ "khrp", ".khrp", OUTPUT_MODEL, false, write_khrp },
-	{ "native", ".safetensors", OUTPUT_MODEL, false, write_native },
-	{ "program", ".program", OUTPUT_PROGRAM, true, write_program },
-	{ "plant", ".plant", OUTPUT_DESCRIPTION, false, write_plant },
-	{ "c", ".c", OUTPUT_SOURCE, true, export_c },
-	{ "c-float", ".c", OUTPUT_SOURCE, true, export_c_float },
-	{ "fmu", ".fmu", OUTPUT_FMU, true, export_fmu },
-	{ "object", ".so", OUTPUT_OBJECT, true, export_object },
-	{ "module", ".ko", OUTPUT_OBJECT, true, export_module },
-};
-
 const char *hrpinn_export_format(unsigned int index, const char **extension)
 {
-	if (index >= ARRAY_SIZE(exporters))
-		return NULL;
-	if (extension)
-		*extension = exporters[index].extension;
-	return exporters[index].name;
+	const struct file_format *format = file_format_written(index);
+
+	if (format && extension)
+		*extension = format->extension;
+	return format ? format->name : NULL;
 }
 
 /* What is compiled has lost its equations, so this is the last chance. */
@@ -109,18 +62,18 @@ static int check_step(const struct hrpinn_model *model)
 	return runner ? hrpinn_runner_check_step(runner, NULL, NULL) : -errno;
 }
 
-static int export_as(const struct exporter *exporter, const struct hrpinn_model *model,
+static int export_as(const struct file_format *format, const struct hrpinn_model *model,
 		     const char *path, const struct hrpinn_compile_options *options)
 {
-	if (!exporter->compiles && options && (options->layers_only || options->budget))
+	if (!format->compiles && options && (options->layers_only || options->budget))
 		return fail(EINVAL,
 			    "the format %s is not compiled, so it takes no layers or budget",
-			    exporter->name);
-	if (!exporter->compiles && model->model->plant && model_need_text(model))
+			    format->name);
+	if (!format->compiles && model->model->plant && model_need_text(model))
 		return -EINVAL;
-	if (exporter->compiles && check_step(model))
+	if (format->compiles && check_step(model))
 		return -EDOM;
-	return output_guard(path, exporter->kind) ?: exporter->write(model, path, options);
+	return output_guard(path, format->kind) ?: format->write(model, path, options);
 }
 
 int hrpinn_model_export(const struct hrpinn_model *model, const char *path, const char *format,
@@ -129,13 +82,14 @@ int hrpinn_model_export(const struct hrpinn_model *model, const char *path, cons
 	LIBRARY_ENTRY(-ENOMEM);
 	const char *wanted = format ?: strrchr(path, '.') ?: "";
 	char known[128], *end = known;
+	const struct file_format *e;
 
-	for (const struct exporter *e = exporters; e < exporters + ARRAY_SIZE(exporters); e++) {
+	for (unsigned int i = 0; (e = file_format_written(i)); i++) {
 		const char *word = format ? e->name : e->extension;
 
 		if (!strcasecmp(wanted, word))
 			return export_as(e, model, path, options);
-		end = stpcpy(stpcpy(end, e > exporters ? ", " : ""), word);
+		end = stpcpy(stpcpy(end, i ? ", " : ""), word);
 	}
 	return fail(EINVAL, "cannot write %s: found the %s \"%s\", expected one of %s", path,
 		    format ? "format" : "extension", wanted, known);
@@ -162,9 +116,9 @@ int hrpinn_runner_save(const struct hrpinn_runner *runner, const char *path)
 	if (ret)
 		return ret;
 	if (runner->tuned)
-		return runner->model ?
-			       write_program(runner->model, path, &runner->options.compile) :
-			       refuse_tuned(runner);
+		return runner->model ? hrpinn_model_export(runner->model, path, "program",
+							   &runner->options.compile) :
+				       refuse_tuned(runner);
 	/* A handle of the kernel backend has only the start of its image. */
 	if (runner->options.backend != HRPINN_RUN_USER) {
 		runner = copy = hrpinn_runner_reopen(runner, HRPINN_RUN_USER);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "model/format/format.h"
+#include "model/native/export.h"
+#include "model/public.h"
 
 static bool starts_with(const uint8_t *data, size_t size, const char *magic)
 {
@@ -59,26 +61,88 @@ static struct model *read_native(const uint8_t *data, size_t size)
 	return model;
 }
 
+/* What could not be read back is refused before it replaces a file. */
+static int save(const struct model *model, const char *path,
+		int (*encode)(const struct model *model, FILE *stream))
+{
+	struct model *echo = NULL;
+	struct buffer file;
+	int ret = model_check_ports(model) ?: model->net ? net_check_weights(model->net) : 0;
+
+	if (ret)
+		return fail_in(ret, "cannot write %s", path);
+	ret = encode(model, buffer_open(&file));
+	buffer_close(&file);
+	if (!ret)
+		echo = model_parse(file.data, file.size, "it would not read back");
+	ret = echo ? file_write(path, file.data, file.size) :
+		     fail_in(-EINVAL, "cannot write %s", path);
+	model_free(echo);
+	free(file.data);
+	return ret;
+}
+
+static int write_khrp(const struct hrpinn_model *model, const char *path,
+		      const struct hrpinn_compile_options *)
+{
+	return save(model->model, path, khrp_write);
+}
+
+static int write_native(const struct hrpinn_model *model, const char *path,
+			const struct hrpinn_compile_options *)
+{
+	return save(model->model, path, native_write);
+}
+
+static int write_program(const struct hrpinn_model *model, const char *path,
+			 const struct hrpinn_compile_options *options)
+{
+	size_t size;
+	void *image __autofree = hrpinn_model_compile(model, options, &size);
+
+	return image ? file_write(path, image, size) : -errno;
+}
+
+static int write_plant(const struct hrpinn_model *model, const char *path,
+		       const struct hrpinn_compile_options *)
+{
+	char *text __autofree = hrpinn_model_description(model);
+
+	return text ? file_write(path, text, strlen(text)) : -errno;
+}
+
 #define FOR_IMPORT "found an ONNX or PyTorch file; \"hrpinnctl import\" makes a model of it"
 
-/* A file is of the first kind that recognises it. One that cannot be read has a refusal. */
-static const struct format {
-	bool (*recognize)(const uint8_t *data, size_t size);
-	struct model *(*read)(const uint8_t *data, size_t size);
-	const char *refusal;
-} formats[] = {
-	[FILE_KHRP] = { is_khrp, .read = khrp_read },
-	[FILE_PROGRAM] = { is_program,
+/* A file is of the first kind that recognises it. Formats after FILE_UNKNOWN are only written. */
+static const struct file_format formats[] = {
+	[FILE_KHRP] = { "khrp", ".khrp", OUTPUT_MODEL, false, write_khrp, is_khrp,
+			.read = khrp_read },
+	[FILE_PROGRAM] = { "program", ".program", OUTPUT_PROGRAM, true, write_program, is_program,
 			   .refusal =
 				   "found a compiled program; expected the model that it was made from" },
-	[FILE_SAFETENSORS] = { is_safetensors, .read = read_native },
-	[FILE_PICKLE] = { is_pickle, .refusal = FOR_IMPORT },
-	[FILE_ONNX] = { is_onnx, .refusal = FOR_IMPORT },
-	[FILE_EMPTY] = { is_empty, .refusal = "the file is empty; expected a model" },
-	[FILE_TEXT] = { .recognize = is_text },
+	[FILE_SAFETENSORS] = { "native", ".safetensors", OUTPUT_MODEL, false, write_native,
+			       is_safetensors, .read = read_native },
+	[FILE_PICKLE] = { .recognize = is_pickle, .refusal = FOR_IMPORT },
+	[FILE_ONNX] = { .recognize = is_onnx, .refusal = FOR_IMPORT },
+	[FILE_EMPTY] = { .recognize = is_empty, .refusal = "the file is empty; expected a model" },
+	[FILE_TEXT] = { "plant", ".plant", OUTPUT_DESCRIPTION, false, write_plant,
+			.recognize = is_text },
 	[FILE_UNKNOWN] = { .refusal =
 				   "found unknown binary data; expected a model in safetensors or .khrp format, or a plant description in UTF-8" },
+	{ "c", ".c", OUTPUT_SOURCE, true, .write = export_c },
+	{ "c-float", ".c", OUTPUT_SOURCE, true, .write = export_c_float },
+	{ "fmu", ".fmu", OUTPUT_FMU, true, .write = export_fmu },
+	{ "object", ".so", OUTPUT_OBJECT, true, .write = export_object },
+	{ "module", ".ko", OUTPUT_OBJECT, true, .write = export_module },
 };
+
+const struct file_format *file_format_written(unsigned int index)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i].write && !index--)
+			return &formats[i];
+	return NULL;
+}
 
 enum file_kind file_kind_of(const uint8_t *data, size_t size)
 {
@@ -102,7 +166,7 @@ static struct model *read_description(const char *text, const char *origin)
 
 struct model *model_parse(const void *data, size_t size, const char *origin)
 {
-	const struct format *format = &formats[file_kind_of(data, size)];
+	const struct file_format *format = &formats[file_kind_of(data, size)];
 	struct model *model = format->read ? format->read(data, size) : NULL;
 
 	if (format == &formats[FILE_TEXT])
@@ -122,43 +186,12 @@ struct model *model_read(const char *path)
 	return data ? model_parse(data, size, path) : NULL;
 }
 
-/* What could not be read back is refused before it replaces a file. */
-static int save(const struct model *model, const char *path,
-		int (*encode)(const struct model *model, FILE *stream))
-{
-	struct model *echo = NULL;
-	struct buffer file;
-	int ret = model_check_ports(model) ?: model->net ? net_check_weights(model->net) : 0;
-
-	if (ret)
-		return fail_in(ret, "cannot write %s", path);
-	ret = encode(model, buffer_open(&file));
-	buffer_close(&file);
-	if (!ret)
-		echo = model_parse(file.data, file.size, "it would not read back");
-	ret = echo ? file_write(path, file.data, file.size) :
-		     fail_in(-EINVAL, "cannot write %s", path);
-	model_free(echo);
-	free(file.data);
-	return ret;
-}
-
 bool model_path_is_khrp(const char *path)
 {
-	return !strcasecmp(strrchr(path, '.') ?: "", ".khrp");
+	return !strcasecmp(strrchr(path, '.') ?: "", formats[FILE_KHRP].extension);
 }
 
 int model_write(const struct model *model, const char *path)
 {
 	return save(model, path, model_path_is_khrp(path) ? khrp_write : native_write);
-}
-
-int model_write_khrp(const struct model *model, const char *path)
-{
-	return save(model, path, khrp_write);
-}
-
-int model_write_native(const struct model *model, const char *path)
-{
-	return save(model, path, native_write);
 }

@@ -3,6 +3,8 @@
 #ifndef HRPINN_FORMAT_H
 #define HRPINN_FORMAT_H
 
+#include "support/output.h"
+#include "model/hrpinn_model.h"
 #include "model/format/safetensors.h"
 #include "model/model.h"
 
@@ -16,6 +18,31 @@ enum file_kind {
 	FILE_TEXT,
 	FILE_UNKNOWN,
 };
+
+/**
+ * struct file_format - a row of the one table of formats
+ * @name: as "hrpinnctl export --format" spells it; NULL for one that is never written
+ * @extension: selects it when no name is given
+ * @kind: of the files that it may replace
+ * @compiles: it holds compiled code, and not the model's equations
+ * @write: writes the whole file or none
+ * @recognize: says whether a file's contents are in it
+ * @read: makes a model of them
+ * @refusal: why it cannot
+ */
+struct file_format {
+	const char *name, *extension;
+	enum output_kind kind;
+	bool compiles;
+	int (*write)(const struct hrpinn_model *model, const char *path,
+		     const struct hrpinn_compile_options *options);
+	bool (*recognize)(const uint8_t *data, size_t size);
+	struct model *(*read)(const uint8_t *data, size_t size);
+	const char *refusal;
+};
+
+/* Counts through the formats that can be written; NULL past the last. */
+const struct file_format *file_format_written(unsigned int index);
 
 /* From the contents alone. */
 enum file_kind file_kind_of(const uint8_t *data, size_t size);
