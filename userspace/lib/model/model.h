@@ -46,9 +46,6 @@ struct model *model_parse(const void *data, size_t size, const char *origin);
 int model_write(const struct model *model, const char *path);
 bool model_path_is_khrp(const char *path);
 void model_round(struct model *model);
-/* These ignore the ending. */
-int model_write_native(const struct model *model, const char *path);
-int model_write_khrp(const struct model *model, const char *path);
 
 /* Fails unless a port's numbers are finite floats, its scale is not zero and its range is one. */
 int model_check_ports(const struct model *model);
