@@ -2,7 +2,7 @@
 # The targets that run things. Each installs what it lacks first.
 
 export HRPINN_BUILD := $(O)
-GUESTS := stock debug 6.1 newest x86-rt arm64
+GUESTS := stock vector debug 6.1 newest x86-rt arm64
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # ready GROUP,TARGETS: installs a group of scripts/deps, then builds.
