@@ -122,11 +122,11 @@ def test_a_constant_is_fitted_exactly(ctl, tmp_path, model):
         ([(1.7e9 + k, math.sin(k / 5)) for k in range(40)], "subtract the offset"),
     ],
 )
-def test_fit_refuses_and_keeps_the_old_model(ctl, tmp_path, model, rows, message):
+def test_fit_refuses_and_keeps_the_old_model(ctl, root, tmp_path, model, rows, message):
     data = write(tmp_path / "data.csv", "xy"[: len(rows[0])], rows)
-    model.write_text("old")
+    model.write_bytes(old := (root / "models/vdp_mlp_tiny.safetensors").read_bytes())
     assert message in ctl("fit", data, "-o", model, status=1).stderr
-    assert model.read_text() == "old"
+    assert model.read_bytes() == old
 
 
 def test_fit_does_not_write_over_its_samples(ctl, tmp_path):

@@ -75,6 +75,9 @@ static int cmd_burgers(int argc, char **argv)
 	int ret;
 
 	cli_parse(argc, argv, "", options);
+	if (b.left >= b.right)
+		cli_usage_error("--right: found %g; expected more than --left, %g", b.right,
+				b.left);
 	ret = prepare(&settings, &args) ?:
 		      hrpinn_pinn_burgers(&b, &settings, &outcome_reporter, &trained);
 	return outcome_deliver(ret, &trained, args.output, args.json);
