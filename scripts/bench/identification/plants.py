@@ -61,7 +61,9 @@ CHOICE = {
 }
 
 CHECK = {
-    "backlash": Plant(0.1, "x, v", SPRING, "2 * clamp(x, -0.2, 0.2) - v", "x", STIFF, "x,v", 0.01),
+    "backlash": Plant(
+        0.1, "x, v", SPRING, "2 * clamp(x, -0.2, 0.2) - v", "x, v", STIFF, "x,v", 0.01
+    ),
     "van der Pol": Plant(0.1, "x, v", SPRING, "(0.5 - x^2) * v", "x, v", STIFF, "x,v", 0.03),
     "valve": Plant(0.1, "x", LAG, "u * abs(u) - 0.4 * x * abs(x)", "x, u", GAIN, "x", 0.02),
     "convection": Plant(0.2, "h, y", HEAT, "-0.2 * h * abs(h)^0.5", "h", HEATS, "y", 0.01),

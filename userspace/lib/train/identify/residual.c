@@ -10,7 +10,9 @@
 #include "train/identify/training.h"
 
 #define ACCEPTANCE 0.95 /* ratios of errors, by which a model replaces one that is preferred */
+#define RACE_ACCEPTANCE 0.9
 #define STRICT_ACCEPTANCE 0.8
+#define UNCORRELATED 1.15 /* a redundancy */
 #define SURROGATE_WEIGHTS 120
 #define QUIET_OUTPUT 0.01 /* a new network starts with its last layer times this */
 #define DISTIL_ITERATIONS 150
@@ -273,8 +275,11 @@ static bool wins_race(struct training *t, struct rival *rival,
 	if (!training_begin(t, NULL, "network", &rival->result))
 		rival->begun = &rival->result;
 	t->model = other;
-	return rival->begun &&
-	       (training_stopped(t) || (own->white && own->after < polynomial->after));
+	if (!rival->begun || training_stopped(t))
+		return rival->begun;
+	/* Windows that are too short to prove errors white still show them uncorrelated. */
+	return own->redundancy < UNCORRELATED &&
+	       own->after < (own->white ? 1 : RACE_ACCEPTANCE) * polynomial->after;
 }
 
 static int fit_with_surrogate(struct training *t, const struct net_shape *shape,

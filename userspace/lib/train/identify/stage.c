@@ -534,6 +534,7 @@ int stage_run(struct stage *stage, struct stage_result *result)
 				stage_error(stage) :
 				result->training;
 	result->white = stage->training.white;
+	result->redundancy = stage->training.redundancy;
 	result->iterations = progress.iteration;
 	return ret;
 }

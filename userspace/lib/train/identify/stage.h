@@ -38,6 +38,7 @@ struct stage_result {
 	double after, training;
 	int iterations;
 	bool white; /* the training errors are noise */
+	double redundancy; /* of those, as in struct shooting */
 };
 
 struct stage;
