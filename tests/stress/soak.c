@@ -324,7 +324,7 @@ static int soak(double seconds, struct rng *rng)
 		}
 		/* The script ends the pause by its next try, however slow the guest is. */
 		MUST(!file_write(pause, "", 0));
-		for (int tries = 0; tries < 600 && !access(pause, F_OK); tries++)
+		for (int tries = 0; tries < 3000 && !access(pause, F_OK); tries++)
 			usleep(100000);
 	}
 	return report(kills, wrong);

@@ -49,6 +49,14 @@ reload() {
 	return $status
 }
 
+# Unloading the program removes its module.
+run_native_code() {
+	hrpinnctl load models/pendulum.plant --native --name soak-native >/dev/null || return
+	hrpinnctl loop soak-native --hold 1 --cycles 5 --overrun skip --cpu 0 -q >/dev/null
+	set -- $?
+	hrpinnctl unload soak-native && [ "$1" = 0 ]
+}
+
 # report COUNT TEXT
 report() {
 	[ "$1" -gt 0 ] || printf 'not '
@@ -56,7 +64,7 @@ report() {
 }
 
 disturb() {
-	local unplugged=0 unbound=0 removed=0 refused=0
+	local unplugged=0 unbound=0 removed=0 refused=0 native=0
 
 	# The program needs the module to start. The rig and two kinds of port hold it too.
 	until [ -e "$DONE" ] || [ "$(cat /sys/module/hrpinn/refcnt)" -gt 3 ]; do sleep 1; done
@@ -67,13 +75,15 @@ disturb() {
 		rebind && unbound=$((unbound + 1))
 		if reload 2>/dev/null; then removed=$((removed + 1)); else refused=$((refused + 1)); fi
 		if [ -e "$TMPDIR/soak.pause" ]; then
+			run_native_code && native=$((native + 1))
 			reload && removed=$((removed + 1))
 			rm "$TMPDIR/soak.pause"
 		fi
 	done
-	echo 1..4
+	echo 1..5
 	report $unplugged "a CPU went offline"
 	report $unbound "the rig's driver was unbound"
+	report $native "native code was loaded, run and removed"
 	report $refused "rmmod was refused"
 	report $removed "rmmod succeeded"
 }
