@@ -6,7 +6,7 @@
 #include "pace.h"
 
 #define HRPINN_BUFFER_INPUT_BYTES 8192 /* or two rows, if those are more */
-#define HRPINN_BUFFER_ROW_BYTES 32768 /* and a first row */
+#define HRPINN_BUFFER_ROW_BYTES (44 << 10) /* and a first row */
 #define HRPINN_BUFFER_FINALS 512
 #define HRPINN_BUFFER_OUTCOMES 96
 

@@ -7,7 +7,8 @@
 	 HRPINN_PLAN_MASK_IRQS | HRPINN_PLAN_DOUBLES | HRPINN_PLAN_CONTINUE)
 
 /* Estimated U74 cycles that the verifier's costs leave out. */
-#define LOOP_COST 16
+#define ATOMIC_LOOP_COST 16
+#define LOOP_COST 44
 #define VALUE_COST 4
 #define TRAJECTORY_COST 200
 
@@ -55,7 +56,8 @@ __u32 hrpinn_fault_error(const struct hrpinn_header *program, __u32 fault, const
 
 static __u32 step_cost(const struct hrpinn_job *job)
 {
-	__u32 cost = LOOP_COST + job->cost[HRPINN_ENTRY_STEP] +
+	__u32 cost = (job->machine->atomic ? ATOMIC_LOOP_COST : LOOP_COST) +
+		     job->cost[HRPINN_ENTRY_STEP] +
 		     VALUE_COST * (job->program->states + job->program->inputs);
 
 	return job->flags & HRPINN_PLAN_CHECK_RANGE ? cost + job->cost[HRPINN_ENTRY_RANGE] : cost;
@@ -97,6 +99,8 @@ static __u64 affordable_steps(const struct hrpinn_job *job, __u64 budget)
 	__u64 step = step_cost(job), row = row_cost(job);
 	__u64 steps = budget / step, to_row = job->every - job->run.phase;
 
+	if (job->every == 1)
+		return budget / (step + row);
 	if (!job->every || to_row > steps)
 		return steps;
 	if (to_row * step + row > budget)

@@ -52,11 +52,14 @@ size_t hrpinn_bind_size(const struct hrpinn_header *program, const struct machin
 	return lay_out(program, kind).end;
 }
 
+/* As integers. Unless told that they are aligned, GCC copies them byte by byte on RISC-V. */
 static void copy_doubles(void *to, const void *from, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		__builtin_memcpy((char *)to + i * sizeof(double),
-				 (const char *)from + i * sizeof(double), sizeof(double));
+	char *target = __builtin_assume_aligned(to, sizeof(double));
+	const char *source = __builtin_assume_aligned(from, sizeof(double));
+
+	for (size_t at = 0; at < count * sizeof(double); at += sizeof(double))
+		__builtin_memcpy(target + at, source + at, sizeof(double));
 }
 
 static void set_double(struct hrpinn_machine *machine, size_t number, __u64 bits)

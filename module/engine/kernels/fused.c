@@ -75,7 +75,12 @@ INLINE size_t fused(const struct hrpinn_machine *machine, char *row, size_t step
 		if (rarely(is_unusual(next[0])) || rarely(is_unusual(next[1])))
 			break;
 		for (size_t i = 0; i < STATES; i++) {
+#if defined(__riscv)
+			/* Or GCC leaves the copy to a block of its own, behind a second jump. */
+			__asm__ volatile("fmv.d %0, %1" : "+f"(state[i]) : "f"(next[i]));
+#else
 			state[i] = next[i];
+#endif
 			if (rows == sizeof(double))
 				((double *)row)[i] = next[i];
 			else if (rows)

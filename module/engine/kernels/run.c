@@ -494,6 +494,12 @@ INLINE enum hrpinn_fault single_step(struct hrpinn_machine *machine, double *sta
 
 	if (fault)
 		return fault;
+	if (view.atomic && !view.flags && !row) {
+		if (!execute(machine->entry[HRPINN_ENTRY_STEP]))
+			return HRPINN_FAULT_STATE;
+		hand_back_states(&view, &run);
+		return HRPINN_FAULT_NONE;
+	}
 	if (view.flags & HRPINN_PROGRAM_OUTPUTS_FIRST && row) {
 		if (!put_outputs(&view, &run, view.states))
 			return HRPINN_FAULT_OUTPUT;

@@ -147,7 +147,7 @@ INLINE _Bool is_missing(const float *record)
 {
 	unsigned int word;
 
-	__builtin_memcpy(&word, record, sizeof(word));
+	__builtin_memcpy(&word, __builtin_assume_aligned(record, sizeof(float)), sizeof(word));
 	return word;
 }
 
