@@ -72,7 +72,7 @@ static __u32 row_cost(const struct hrpinn_job *job)
 
 static __u32 first_row_cost(const struct hrpinn_job *job)
 {
-	return row_cost(job) + step_cost(job) - job->cost[HRPINN_ENTRY_STEP];
+	return job->row_cost + job->step_cost - job->cost[HRPINN_ENTRY_STEP];
 }
 
 static __u32 trajectory_cost(const struct hrpinn_job *job)
@@ -82,7 +82,7 @@ static __u32 trajectory_cost(const struct hrpinn_job *job)
 
 __u32 hrpinn_job_stride(const struct hrpinn_job *job)
 {
-	return step_cost(job) + row_cost(job);
+	return job->step_cost + job->row_cost;
 }
 
 __u32 hrpinn_job_stride_misses(const struct hrpinn_job *job)
@@ -96,7 +96,7 @@ __u32 hrpinn_job_stride_misses(const struct hrpinn_job *job)
  */
 static __u64 affordable_steps(const struct hrpinn_job *job, __u64 budget)
 {
-	__u64 step = step_cost(job), row = row_cost(job);
+	__u64 step = job->step_cost, row = job->row_cost;
 	__u64 steps = budget / step, to_row = job->every - job->run.phase;
 
 	if (job->every == 1)
@@ -159,6 +159,8 @@ static void begin_trajectory(struct hrpinn_job *job)
 
 void hrpinn_job_start(struct hrpinn_job *job)
 {
+	job->step_cost = step_cost(job);
+	job->row_cost = row_cost(job);
 	job->ended = 0;
 	job->faults = 0;
 	job->steps_taken = 0;
@@ -211,8 +213,8 @@ static __u64 advance_trajectory(struct hrpinn_job *job, __u64 budget, bool force
 	steps = hrpinn_machine_run(job->machine, &job->run, steps);
 	job->taken += steps;
 	job->steps_taken += steps;
-	spent += steps * step_cost(job);
-	spent += hrpinn_plan_rows(phase + steps, job->every, 0) * row_cost(job);
+	spent += steps * job->step_cost;
+	spent += hrpinn_plan_rows(phase + steps, job->every, 0) * job->row_cost;
 
 	if (job->machine->misses_left < 0) {
 		job->run.fault = HRPINN_FAULT_NONE;

@@ -29,6 +29,8 @@
  * @flags: HRPINN_PLAN_*
  * @finals: receives the last finite state of each; may be NULL or, for one, @start
  * @outcomes: receives how each ended; may be NULL
+ * @step_cost: of a step, with the loop around it
+ * @row_cost: of a row
  * @ended: trajectories that are over
  * @faults: those that a fault ended
  * @steps_taken: by all so far
@@ -57,6 +59,7 @@ struct hrpinn_job {
 	double *finals;
 	struct hrpinn_ioc_outcome *outcomes;
 
+	__u32 step_cost, row_cost;
 	__u64 ended;
 	__u64 faults;
 	__u64 steps_taken;
