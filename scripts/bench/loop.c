@@ -126,10 +126,12 @@ static void use_network(void)
 	socklen_t size = sizeof(address);
 	static char data[1 << 15];
 
+	check(server >= 0 && client >= 0, "socket");
 	check(!bind(server, &address, size) && !listen(server, 1) &&
 		      !getsockname(server, &address, &size) && !connect(client, &address, size),
 	      "the loopback interface");
 	peer = accept(server, NULL, NULL);
+	check(peer >= 0, "accept");
 	for (int round = 0; round < 2000; round++)
 		check(write(client, data, sizeof(data)) == sizeof(data) &&
 			      recv(peer, data, sizeof(data), MSG_WAITALL) == sizeof(data),

@@ -30,6 +30,11 @@
 
 static struct hrpinn_header *image, *driver;
 static struct perf_event_attr steps_event;
+/*
+ * Every second worker meets failing allocations, and the others drive ports. The driver core
+ * warns, and leaves a file behind, if a small allocation fails while it removes a device link.
+ */
+static bool meets_failures;
 
 static unsigned int below(struct rng *rng, unsigned int limit)
 {
@@ -246,11 +251,13 @@ static void *work(void *seed)
 {
 	struct rng rng = rng_seed((uintptr_t)seed, 0);
 
-	if (!below(&rng, THREADS))
+	if (meets_failures && below(&rng, THREADS))
 		write_text("/proc/thread-self/make-it-fail", "1");
 	for (;;) {
 		unsigned int i = below(&rng, ARRAY_SIZE(actions));
 
+		if (meets_failures && actions[i].run == drive_ports)
+			continue;
 		tally->tried[i]++;
 		if (actions[i].run(FIRST_SLOT + below(&rng, SLOTS), &rng))
 			tally->succeeded[i]++;
@@ -263,9 +270,11 @@ static void *work(void *seed)
 static pid_t start_worker(struct rng *rng)
 {
 	uintptr_t seed = rng_next(rng);
-	pid_t worker = fork();
 	pthread_t thread;
+	pid_t worker;
 
+	meets_failures = !meets_failures;
+	worker = fork();
 	MUST(worker >= 0);
 	if (worker)
 		return worker;
