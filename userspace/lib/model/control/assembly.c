@@ -150,6 +150,7 @@ void assembly_next(struct assembly *assembly, int state, int next)
 struct joined {
 	struct model model;
 	int first_in[ASSEMBLY_MAX_PARTS], first_out[ASSEMBLY_MAX_PARTS];
+	int inputs;
 	int *idle; /* for each input, a constant within its range */
 };
 
@@ -158,7 +159,7 @@ static int join_networks(struct assembly *assembly, struct joined *joined)
 	struct plant *plant = assembly->plant;
 	struct model *model = &joined->model;
 	const struct net *net[ASSEMBLY_MAX_PARTS];
-	int nets = 0, in = 0, out = 0, idle = 0;
+	int nets = 0, in = 0, out = 0;
 
 	for (int k = 0; k < assembly->parts; k++) {
 		const struct part *part = &assembly->part[k];
@@ -173,9 +174,10 @@ static int join_networks(struct assembly *assembly, struct joined *joined)
 			double within = fmin(fmax(port->offset, port->low), port->high);
 
 			*APPEND(model->in, in) = *port;
-			*APPEND(joined->idle, idle) = graph_constant(&assembly->graph, within);
+			*APPEND(joined->idle, joined->inputs) =
+				graph_constant(&assembly->graph, within);
 			set_signal(APPEND(plant->feature, plant->features), port->name, "",
-				   part->feature ? part->feature[i] : joined->idle[idle - 1], 0);
+				   part->feature ? part->feature[i] : joined->idle[in - 1], 0);
 		}
 		for (int j = 0; j < part->model->net->out; j++) {
 			*APPEND(model->out, out) = part->model->out[j];
@@ -191,7 +193,7 @@ static int join_networks(struct assembly *assembly, struct joined *joined)
 /* The branches that a call does not use get constants, and the compiler drops them. */
 static int joined_call(struct graph *graph, const struct joined *joined, int call, const int *moved)
 {
-	int count = joined->model.net->in, first = joined->first_in[graph->node[call].index];
+	int count = joined->inputs, first = joined->first_in[graph->node[call].index];
 	int *argument __autofree = xmemdup(joined->idle, count * sizeof(int));
 
 	for (int k = expr_arguments(graph->node, call, argument + first); k--;)
@@ -206,7 +208,7 @@ static int joined_index(const struct assembly *assembly, const struct joined *jo
 
 	if (node->kind == EXPR_RESULT)
 		return joined->first_out[part] + node->index;
-	return (joined->first_out[part] + node->index / in) * joined->model.net->in +
+	return (joined->first_out[part] + node->index / in) * joined->inputs +
 	       joined->first_in[part] + node->index % in;
 }
 

@@ -70,7 +70,7 @@ static int check_step(const struct hrpinn_model *other, const struct hrpinn_mode
 static int check_commands(const struct joint *joint, const struct hrpinn_model *driven)
 {
 	const struct plant *plant = plant_of(driven);
-	const char *origin = joint->controller->origin, *name[PLANT_MAX_INPUTS];
+	const char *origin = joint->controller->origin, *name[PLANT_MAX_INPUTS] = {};
 
 	if (!plant->inputs)
 		return fail(EINVAL, "%s has no input for a controller to command", driven->origin);
@@ -176,7 +176,7 @@ static int sensed(struct joint *joint, const char *name, int sensor)
 static void start_plant(struct joint *joint)
 {
 	const struct plant *plant = plant_of(joint->simulated);
-	int start[PLANT_MAX_STATES], input[PLANT_MAX_INPUTS];
+	int start[PLANT_MAX_STATES], input[PLANT_MAX_INPUTS] = {};
 	struct plant_binding binding;
 
 	joint->plant = assembly_part(joint->assembly, joint->simulated->model);
@@ -193,7 +193,7 @@ static void start_plant(struct joint *joint)
 
 static void step_plant(struct joint *joint)
 {
-	int input[PLANT_MAX_INPUTS], next[PLANT_MAX_STATES], output[PLANT_MAX_OUTPUTS];
+	int input[PLANT_MAX_INPUTS] = {}, next[PLANT_MAX_STATES], output[PLANT_MAX_OUTPUTS];
 	struct plant_binding binding =
 		part_binding(joint->assembly, joint->plant, joint->truth, input);
 
@@ -314,9 +314,11 @@ static double identity_of(const struct assembly *assembly)
 	for (int n = 0; n < assembly->graph.nodes; n++) {
 		const struct expr *node = &assembly->graph.node[n];
 		const double field[] = { node->kind, node->a, node->b, node->c, node->value };
+		unsigned char byte[sizeof(field)];
 
-		for (size_t k = 0; k < sizeof(field); k++)
-			hash = (hash ^ ((const unsigned char *)field)[k]) * prime;
+		memcpy(byte, field, sizeof(field));
+		for (size_t k = 0; k < sizeof(byte); k++)
+			hash = (hash ^ byte[k]) * prime;
 	}
 	for (int k = 0; k < assembly->parts; k++) {
 		const struct model *model = assembly->part[k].model;

@@ -211,8 +211,8 @@ static int lay_out(struct linearisation *work, const struct plant *plant, struct
 static int linearize(struct linearisation *work, const struct hrpinn_model *model,
 		     const double *given_state, const double *given_input, const char *measure)
 {
-	double state[PLANT_MAX_STATES], next[PLANT_MAX_STATES];
-	double input[PLANT_MAX_INPUTS], value[MAX_MEASURED];
+	double state[PLANT_MAX_STATES] = {}, next[PLANT_MAX_STATES];
+	double input[PLANT_MAX_INPUTS] = {}, value[MAX_MEASURED] = {};
 	const struct plant *plant = model->model->plant;
 	struct hrpinn_linear *linear = &work->linear;
 	struct matrix rates, step, measured;
