@@ -18,7 +18,7 @@ rows() {
 gives_the_bits_of_the_interpreter() {
 	rows $PLANT --backend user >"$scratch/expected"
 	hrpinnctl load --native $PLANT --name fast
-	hrpinnctl info fast --backend kernel --json | grep -q '"native": *true'
+	hrpinnctl info fast --json | grep -q '"native": *true'
 	rows fast | cmp - "$scratch/expected"
 	[ "$(modules)" = 1 ]
 	refuses . rmmod "$(grep -o '^hrpinn_n_[0-9a-f]*' /proc/modules)"
@@ -42,8 +42,8 @@ serves_whoever_loads_that_program() {
 	insmod "$scratch/plant.ko"
 	hrpinnctl load $PLANT --name same
 	hrpinnctl load $PLANT --name other --set gain=3
-	hrpinnctl info same --backend kernel --json | grep -q '"native": *true'
-	hrpinnctl info other --backend kernel --json | grep -q '"native": *false'
+	hrpinnctl info same --json | grep -q '"native": *true'
+	hrpinnctl info other --json | grep -q '"native": *false'
 	hrpinnctl unload same other
 	rmmod "$(grep -o '^hrpinn_n_[0-9a-f]*' /proc/modules)"
 }
@@ -52,7 +52,7 @@ serves_whoever_loads_that_program() {
 refuses_code_that_does_not_match() {
 	hrpinnctl export $PLANT -o "$scratch/plant.ko"
 	hrpinnctl export $PLANT --set gain=3 -o "$scratch/other.program"
-	start=$(LC_ALL=C /usr/bin/grep -abo HRPG "$scratch/plant.ko" | head -n 1 | cut -d: -f1)
+	start=$(strings -t d "$scratch/plant.ko" | awk '$2 == "HRPG" { print $1; exit }')
 	dd if="$scratch/other.program" of="$scratch/plant.ko" bs=1 seek="$start" conv=notrunc
 	refuses '[Ii]nvalid exchange' insmod "$scratch/plant.ko"
 	[ "$(modules)" = 0 ]

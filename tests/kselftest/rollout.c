@@ -110,11 +110,15 @@ TEST_F(rollout, that_blows_up_keeps_the_rows_before)
 
 TEST_F(rollout, decays_to_zero_without_subnormals)
 {
-	self->gains[0] = -0.5;
+	static double gain = -0.999, rows[STEPS];
+
+	self->request.plan.flags = HRPINN_PLAN_DOUBLES;
+	self->request.plan.inputs = ADDRESS(&gain);
 	self->request.plan.input_rows = 1;
+	self->request.plan.rows = ADDRESS(rows);
 	ASSERT_EQ(0, RUN());
 	for (int i = 0; i < STEPS; i++)
-		EXPECT_NE(FP_SUBNORMAL, fpclassify(self->rows[i]));
+		EXPECT_NE(FP_SUBNORMAL, fpclassify(rows[i]));
 	EXPECT_TRUE(self->state == 0);
 }
 

@@ -120,7 +120,8 @@ static void check_steps(const struct model *model, struct hrpinn *handle, int se
 	for (size_t k = 0; k < ARRAY_SIZE(input); k++)
 		input[k] = rng_uniform(rng, -1.5, 1.5);
 	for (int point = 0; point < POINTS; point++, u += plant->inputs) {
-		const struct hrpinn_rollout_double rollout = { found, 1, u, 2, row, 1, HRPINN_CONTINUE };
+		const struct hrpinn_rollout_double rollout = { found,	       1, u, 2, row, 1,
+							       HRPINN_CONTINUE };
 
 		random_state(plant, rng, found);
 		memcpy(expected, found, sizeof(found));
@@ -150,14 +151,16 @@ static void tune(struct plant *plant, struct hrpinn *handle, struct rng *rng)
 	double value = rng_uniform(rng, -1, 1);
 
 	assert_int_equal(hrpinn_set(handle, &name, &value, 1), 0);
-	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "gain[1]"), value), 0);
+	assert_int_equal(plant_set_parameter(plant, plant_find_parameter(plant, "gain[1]"), value),
+			 0);
 }
 
 TEST(plants_agree_with_the_reference)
 {
 	for (int seed = 0; seed < seeds(); seed++) {
 		struct rng rng = rng_seed(seed, 1);
-		struct model *model = random_model(&rng, seed % 3 ? seed % RANDOM_NET_FAMILIES : -1);
+		struct model *model =
+			random_model(&rng, seed % 3 ? seed % RANDOM_NET_FAMILIES : -1);
 		struct hrpinn *handle;
 
 		move_parameters(model->plant, &rng);

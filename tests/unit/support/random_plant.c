@@ -71,10 +71,14 @@ static const char *const numbers[] = {
 };
 
 static const char *const vectors[] = {
-	"[#, #, #]", "[0, #, 0]",	  "($ + $)",	  "(# * $ / 2)",
-	"sin($)",    "(cross($, $) / 2)", "(% @ $ / 3)",  "($ @ % / 3)",
-	"gain",	     "rotate(&, $)",	  "hinge($, #)",  "curve($)",
-	"%[1]",	     "&[1:4]",		  "if(?, $, #)",  "solve(tanh(%) + spin, $)",
+	"[#, #, #]",   "[0, #, 0]",
+	"($ + $)",     "(# * $ / 2)",
+	"sin($)",      "(cross($, $) / 2)",
+	"(% @ $ / 3)", "($ @ % / 3)",
+	"gain",	       "rotate(&, $)",
+	"hinge($, #)", "curve($)",
+	"%[1]",	       "&[1:4]",
+	"if(?, $, #)", "solve(tanh(%) + spin, $)",
 };
 
 static const char *const matrices[] = {

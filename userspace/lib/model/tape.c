@@ -201,11 +201,11 @@ static double element(const struct tape_host *host, const struct graph_array *ar
 }
 
 #define PLAY(kind, statement)         \
-	case kind: { \
+	case kind: {                  \
 		do {                  \
 			statement;    \
 		} while (++op < end); \
-		break; \
+		break;                \
 	}
 
 /* The compiler drops the loads that a formula does not use. */

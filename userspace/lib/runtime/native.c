@@ -36,7 +36,9 @@ static struct hrpinn *open_code(const struct native_code *code)
 		return NULL;
 	}
 	program = hrpinn_open_image(code->image, code->size, HRPINN_BACKEND_USER);
-	ret = program ? try_code(code) : -errno;
+	if (!program)
+		return NULL;
+	ret = try_code(code);
 	if (ret) {
 		hrpinn_close(program);
 		errno = -ret;

@@ -214,7 +214,7 @@ static double trial_share(const struct fitter *fitter)
 
 	for (int trial = 0; trial < TRIALS; trial++) {
 		for (int i = 0; i < last; i++)
-			cell[i] = (int)(rng_next(&rng) % fitter->cells[i]);
+			cell[i] = (int)(rng_next(&rng) % MAX(fitter->cells[i], 1));
 		cell[last] = trial * fitter->cells[last] / TRIALS;
 		fitted += fit_cell(fitter, cell);
 	}

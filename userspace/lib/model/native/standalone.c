@@ -231,7 +231,9 @@ int standalone_create(struct standalone *standalone, const struct hrpinn_model *
 
 	program = hrpinn_model_compile(model, options, &size);
 	*standalone = (struct standalone){ .program = program };
-	ret = !program ? -errno : flags & STANDALONE_SINGLE ? check_constants(program) : 0;
+	if (!program)
+		return -errno;
+	ret = flags & STANDALONE_SINGLE ? check_constants(program) : 0;
 	if (ret)
 		return ret;
 	if (flags & STANDALONE_JACOBIANS)

@@ -90,7 +90,7 @@ int workshop_deliver(const struct workshop *workshop, const char *name, const ch
 static int start(const struct workshop *workshop, const char *command, const char *argument,
 		 pid_t *pid)
 {
-	const char *argv[] = { "sh", "-c", command, "sh", argument, NULL };
+	const char *const argv[] = { "sh", "-c", command, "sh", argument, NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	int error;

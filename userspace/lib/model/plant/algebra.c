@@ -268,7 +268,8 @@ static int rotation_entry(struct graph *graph, const int *q, int i, int j)
 	}
 	first = graph_mul(graph, u[i], u[j]);
 	second = graph_mul(graph, q[0], u[3 - i - j]);
-	return graph_scale(graph, 2, graph_binary(graph, j == k ? EXPR_SUB : EXPR_ADD, first, second));
+	return graph_scale(graph, 2,
+			   graph_binary(graph, j == k ? EXPR_SUB : EXPR_ADD, first, second));
 }
 
 struct value algebra_rotate(const struct call *call)

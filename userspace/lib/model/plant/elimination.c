@@ -129,7 +129,8 @@ static int fixed_term(struct graph *graph, int sum, int depth)
 		return GRAPH_ZERO;
 	first = fixed_term(graph, node.a, depth - 1);
 	if (node.kind == EXPR_MUL)
-		return first ? graph_mul(graph, first, fixed_term(graph, node.b, depth - 1)) : first;
+		return first ? graph_mul(graph, first, fixed_term(graph, node.b, depth - 1)) :
+			       first;
 	return first ?: fixed_term(graph, node.b, depth - 1);
 }
 
