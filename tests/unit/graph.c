@@ -155,13 +155,14 @@ static struct hrpinn *open_code(const struct network *network, bool slopes)
 
 TEST(compiled_values_and_slopes_match_the_reference)
 {
+	const struct compile_options options = { .budget = 32 << 10 };
+
 	for (int n = 0; n < CASES; n++) {
 		struct model *model = sample_model(n);
 		struct rng rng = rng_seed(n, 3);
 		struct network network;
 
-		if (network_compile(model, &(struct compile_options){ .budget = 32 << 10 },
-				    &network))
+		if (network_compile(model, &options, &network))
 			fail_msg("with %s: %s", all_activation_names[n], hrpinn_error());
 		for (int slopes = 0; slopes < 2; slopes++) {
 			struct hrpinn *program = open_code(&network, slopes);

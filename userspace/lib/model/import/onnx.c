@@ -112,7 +112,7 @@ static size_t batch_size(const struct ends *inputs)
 			return 1;
 		rows = end->shape.size[axis];
 	}
-	return rows;
+	return rows ?: 1;
 }
 
 static bool outputs_declare(const Onnx__GraphProto *graph, size_t rows)
@@ -131,6 +131,7 @@ static int define_inputs(struct scope *scope, struct ends *inputs, size_t rows)
 
 	for (struct end *end = inputs->end; end < inputs->end + inputs->count; end++) {
 		struct shape shape = end->shape;
+		struct symbol symbol = {};
 		struct array *array;
 		size_t each;
 
@@ -143,7 +144,8 @@ static int define_inputs(struct scope *scope, struct ends *inputs, size_t rows)
 				"the graph's input \"%s\" has the shape %s; a network has at most %d inputs",
 				end->name, shape_spell(&end->shape).text, NET_MAX_WIDTH);
 		array = array_create(run, shape);
-		if (!array || scope_define(scope, end->name, (struct symbol){ .value = array }))
+		symbol.value = array;
+		if (!array || scope_define(scope, end->name, symbol))
 			return -EINVAL;
 		for (size_t k = 0; k < array->count; k++)
 			array->at[k] = sketch_input(&run->sketch, (int)(k / each),

@@ -316,7 +316,7 @@ static const struct array *shadow_of(struct call *call, const struct array *x,
 
 static bool follow_shadows(struct call *call, const struct array *origin)
 {
-	const struct array *in[MAX_OPERANDS];
+	const struct array *in[MAX_OPERANDS] = {};
 	int choices = call->op->each == compare;
 	struct call shadow = *call;
 	struct array *out;

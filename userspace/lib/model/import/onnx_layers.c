@@ -348,7 +348,7 @@ static int reduce_over(struct call *call, int mask,
 		return fail(EINVAL, "it reduces an axis of no elements");
 	lanes = array_view(call->run, x, moved, 0, stride);
 	y = lanes ? array_create(call->run, shape) : NULL;
-	if (call_give(call, y) ||
+	if (!y || call_give(call, y) ||
 	    run_spend(call->run, x->count * (combine == first_greatest_of ? each : 4)))
 		return -EINVAL;
 	y->whole = x->whole || combine == first_greatest_of;

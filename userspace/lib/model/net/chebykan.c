@@ -45,12 +45,14 @@ VECTORIZED static void expand(const struct layer *layer, const double *weight,
 
 		for (int k = 0; n > 1 && k < all; k++)
 			now[k] = -now[k];
+		/* NOLINTBEGIN(clang-analyzer-core.Undefined*): every index is below @all */
 		for (int p = 0; n > 1 && p < at->planes; p++)
 			for (int q = 0; q <= p; q++)
 				for (int k = 0; k < count; k++)
 					now[p * count + k] += 2 * binomial[p][q] *
 							      z[q * count + k] *
 							      last[(p - q) * count + k];
+		/* NOLINTEND(clang-analyzer-core.Undefined*) */
 		for (int k = 0; k < all; k++)
 			at->term[k * live + n] = now[k];
 	}
