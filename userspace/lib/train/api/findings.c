@@ -82,7 +82,7 @@ static json_t *list_glitches(const struct plant *plant, const struct dataset *da
 
 			json_array_append_new(
 				list,
-				json_pack("{so so so ss so so}", "file", json_name(take->source),
+				json_pack("{sososo ss soso}", "file", json_name(take->source),
 					  "line",
 					  line ? json_integer((json_int_t)line) : json_null(), "t",
 					  json_finite(take->time + (double)g->sample * plant->step),
@@ -115,7 +115,7 @@ json_t *findings_report(const struct model *model, const struct dataset *data,
 	add_parameters(report, plant, result->uncertainty);
 	add_unless_empty(report, "glitches", list_glitches(plant, data, result));
 	json_object_set_new(report, "relative_window_error",
-			    json_pack("{so so so}", "training", json_finite(result->training),
+			    json_pack("{sososo}", "training", json_finite(result->training),
 				      "validation", json_finite(result->validation),
 				      "physics_alone", json_finite(result->physics)));
 	return report;

@@ -108,7 +108,7 @@ static int plan_windows(struct training *t)
 /* A parameter's unit is its value or, for one that starts at zero, comes from its effect. */
 static void choose_units(struct training *t)
 {
-	double reach[PLANT_MAX_PARAMETERS], residual[PLANT_MAX_RESIDUALS];
+	double reach[PLANT_MAX_PARAMETERS] = {}, residual[PLANT_MAX_RESIDUALS];
 	const struct plant *plant = t->model->plant;
 	bool zero = false;
 
@@ -169,7 +169,9 @@ struct stage_plan training_plan(const struct training *t, struct surrogate *surr
 	optimise->min_gain = 2e-3;
 	optimise->tolerance = 1e-3;
 	optimise->damping = 1e-3;
-	optimise->sketch = plan.surrogate || t->model->net->weights < 2 * SKETCH ? 0 : SKETCH;
+	optimise->sketch = plan.surrogate || !t->model->net || t->model->net->weights < 2 * SKETCH ?
+				   0 :
+				   SKETCH;
 	/* Parameters are found to a small part of their standard errors. */
 	if (plan.surrogate == t->nothing) {
 		optimise->patience = 0;

@@ -86,7 +86,7 @@ static void hold(struct model *model, const double *low, const double *high)
 /* Held-out data beyond the range support the network there, if it follows them better unheld. */
 static void include_validation(struct training *t, const double *low, const double *high)
 {
-	double far_low[PLANT_MAX_FEATURES], far_high[PLANT_MAX_FEATURES], wide;
+	double far_low[PLANT_MAX_FEATURES] = {}, far_high[PLANT_MAX_FEATURES] = {}, wide;
 	bool beyond = false;
 	size_t count;
 
@@ -107,7 +107,7 @@ static void include_validation(struct training *t, const double *low, const doub
 
 void training_hold(struct training *t, bool keep_range)
 {
-	double low[PLANT_MAX_FEATURES], high[PLANT_MAX_FEATURES];
+	double low[PLANT_MAX_FEATURES] = {}, high[PLANT_MAX_FEATURES] = {};
 	struct model *model = t->model;
 	size_t count = 0;
 	double *seen __autofree =

@@ -144,13 +144,14 @@ static void choose_assumption(struct training *t, struct candidate *c)
 {
 	double stated = count_states(t, false);
 	double slack = t->options->state ? MISFIT_SLACK : DECLARED_SLACK;
+	struct assumption estimated = {};
 
 	if (!t->windows.estimate || t->options->start == HRPINN_START_ESTIMATED ||
 	    !(c->error < LOST))
 		return;
 	try_rest(t, c);
-	if (stated && try_assumption(t, c, (struct assumption){ .idle = c->assumption.idle },
-				     1 / (1 + fmax(slack, 2 * chance(c, stated))),
+	estimated.idle = c->assumption.idle;
+	if (stated && try_assumption(t, c, estimated, 1 / (1 + fmax(slack, 2 * chance(c, stated))),
 				     1 / (1 + 2 * chance(c, stated))))
 		try_rest(t, c);
 }

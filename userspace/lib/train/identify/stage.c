@@ -519,7 +519,7 @@ int stage_run(struct stage *stage, struct stage_result *result)
 		options.patience = MIN(options.patience, NOISE_PATIENCE);
 	if (stage->problem.weights)
 		ret = optimise(&stage->problem, &options, &progress);
-	if (stage->best) {
+	if (stage->best && stage->net) {
 		struct net last = *stage->net;
 
 		*stage->net = *stage->best;

@@ -57,7 +57,7 @@ static void draw_map(struct plot *plot, const struct map *map, residual_fn *trut
 {
 	const struct model *model = map->model;
 	double *tape __autofree = NEW(double, net_tape_size(model->net));
-	double x[NET_MAX_WIDTH], y[NET_MAX_WIDTH], z[GRID * GRID], at[GRID];
+	double x[NET_MAX_WIDTH] = {}, y[NET_MAX_WIDTH], z[GRID * GRID], at[GRID];
 	const struct port *in = model->in + map->input;
 	const char *name = model->out[map->output].name;
 	int rows = map->axes > 1 ? GRID : 1;

@@ -100,7 +100,7 @@ static json_t *describe_start(const struct plant *plant, const struct take *take
 
 	for (int i = 0; i < plant->states; i++)
 		json_array_append_new(state, json_finite(run->rows[i]));
-	return json_pack("{so so ss so}", "file", json_name(take->source), "t",
+	return json_pack("{soso ss so}", "file", json_name(take->source), "t",
 			 json_finite(take->time), "found", run->start, "state", state);
 }
 
@@ -152,7 +152,7 @@ static json_t *tabulate(const struct plant *plant, const struct dataset *data,
 		double rmse = sqrt(errors->squares[c] / (double)errors->count[c]);
 
 		json_array_append_new(
-			table, json_pack("{ss sI so so so}", "signal",
+			table, json_pack("{ss sI sososo}", "signal",
 					 plant_signal(plant, data->signal[c])->name, "samples",
 					 (json_int_t)errors->count[c], "rmse", json_finite(rmse),
 					 "relative", json_finite(rmse / dataset_deviation(data, c)),
@@ -165,8 +165,9 @@ json_t *score_free_run(struct hrpinn_runner *runner, struct dataset *data,
 		       const struct hrpinn_progress *progress)
 {
 	struct errors errors = {};
+	struct tally tally = { .free = &errors };
 
-	if (gather(&(struct tally){ .free = &errors }, runner, data, NULL, progress))
+	if (gather(&tally, runner, data, NULL, progress))
 		return NULL;
 	return tabulate(hrpinn_runner_model(runner)->model->plant, data, &errors);
 }
