@@ -135,8 +135,7 @@ static char *format_number(char *text, double value, const struct format *format
 	if (point <= 0)
 		return mempcpy(mempcpy(text, "0.0000", 2 - point), digit, count);
 	if (point >= count)
-		return (char *)memset(mempcpy(text, digit, count), '0', point - count) + point -
-		       count;
+		return mempcpy(mempcpy(text, digit, count), "0000000000000000", point - count);
 	text = mempcpy(text, digit, point);
 	*text++ = '.';
 	return mempcpy(text, digit + point, count - point);
