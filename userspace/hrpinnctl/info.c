@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <math.h>
+#include <unistd.h>
 
 #include "hrpinnctl/common/source.h"
 #include "model/hrpinn_native.h"
@@ -119,20 +120,20 @@ static json_t *describe_tunables(const struct hrpinn_runner *runner)
 	return values;
 }
 
-/* A kept program is described from a copy in this process, which is interpreted. */
-static bool is_native(const struct hrpinn_info *info)
+/* A kept program is described from a copy in this process, which has no name and is interpreted. */
+static struct hrpinn_info identity_of(const struct hrpinn_runner *runner)
 {
-	struct hrpinn *kept = *info->name ? hrpinn_open_name(info->name, HRPINN_BACKEND_KERNEL) :
-					    NULL;
-	bool native = kept ? hrpinn_info(kept)->native : info->native;
+	const char *source = hrpinn_runner_origin(runner);
+	bool named = !hrpinn_runner_model(runner) && access(source, F_OK);
+	struct hrpinn *kept = named ? hrpinn_open_name(source, HRPINN_BACKEND_KERNEL) : NULL;
+	struct hrpinn_info identity = kept ? *hrpinn_info(kept) : *hrpinn_runner_info(runner);
 
 	hrpinn_close(kept);
-	return native;
+	return identity;
 }
 
-static void describe_native(json_t *report, const struct hrpinn *program)
+static void describe_native(json_t *report, const struct hrpinn *program, bool native)
 {
-	bool native = is_native(hrpinn_info(program));
 	double gain = native ? 0 : hrpinn_native_gain(program);
 
 	json_object_set_new(report, "native", json_boolean(native));
@@ -145,12 +146,14 @@ static json_t *describe(const struct hrpinn_runner *runner)
 	const struct hrpinn_info *info = hrpinn_runner_info(runner);
 	const struct hrpinn_variable *state = hrpinn_runner_signals(runner);
 	const struct hrpinn_variable *input = state + info->states;
+	const struct hrpinn_info identity = identity_of(runner);
 	json_t *report = json_object();
 
-	if (info->name[0])
-		json_object_update_new(
-			report, json_pack("{so, sI, sI}", "name", report_text(info->name), "id",
-					  (json_int_t)info->id, "owner", (json_int_t)info->owner));
+	if (identity.name[0])
+		json_object_update_new(report,
+				       json_pack("{so, sI, sI}", "name", report_text(identity.name),
+						 "id", (json_int_t)identity.id, "owner",
+						 (json_int_t)identity.owner));
 	json_object_update_new(
 		report, json_pack("{so, sI, so, so, so, so}", "shape", report_text(info->summary),
 				  "parameters", (json_int_t)info->parameters, "states",
@@ -166,7 +169,7 @@ static json_t *describe(const struct hrpinn_runner *runner)
 			       json_pack("{si, si, si, so}", "program_bytes", info->size, "ops",
 					 info->ops, "worst_case_cost_cycles", info->cost,
 					 "compiler_error", report_number(info->error)));
-	describe_native(report, hrpinn_runner_program(runner));
+	describe_native(report, hrpinn_runner_program(runner), identity.native);
 	if (hrpinn_runner_model(runner))
 		describe_model(report, runner);
 	return report;
