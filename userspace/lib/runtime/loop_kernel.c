@@ -17,7 +17,7 @@ static int explain(const struct hrpinn_loop *loop, const struct hrpinn_loop_open
 	if (!*request->loop.cause)
 		return hrpinn_device_fail("the kernel refused");
 	ret = fail(errno, "%s", request->loop.cause);
-	if (!request->port)
+	if (!loop->ports || !request->port)
 		return ret;
 	return fail_in(ret, "%s:%u", loop->ports->path, loop->ports->line[request->port - 1]);
 }
