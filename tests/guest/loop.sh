@@ -51,25 +51,27 @@ ports_need_the_capability() {
 		hrpinnctl loop models/speed_pi.plant --ports models/motor_rig.ports --hold target=1
 }
 
-# The integral holds the encoder's mean speed at the target, however unevenly the guest is run.
-holds_the_motors_speed_until_it_is_killed() {
+# On a busy host the rig loses time, so tests/cli/test_tutorial.py checks the speed, under --icount.
+drives_the_motor_until_it_is_killed() {
+	local motor=/sys/kernel/debug/hrpinn_rig/motor
+
 	[ -e /sys/firmware/devicetree/base/hrpinn-ports ] || skip "no device tree"
 	[ $SLOWDOWN = 1 ] || skip "this guest is too slow for the encoder"
 	tests/driver/rig/load models/motor_rig.plant || skip "no rig"
 	echo 1000 >/sys/module/hrpinn/parameters/section_us
-	: >"$scratch/rows"
 	hrpinnctl loop models/speed_pi.plant --ports models/motor_rig.ports --hold target=60 \
-		--every 50 --overrun skip --context interrupt >"$scratch/rows" &
-	while [ "$(wc -l <"$scratch/rows")" -lt 20 ]; do kill -0 $!; sleep 0.1; done
-	for tries in $(seq 100) never; do
-		speed=$(cut -d' ' -f4 /sys/kernel/debug/hrpinn_rig/motor)
-		[ "$speed" -lt 57 ] || [ "$speed" -gt 63 ] || break
+		--overrun skip --context interrupt >/dev/null &
+	owner=$!
+	trap 'kill -KILL $owner 2>/dev/null || true; wait' EXIT
+	for tries in $(seq 1000) never; do
+		kill -0 $owner
+		if awk '$2 + 0 > 0 && $4 >= 40 { driven = 1 } END { exit !driven }' $motor; then break; fi
 		sleep 0.05
 	done
 	[ "$tries" != never ]
-	kill -KILL $!
-	wait $! || true
-	grep 'duty 0.000' /sys/kernel/debug/hrpinn_rig/motor
+	kill -KILL $owner
+	wait $owner || true
+	grep 'duty 0.000' $motor
 }
 
 observer_raises_its_alarm_after_the_change() {
@@ -83,5 +85,5 @@ observer_raises_its_alarm_after_the_change() {
 }
 
 run_tests rows_equal_those_of_run rows_equal_those_of_run_when_late priority_needs_the_capability \
-	ports_need_the_capability holds_the_motors_speed_until_it_is_killed \
+	ports_need_the_capability drives_the_motor_until_it_is_killed \
 	observer_raises_its_alarm_after_the_change
