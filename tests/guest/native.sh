@@ -32,7 +32,7 @@ a_second_load_builds_nothing() {
 }
 
 runs_a_loop() {
-	hrpinnctl loop --native $PLANT --hold u=0.7 --duration 0.2s >"$scratch/rows"
+	hrpinnctl loop --native $PLANT --hold u=0.7 --cycles 20 >"$scratch/rows"
 	[ "$(wc -l <"$scratch/rows")" -gt 2 ]
 	[ "$(modules)" = 0 ]
 }
