@@ -27,11 +27,11 @@ class Plant:
 
 
 SPRING = "x' = v; v' = b * u - k * x - 0.2 * v + r"
-STIFF = {"k": (2, 1.5), "b": (2, 1)}
+STIFF = {"k": (2.0, 1.5), "b": (2.0, 1.0)}
 LAG = "x' = b * u - x + r"
-GAIN = {"b": (2, 1.0)}
+GAIN = {"b": (2.0, 1.0)}
 HEAT = "h' = b * u - a * h + r; y' = 0.8 * (h - y)"
-HEATS = {"b": (1.5, 1), "a": (0.3, 0.5)}
+HEATS = {"b": (1.5, 1.0), "a": (0.3, 0.5)}
 SWING = "x' = v; v' = b * u - k * sin(x) + r"
 
 CHOICE = {

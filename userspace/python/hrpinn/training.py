@@ -37,7 +37,7 @@ class Recordings:
     scale: Mapping[str, float] = field(default_factory=dict)
     offset: Mapping[str, float] = field(default_factory=dict)
     measure: Sequence[str] = ()
-    known: Mapping[str, Any] | Sequence[Mapping[str, Any]] = field(default_factory=dict)
+    known: Mapping[str, Any] | Sequence[Mapping[str, Any]] = field(default_factory=dict[str, Any])
     interval: float = 0
     resample: bool = False
     ignore_time: bool = False
@@ -74,6 +74,10 @@ class Trained:
 
 class _Call(ExitStack):
     """Keeps alive, and then frees, what the arguments of one call point to."""
+
+    def __exit__(self, *details: Any) -> None:  # type: ignore[override]
+        """Suppresses no error."""
+        super().__exit__(*details)
 
     def keep(self, value: Any) -> int:
         self.callback(lambda: value)
@@ -161,7 +165,7 @@ def _columns(table: Any) -> dict[str, Array]:
         table = {name: table[name] for name in table.dtype.names}
     if not isinstance(table, Mapping):
         raise InputError("expected a path, a DataFrame, or a mapping from names to arrays")
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, values in table.items():
         array = _arrays.doubles(str(name), values)
         if array.ndim == 2 and array.shape[1] > 1:
