@@ -31,8 +31,10 @@ def test_kernel_warning_fails_the_run_even_if_the_log_is_cleared(vm):
 def test_a_message_is_excused_only_while_it_is_expected(vm):
     # The kernel logs an error for each unknown option.
     result = vm(
-        """echo 'vm: expect first|second' >/dev/kmsg; /bin/mount -t tmpfs -o first x /run 2>/dev/null
-        echo 'vm: expect' >/dev/kmsg; /bin/mount -t tmpfs -o second x /run 2>/dev/null"""
+        """echo 'vm: expect first|second' >/dev/kmsg
+        /bin/mount -t tmpfs -o first x /run 2>/dev/null
+        echo 'vm: expect' >/dev/kmsg
+        /bin/mount -t tmpfs -o second x /run 2>/dev/null"""
     )
     assert result.returncode == 125
     assert b"second" in result.stderr
