@@ -12,8 +12,8 @@ struct shares {
 	double interpreted, native;
 };
 
-static const struct shares of_terms = { 0.55, 0.12 }, of_network = { 0.45, 0.4 },
-			   of_others = { 0.35, 0.17 };
+static const struct shares of_terms = { 0.55, 0.18 }, of_network = { 0.45, 0.37 },
+			   of_others = { 0.35, 0.25 };
 
 double hrpinn_native_gain(const struct hrpinn *handle)
 {
