@@ -21,6 +21,7 @@ doctor_accepts_the_loaded_module() {
 }
 
 selftest_passes_and_times_each_context() {
+	echo 1000 >/sys/module/hrpinn/parameters/section_us
 	hrpinnctl selftest --duration 1s -o "$scratch/report"
 	[ "$(grep -c '"result": "passed"' "$scratch/report")" = 4 ]
 	[ "$(grep -c '"context": ".* thread"' "$scratch/report")" = 4 ]

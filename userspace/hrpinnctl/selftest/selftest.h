@@ -30,7 +30,10 @@ void subject_release(struct subject *subject);
 /* Steps from the start, and leaves the last state in @state. @rows may be NULL. */
 int subject_roll(const struct subject *subject, struct hrpinn_runner *runner, uint64_t steps,
 		 double *state, double *rows, struct hrpinn_result *result);
-/* A loop on the test's CPU that skips what it misses; @rows is 0 for one that never ends. */
+/*
+ * A loop on the test's CPU that skips what it misses; @rows is 0 for one that never ends. A machine
+ * too slow for @period_ns gets a multiple of it.
+ */
 struct hrpinn_loop *subject_loop(const struct selftest *test, const struct subject *subject,
 				 struct hrpinn_runner *runner, enum hrpinn_loop_context context,
 				 uint64_t period_ns, uint64_t rows);

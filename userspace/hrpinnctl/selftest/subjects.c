@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "hrpinnctl/selftest/selftest.h"
 
+#define MOST_STRETCH 16
+
 #define BUILT_IN(X)                          \
 	X(pendulum, ".plant")                \
 	X(quadrotor, ".plant")               \
@@ -102,14 +104,17 @@ struct hrpinn_loop *subject_loop(const struct selftest *test, const struct subje
 	struct hrpinn_loop *loop;
 
 	hrpinn_loop_defaults(&config);
-	config.period_ns = period_ns;
 	config.cycles = rows;
 	config.flags = HRPINN_LOOP_ANY_PERIOD;
 	config.overrun = HRPINN_OVERRUN_SKIP;
 	config.cpu = test->cpu;
 	config.row_slots = 4096;
-	loop = hrpinn_loop_open(hrpinn_runner_program(runner), &config, &options, subject->start,
-				subject->inputs, NULL);
+	config.period_ns = period_ns;
+	do {
+		loop = hrpinn_loop_open(hrpinn_runner_program(runner), &config, &options,
+					subject->start, subject->inputs, NULL);
+		config.period_ns *= 2;
+	} while (!loop && errno == EBUSY && config.period_ns <= MOST_STRETCH * period_ns);
 	if (!loop || !hrpinn_loop_start(loop, 0))
 		return loop;
 	hrpinn_loop_close(loop);
