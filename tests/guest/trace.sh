@@ -11,6 +11,11 @@ rollout() {
 	echo "hrpinnctl run $PLANT --hold 1 --steps $1 --every $1 --json"
 }
 
+# A debug kernel fits one step in a usual section, and would take minutes over a long rollout.
+lengthen_sections() {
+	echo 1000 >/sys/module/hrpinn/parameters/section_us
+}
+
 # first KEY FILE: the first number under that key in a JSON report.
 first() {
 	sed -n "s/.*\"$1\": \\([0-9]*\\).*/\\1/p" "$2" | head -n 1
@@ -40,6 +45,7 @@ trace_agrees_with_perf_and_the_rollout() {
 # A rollout spends many ticks in sections, so the timer must land in some.
 # shellcheck disable=SC2046
 slow_sections_show_their_interrupts() {
+	lengthen_sections
 	hrpinnctl trace -t 1ns -- $(rollout 200000) >"$scratch/report"
 	grep -E 'steps in [0-9.]+ us;.* [a-z_-]*timer [0-9.]+ us' "$scratch/report" | head -n 1 | grep .
 	hrpinnctl trace -t 1ns -- $(rollout 200000) --mask-irqs >"$scratch/report"
@@ -63,6 +69,7 @@ stop_shows_one_section_with_the_jit_switched() {
 
 # The tracer is stopped while the rollout fills its buffer.
 dropped_events_are_counted() {
+	lengthen_sections
 	hrpinnctl trace -t 1ns --buffer 4 --json -- sh -c \
 		"kill -STOP \$PPID; $(rollout 200000); kill -CONT \$PPID" \
 		>"$scratch/trace" 2>"$scratch/run"
