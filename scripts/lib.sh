@@ -12,8 +12,8 @@ PATH=$PATH:$CACHE/tools/bin:/usr/sbin
 # A make that these scripts start takes nothing from a make that started them.
 unset MAKEFLAGS MAKELEVEL MFLAGS O
 
-LIBRARY_PACKAGES=(libjansson-dev libcsv-dev libinih-dev libprotobuf-c-dev libbpf-dev
-	liblapacke-dev libopenblas-dev libmatio-dev libzip-dev)
+LIBRARY_PACKAGES=(libjansson-dev libcsv-dev libprotobuf-c-dev libbpf-dev
+	liblapacke-dev libopenblas-dev libmatio-dev)
 
 # Progress is for a person at a terminal, or for a log that asks for it.
 say() {
